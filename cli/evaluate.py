@@ -1,0 +1,40 @@
+"""`rlgames evaluate`"""
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated, Any
+
+from rlgames.games import Game
+
+from . import options
+from .options import option
+from .output import err, print_evaluation, print_json, say
+
+
+def command(
+    game: Game,
+    players: options.Players = None,
+    episodes: Annotated[int | None, option(metavar="N", help="Episodes for each player.")] = None,
+    seed: options.EpisodeSeed = 0,
+    epsilon: Annotated[float, option(metavar="E", help="Share of random moves. Default: 0.")] = 0,
+    reward: options.Reward = None,
+    assignments: options.Assignments = None,
+    as_json: options.Json = False,
+    csv: Annotated[Path | None, option(metavar="FILE", help="Also write the table as CSV.")] = None,
+    **settings: Any,
+) -> None:
+    from rlgames.experiments.evaluate import evaluate
+    from rlgames.experiments.tables import write_csv
+    from rlgames.storage import replacing
+
+    changes = options.changes(assignments, reward=reward, **settings)
+    with replacing(csv) if csv else nullcontext() as draft, err.status("Playing..."):
+        evaluation = evaluate(game, players or (), changes, episodes, seed, epsilon)
+        if draft:
+            write_csv(evaluation.as_frame(), draft)
+    for note in evaluation.lineup.notes:
+        say(note, console=err)
+    if as_json:
+        print_json(evaluation.as_json())
+    else:
+        print_evaluation(evaluation)

@@ -1,0 +1,50 @@
+"""The `rlgames` command. Nothing heavy is imported until a command needs it."""
+
+import logging
+import sys
+import warnings
+
+import typer
+
+from .per_game import per_game
+
+COMMANDS = {
+    "train": "Train an agent, and test it beside random play.",
+    "evaluate": "Measure players on the same unseen episodes.",
+    "play": "Play a game in a window, or watch a player.",
+    "render-video": "Record players as an MP4 or a GIF.",
+}
+
+app = typer.Typer(
+    help="Reinforcement learning on Banana, Minesweeper, Flappy Bird and Plants vs. Zombies.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _name, _summary in COMMANDS.items():
+    app.add_typer(per_game(_name, _summary), name=_name)
+
+
+@app.command("list")
+def list_(game: str | None = typer.Argument(None, metavar="[GAME]", show_default=False)) -> None:
+    """Show the games, or one game's agents, presets, rewards, events and settings."""
+    from .listing import show
+
+    show(game)
+
+
+def main() -> None:
+    handler = logging.StreamHandler()
+    logging.getLogger("rlgames").addHandler(handler)
+    logging.getLogger("rlgames").setLevel(logging.INFO)
+    warnings.filterwarnings("ignore", message="Glyph .* missing from font")
+    try:
+        app()
+    except (ValueError, OSError) as error:
+        from reward_schemes import SchemeError
+        from rlgames.errors import UserError
+
+        if not isinstance(error, UserError | SchemeError | OSError):
+            raise
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

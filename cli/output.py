@@ -1,0 +1,98 @@
+"""Printing. Markup is off, so that users' names and paths appear as they are."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+if TYPE_CHECKING:
+    from rlgames.experiments.evaluate import Evaluation, Standing
+    from rlgames.experiments.statistics import Estimate
+    from rlgames.games.metrics import Metric
+
+out = Console(markup=False, highlight=False, emoji=False)
+err = Console(markup=False, highlight=False, emoji=False, stderr=True)
+
+
+def say(words: str = "", style: str = "", console: Console = out) -> None:
+    """One line, never broken, so that paths and commands can be copied."""
+    console.print(words, style=style or None, soft_wrap=True)
+
+
+def print_json(document: Mapping[str, Any]) -> None:
+    print(json.dumps(document, indent=2, allow_nan=False))
+
+
+def table(*headers: str, title: str = "", numbers: Iterable[str] = ()) -> Table:
+    grid = Table(
+        box=box.SIMPLE_HEAD,
+        title=Text(title, "bold") if title else None,
+        title_justify="left",
+        pad_edge=False,
+        collapse_padding=True,
+    )
+    for header in headers:
+        grid.add_column(Text(header), overflow="fold")
+    for header in numbers:
+        grid.add_column(Text(header), justify="right", overflow="fold")
+    return grid
+
+
+def number(value: float | None, is_fraction: bool = False) -> str:
+    if value is None or not math.isfinite(value):
+        return "-"
+    if is_fraction:
+        return f"{value:.2%}" if 0 < value < 0.1 else f"{value:.1%}"
+    return f"{value:,.{0 if abs(value) >= 1000 else 1 if abs(value) >= 100 else 2}f}"
+
+
+def estimate_cell(estimate: Estimate, is_fraction: bool = False) -> Text:
+    """The mean above its interval."""
+    low, high = (number(end, is_fraction) for end in (estimate.low, estimate.high))
+    interval = f"{low.rstrip('%')} to {high}" if estimate.high is not None else f"{low} or more"
+    mean = ("≥ " if estimate.lower_bound else "") + number(estimate.mean, is_fraction)
+    return Text.assemble((mean, "bold"), (f"\n{interval}" if estimate.low is not None else "", "dim"))
+
+
+def print_standings(header: str, metrics: Sequence[Metric], standings: Sequence[Standing]) -> None:
+    grid = table(header, numbers=[metric.name for metric in metrics])
+    for column in grid.columns[1:]:
+        column.no_wrap = True
+    for standing in standings:
+        cells = [estimate_cell(standing.metrics[m.name], m.is_fraction) for m in metrics]
+        grid.add_row(standing.name, *cells)
+    out.print(grid)
+    if any(value.lower_bound for each in standings for value in each.metrics.values()):
+        out.print("≥ marks a lower bound: games reached the cap without one failure.", style="dim")
+
+
+def describe_settings(settings: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key}={as_typed(value)}" for key, value in settings.items())
+
+
+def as_typed(value: Any) -> str:
+    """A value as one would write it after `--set KEY=`."""
+    if isinstance(value, Mapping):
+        return "{" + describe_settings(value) + "}"
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def print_evaluation(evaluation: Evaluation) -> None:
+    lineup = evaluation.lineup
+    say(f"{lineup.game.title}: {evaluation.episodes:,} episodes, seed {evaluation.seed}", "bold")
+    settings = evaluation.settings
+    if evaluation.epsilon:
+        settings["epsilon"] = evaluation.epsilon
+    if any(metric.name == "return" for metric in evaluation.metrics):
+        settings["reward"] = lineup.reward.name
+    if settings:
+        out.print(describe_settings(settings), style="dim")
+    print_standings("player", evaluation.metrics, evaluation.players)
+    say("Under each mean is its 95% interval.", "dim")

@@ -1,0 +1,87 @@
+"""Gives a command one subcommand for each game, with that game's own options.
+
+A command's module has `command(game, ..., **settings)`. Its `settings` receive the options that
+come from the game's and agents' settings; `TRAINS = True` adds those that only training takes.
+"""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args, get_origin
+
+import typer
+from typer.core import TyperGroup
+from typer.main import get_command
+
+if TYPE_CHECKING:
+    from pydantic.fields import FieldInfo
+
+    from rlgames.games import Game
+
+
+def per_game(name: str, summary: str) -> typer.Typer:
+    class Games(TyperGroup):
+        def parse_args(self, context: Any, arguments: list[str]) -> list[str]:
+            self.list_commands(context)
+            return super().parse_args(context, arguments)
+
+        def list_commands(self, context: Any) -> list[str]:
+            from rlgames.games import all_games
+
+            if not self.commands:
+                for game in all_games().values():
+                    self.add_command(_command(name, summary, game))
+            return list(self.commands)
+
+    return typer.Typer(
+        cls=Games, help=summary, no_args_is_help=True, subcommand_metavar="GAME [ARGS]..."
+    )
+
+
+def _command(name: str, summary: str, game: Game) -> Any:
+    module = importlib.import_module(f".{name.replace('-', '_')}", __package__)
+    own = inspect.signature(module.command, eval_str=True).parameters.values()
+    parameters = [each for each in list(own)[1:] if each.kind != each.VAR_KEYWORD]
+    for panel, key, field in _option_fields(game, getattr(module, "TRAINS", False)):
+        parameters.append(_parameter(panel, key, field))
+
+    def run(**values: Any) -> None:
+        module.command(game, **{key: value for key, value in values.items() if value is not None})
+
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    app = typer.Typer(add_completion=False)
+    app.command(game.name, help=f"{summary}\n\n{game.summary}", short_help=game.summary)(run)
+    return get_command(app)
+
+
+def _option_fields(game: Game, trains: bool) -> list[tuple[str, str, FieldInfo]]:
+    from rlgames.agents.kinds import AGENTS
+
+    fields = {key: (game.title, game.options) for key in game.options.marked("option")}
+    for settings in (AGENTS[agent].settings for agent in game.agents):
+        for key in settings.marked("option"):
+            if trains or key in settings.marked("play"):
+                fields[key] = ("Agent", settings)
+    return [(panel, key, group.model_fields[key]) for key, (panel, group) in fields.items()]
+
+
+def _parameter(panel: str, key: str, field: FieldInfo) -> inspect.Parameter:
+    """The settings check the value, so that a file and an option get the same message."""
+    flag = f"--{key.replace('_', '-')}"
+    kind: Any = field.annotation if field.annotation in (bool, int) else str
+    description = str(field.description)
+    if kind is bool:
+        flag += f"/--no-{flag[2:]}"
+    elif get_origin(field.annotation) is Literal:
+        description += f" One of {', '.join(get_args(field.annotation))}."
+    if kind is not bool and field.default is not None:
+        description += f" Default: {field.default}."
+    metavar = {bool: "", int: "N"}.get(kind, key.split("_")[-1].upper())
+    option = typer.Option(
+        flag, help=description, metavar=metavar, rich_help_panel=panel, show_default=False
+    )
+    return inspect.Parameter(
+        key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
+    )

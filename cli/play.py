@@ -1,0 +1,29 @@
+"""`rlgames play`"""
+
+import secrets
+from typing import Annotated, Any
+
+import typer
+
+from rlgames.games import Game
+
+from . import options
+from .options import option
+
+
+def command(
+    game: Game,
+    player: Annotated[
+        str | None,
+        typer.Argument(metavar="[PLAYER]", help="Whom to watch. With none, you play.", show_default=False),
+    ] = None,
+    seed: Annotated[int | None, option(metavar="N", help="Chooses the episodes. Default: any.")] = None,
+    overlay: options.Overlay = None,
+    assignments: options.Assignments = None,
+    **settings: Any,
+) -> None:
+    from rlgames.experiments.lineup import line_up
+    from rlgames.media.window import play
+
+    lineup = line_up(game, [player] if player else [], options.changes(assignments, **settings))
+    play(lineup, secrets.randbits(32) if seed is None else seed, overlay)

@@ -1,0 +1,32 @@
+"""`rlgames render-video`"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from rlgames.games import Game
+
+from . import options
+from .options import option
+from .output import err, say
+
+
+def command(
+    game: Game,
+    output: Annotated[Path, option("-o", "--output", metavar="FILE", help="An .mp4 or a .gif.")],
+    players: options.Players = None,
+    seconds: Annotated[float | None, option(metavar="S", help="Length of the video.")] = None,
+    seed: options.EpisodeSeed = 0,
+    overlay: options.Overlay = None,
+    assignments: options.Assignments = None,
+    **settings: Any,
+) -> None:
+    from rlgames.experiments.lineup import line_up, line_up_one
+    from rlgames.media.video import render_video
+
+    changes = options.changes(assignments, **settings)
+    lineup = line_up(game, players, changes) if players else line_up_one(game, changes)
+    for note in lineup.notes:
+        say(note, console=err)
+    with err.status("Rendering..."):
+        length = render_video(lineup, output, seconds, seed, overlay)
+    say(f"Wrote {output}: {length:g} s of {', '.join(each.name for each in lineup.entrants)}")

@@ -1,0 +1,91 @@
+"""`rlgames train`"""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from rlgames.errors import UserError
+from rlgames.games import Game
+from rlgames.settings.config import Config
+
+from . import options
+from .options import option
+from .output import out as console
+from .output import print_evaluation, say
+from .progress import duration, showing_progress
+
+TRAINS = True
+INTERRUPTED = 130
+
+
+def command(
+    game: Game,
+    agent: options.Agent = None,
+    preset: options.Preset = None,
+    reward: options.Reward = None,
+    steps: options.Steps = None,
+    episodes: options.Episodes = None,
+    minutes: options.Minutes = None,
+    seed: Annotated[int | None, option(metavar="N", help="Seed of the run. Default: 0.")] = None,
+    device: options.Device = None,
+    config: options.ConfigFile = None,
+    assignments: options.Assignments = None,
+    out: Annotated[
+        Path | None, option(metavar="DIR", help="The run folder. Default: a new one in runs/.")
+    ] = None,
+    resume: Annotated[
+        Path | None, option(metavar="DIR", help="Continue a run; a larger budget extends it.")
+    ] = None,
+    start_from: Annotated[
+        str | None, option("--from", metavar="PLAYER", help="Start from a saved player's weights.")
+    ] = None,
+    **settings: Any,
+) -> None:
+    from rlgames.training.resume import new_config, resumed_config
+
+    if resume and out and resume.resolve() != out.resolve():
+        raise UserError("a resumed run stays in its folder, so leave out --out")
+    settings |= {"agent": agent, "preset": preset, "reward": reward, "start_from": start_from}
+    settings |= {"steps": steps, "episodes": episodes, "minutes": minutes}
+    layers = options.layers(game, config, assignments, seed=seed, device=device, **settings)
+    chosen = resumed_config(game, resume, *layers) if resume else new_config(game, *layers)
+
+    from rlgames.experiments.conclusion import conclude
+    from rlgames.training.loop import train
+
+    _announce(chosen)
+    with showing_progress(game.metrics(chosen.options)[0]) as report:
+        run = train(chosen, resume or out, resume is not None, report)
+    folder = shlex.quote(str(run.folder.path))
+    say(
+        f"{'Stopped after' if run.interrupted else 'Trained for'} {run.clock.steps:,} steps and "
+        f"{run.clock.episodes:,} episodes in {duration(run.seconds)}. Saved in {run.folder.path}"
+    )
+    evaluation = conclude(run)
+    if run.interrupted:
+        say(f"Continue with:\n  rlgames train {game.name} --resume {folder}")
+        raise typer.Exit(INTERRUPTED)
+    if game.goal:
+        verdict = f"Solved at episode {run.solved_at:,}" if run.solved_at else "Not solved"
+        say(f"{verdict} (a mean of {game.goal.score} over {game.goal.window} training episodes).")
+    say()
+    print_evaluation(evaluation)
+    say("\nNext:", "bold")
+    say(f"  rlgames evaluate {game.name} {folder}")
+    say(f"  rlgames play {game.name} {folder}")
+    say(f"  rlgames render-video {game.name} {folder} -o {game.name}.mp4")
+
+
+def _announce(config: Config) -> None:
+    say(
+        f"Training {config.agent} on {config.game.title}: preset {config.preset}, "
+        f"reward {config.reward.name}, seed {config.run.seed}",
+        "bold",
+    )
+    switches = {key.replace("_", " "): getattr(config.learner, key) for key in config.learner.switches}
+    on, off = ([key for key in switches if bool(switches[key]) == state] for state in (True, False))
+    console.print(f"On: {', '.join(on) or 'none'}. Off: {', '.join(off) or 'none'}.")
+    if switches.get("dense labels"):
+        console.print("Dense labels come from hidden state, in training only; the policy never sees it.")

@@ -1,0 +1,109 @@
+"""A reward scheme is a pure function of a step's events."""
+
+from __future__ import annotations
+
+import difflib
+import math
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+# A record array with a row for each game and a field for each event: `events["kill"]`.
+Events = np.ndarray
+
+LARGEST_WEIGHT = 1e9
+
+
+class SchemeError(ValueError):
+    """A reward scheme that cannot be used as written."""
+
+
+@dataclass(frozen=True)
+class RewardScheme:
+    """Weights on events, optionally with shaping, terms computed by code, and clipping."""
+
+    name: str
+    weights: Mapping[str, float] = field(default_factory=dict)
+    potential: Mapping[str, float] = field(default_factory=dict)  # weights on gauges
+    code: Mapping[str, Callable[[Events], np.ndarray]] = field(default_factory=dict)
+    clip: float | None = None
+    description: str = field(default="", compare=False)
+
+    def __post_init__(self) -> None:
+        numbers = [*self.weights.items(), *self.potential.items()]
+        for name, number in numbers if self.clip is None else [*numbers, ("clip", self.clip)]:
+            if isinstance(number, bool) or not isinstance(number, int | float | np.number):
+                raise SchemeError(f"'{name}' must be a number, not {number!r}")
+            if abs(number) > LARGEST_WEIGHT or math.isnan(number):
+                raise SchemeError(
+                    f"'{name}' must be finite and within ±{LARGEST_WEIGHT:g}, not {number}"
+                )
+        if self.clip is not None and self.clip <= 0:
+            raise SchemeError(f"'clip' must be above 0, not {self.clip}")
+
+    def __call__(self, events: Events, discount: np.ndarray | float = 1.0) -> np.ndarray:
+        """The reward of each row."""
+        return sum(self.terms(events, discount).values(), np.zeros(len(events)))
+
+    def terms(self, events: Events, discount: np.ndarray | float = 1.0) -> dict[str, np.ndarray]:
+        """The named parts that add up to the reward.
+
+        Shaping leaves the best policy alone only if `discount` is the learner's own for the step.
+        """
+        terms = {name: weight * events[name] for name, weight in self.weights.items()}
+        for gauge, weight in self.potential.items():
+            after = events[f"{gauge}_after"] * (1 - events["terminated"])
+            terms[f"potential {gauge}"] = weight * (discount * after - events[f"{gauge}_before"])
+        for name, term in self.code.items():
+            terms[name] = terms.get(name, 0.0) + np.asarray(term(events), dtype=float)
+        if self.clip is not None:
+            unclipped = sum(terms.values(), np.zeros(len(events)))
+            terms["clipping"] = unclipped.clip(-self.clip, self.clip) - unclipped
+        return terms
+
+    def extend(self, name: str, **changes: Any) -> RewardScheme:
+        """A copy under a new name. Tables are merged entry by entry."""
+        for table in changes.keys() & {"weights", "potential", "code"}:
+            if not isinstance(changes[table], Mapping):
+                raise SchemeError(f"'{table}' must be a table, not {changes[table]!r}")
+            changes[table] = {**getattr(self, table), **changes[table]}
+        return replace(self, name=name, **{"description": "", **changes})
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """What one game reports, and its built-in schemes. The first scheme is the default."""
+
+    events: Mapping[str, str]  # name -> explanation
+    schemes: tuple[RewardScheme, ...]
+    gauges: Mapping[str, str] = field(default_factory=dict)  # what a potential may weigh
+
+    @property
+    def names(self) -> list[str]:
+        return [scheme.name for scheme in self.schemes]
+
+    def named(self, name: str) -> RewardScheme:
+        require_known("reward", name, self.names)
+        return self.schemes[self.names.index(name)]
+
+    def checked(self, scheme: RewardScheme) -> RewardScheme:
+        for event in scheme.weights:
+            require_known("event", event, self.events)
+        for gauge in scheme.potential:
+            require_known("gauge", gauge, self.gauges)
+        return scheme
+
+
+def unknown(kind: str, name: str, known: Collection[str]) -> str:
+    """A message for a wrong name, with the nearest right one or else all of them."""
+    nearest = difflib.get_close_matches(name, known, n=1)
+    if nearest:
+        return f"unknown {kind} '{name}'; did you mean '{nearest[0]}'?"
+    return f"unknown {kind} '{name}'; choose from {', '.join(known) or 'none'}"
+
+
+def require_known(kind: str, name: str, known: Collection[str]) -> None:
+    if name not in known:
+        raise SchemeError(unknown(kind, name, known))

@@ -1,0 +1,1 @@
+"""Players, and the agents that learn to play."""

@@ -1,0 +1,1 @@
+"""The one DQN that serves every game."""

@@ -1,0 +1,146 @@
+"""Forward pass, backward pass and Adam for a dense network held in one flat array."""
+
+import numpy as np
+
+from rlgames.compiled import Record, vector_kernel
+
+LAYER = np.dtype(
+    [
+        ("source", np.int64),  # the activation that it reads: 0 is the input, i + 1 is layer i's
+        ("inputs", np.int64),
+        ("outputs", np.int64),
+        ("offset", np.int64),  # of its matrix; the bias follows, then the norm's gain and shift
+        ("layer_norm", np.bool_),
+        ("relu", np.bool_),
+    ],
+    align=True,
+)
+NORM_EPSILON = np.float32(1e-5)
+ZERO = np.float32(0)
+
+# A layer's output; and, under layer norm, its standardised sums and their inverse deviations.
+Trace = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+
+@vector_kernel
+def unpack(flat: np.ndarray, layer: Record) -> tuple[np.ndarray, np.ndarray]:
+    """The layer's matrix, and its vectors as rows: bias, then gain and shift if it has them."""
+    middle = layer.offset + layer.outputs * layer.inputs
+    end = middle + layer.outputs * (3 if layer.layer_norm else 1)
+    matrix = flat[layer.offset : middle].reshape(layer.outputs, layer.inputs)
+    return matrix, flat[middle:end].reshape(-1, layer.outputs)
+
+
+@vector_kernel
+def forward(layers: np.ndarray, weights: np.ndarray, inputs: np.ndarray) -> list[Trace]:
+    unused = np.empty((0, 0), np.float32)
+    traces = [(inputs, unused, unused)]
+    for layer in layers:
+        matrix, vectors = unpack(weights, layer)
+        output = traces[layer.source][0] @ matrix.T
+        for row in output:
+            for unit in range(len(row)):
+                row[unit] += vectors[0, unit]
+        standard, spread = normalize(output, vectors) if layer.layer_norm else (unused, unused)
+        if layer.relu:
+            values = output.ravel()
+            for index in range(len(values)):
+                values[index] = ZERO if values[index] < 0 else values[index]
+        traces.append((output, standard, spread))
+    return traces
+
+
+@vector_kernel
+def normalize(output: np.ndarray, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Layer norm, in place."""
+    samples, units = output.shape
+    standard, spread = np.empty_like(output), np.empty((samples, 1), np.float32)
+    for sample in range(samples):
+        mean = variance = ZERO
+        for unit in range(units):
+            mean += output[sample, unit] / np.float32(units)
+        for unit in range(units):
+            variance += (output[sample, unit] - mean) ** 2 / np.float32(units)
+        spread[sample, 0] = scale = np.float32(1) / np.sqrt(variance + NORM_EPSILON)
+        for unit in range(units):
+            standard[sample, unit] = value = (output[sample, unit] - mean) * scale
+            output[sample, unit] = value * vectors[1, unit] + vectors[2, unit]
+    return standard, spread
+
+
+@vector_kernel
+def backward(
+    layers: np.ndarray,
+    weights: np.ndarray,
+    traces: list[Trace],
+    slopes: list[np.ndarray],
+    gradient: np.ndarray,
+) -> None:
+    """Fill `gradient`, given the loss's slope at each activation: empty where not yet known."""
+    for index in range(len(layers) - 1, -1, -1):
+        layer, slope = layers[index], slopes[index + 1]
+        matrix, vectors = unpack(weights, layer)
+        matrix_gradient, vector_gradients = unpack(gradient, layer)
+        vector_gradients[:] = 0
+        output, standard, spread = traces[index + 1]
+        if layer.relu:
+            values, flat_slope = output.ravel(), slope.ravel()
+            for entry in range(len(values)):
+                flat_slope[entry] = flat_slope[entry] if values[entry] > 0 else ZERO
+        if layer.layer_norm:
+            normalize_backward(slope, standard, spread, vectors, vector_gradients)
+        for row in slope:
+            for unit in range(len(row)):
+                vector_gradients[0, unit] += row[unit]
+        np.dot(slope.T, traces[layer.source][0], matrix_gradient)
+        if layer.source:
+            passed, earlier = slope @ matrix, slopes[layer.source]
+            slopes[layer.source] = passed + earlier if earlier.size else passed
+
+
+@vector_kernel
+def normalize_backward(
+    slope: np.ndarray,
+    standard: np.ndarray,
+    spread: np.ndarray,
+    vectors: np.ndarray,
+    vector_gradients: np.ndarray,
+) -> None:
+    samples, units = slope.shape
+    for sample in range(samples):
+        row, values = slope[sample], standard[sample]
+        for unit in range(units):
+            vector_gradients[1, unit] += row[unit] * values[unit]
+            vector_gradients[2, unit] += row[unit]
+        mean = along = ZERO
+        for unit in range(units):
+            row[unit] *= vectors[1, unit]
+            mean += row[unit] / np.float32(units)
+            along += row[unit] * values[unit] / np.float32(units)
+        scale = spread[sample, 0]
+        for unit in range(units):
+            row[unit] = (row[unit] - mean - values[unit] * along) * scale
+
+
+@vector_kernel
+def adam_and_soft_update(
+    weights: np.ndarray,
+    target: np.ndarray,
+    gradient: np.ndarray,
+    mean: np.ndarray,
+    square: np.ndarray,
+    step: float,
+    adam: tuple[float, float, float, float],
+    tau: float,
+) -> None:
+    learning_rate, beta1, beta2, epsilon = adam
+    step_size = np.float32(learning_rate / (1 - beta1**step))
+    correction = np.float32((1 - beta2**step) ** -0.5)
+    mean_rate, square_rate = np.float32(1 - beta1), np.float32(1 - beta2)
+    floor, blend = np.float32(epsilon), np.float32(tau)
+    for index in range(len(weights)):
+        mean[index] += mean_rate * (gradient[index] - mean[index])
+        square[index] += square_rate * (gradient[index] ** 2 - square[index])
+        weights[index] -= step_size * mean[index] / (np.sqrt(square[index]) * correction + floor)
+    for index in range(len(weights)):
+        target[index] += blend * (weights[index] - target[index])

@@ -1,0 +1,24 @@
+"""The agents that can be trained. Their modules import torch, so they load on first use."""
+
+import importlib
+from dataclasses import dataclass
+from types import ModuleType
+
+from rlgames.agents.dqn.settings import DqnSettings
+from rlgames.settings.base import Settings
+
+
+@dataclass(frozen=True)
+class AgentKind:
+    summary: str
+    settings: type[Settings]
+    module: str  # has `make_learner(config, simulator)` and `make_policy(config, weights)`
+    has_network: bool = True
+
+    def load(self) -> ModuleType:
+        return importlib.import_module(f"rlgames.agents.{self.module}")
+
+
+AGENTS = {
+    "dqn": AgentKind("Deep Q-learning, with each part of Rainbow as a setting.", DqnSettings, "dqn.learner"),
+}

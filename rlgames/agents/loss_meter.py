@@ -1,0 +1,26 @@
+"""The running loss of a learner, and the alarm when it diverges."""
+
+import math
+
+import numpy as np
+
+from rlgames.errors import UserError
+
+
+class LossMeter:
+    def __init__(self) -> None:
+        self.sum_and_count = np.zeros(2)
+
+    def add(self, loss: float) -> None:
+        if not math.isfinite(loss):
+            raise UserError(
+                f"training diverged: the loss is {loss}. The last good policy and checkpoint are "
+                "kept. Try a lower learning_rate, or smaller rewards"
+            )
+        self.sum_and_count[0] += loss
+        self.sum_and_count[1] += 1
+
+    def take(self) -> float:
+        total, count = self.sum_and_count
+        self.sum_and_count[:] = 0
+        return float(total / count) if count else math.nan

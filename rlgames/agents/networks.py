@@ -1,0 +1,119 @@
+"""The parts from which games build their networks."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+# Outputs for each action (batch, actions, per_action), and for the state (batch, per_state).
+Outputs = tuple[Tensor, Tensor | None]
+
+
+class NoisyLinear(nn.Linear):
+    """A layer with factorised Gaussian noise (Fortunato et al., 2018), off unless drawn."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs)
+        self.weight_spread = nn.Parameter(torch.full_like(self.weight, 0.5 / inputs**0.5))
+        self.bias_spread = nn.Parameter(torch.full_like(self.bias, 0.5 / inputs**0.5))
+        self.noise: list[Tensor] | None = None
+
+    def draw_noise(self, generator: torch.Generator | None) -> None:
+        self.noise = None
+        if generator is not None:
+            normal = torch.randn(self.in_features + self.out_features, generator=generator)
+            noise = (normal.sign() * normal.abs().sqrt()).to(self.weight.device)
+            self.noise = list(noise.split([self.in_features, self.out_features]))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if self.noise is None:
+            return super().forward(inputs)
+        incoming, outgoing = self.noise
+        weight = self.weight + self.weight_spread * outgoing.outer(incoming)
+        return nn.functional.linear(inputs, weight, self.bias + self.bias_spread * outgoing)
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """What a learner asks of a game's network."""
+
+    history: int = 1
+    per_action: int = 1
+    per_state: int = 0
+    noisy: bool = False
+    batch_norm: bool = False
+    role: Literal["q-values", "policy"] = "q-values"
+
+    def hidden(
+        self,
+        widths: Sequence[int],
+        activation: Callable[[], nn.Module] = nn.ReLU,
+        layer_norm: bool = False,
+        noisy: bool = False,
+    ) -> nn.Sequential:
+        """Dense layers through `widths`, the first of which is the input's."""
+        layers = nn.Sequential()
+        for inputs, outputs in pairwise(widths):
+            layers.append((NoisyLinear if noisy else nn.Linear)(inputs, outputs))
+            if layer_norm and len(layers) == 1:
+                layers.append(nn.LayerNorm(outputs))
+            layers.append(activation())
+            if self.batch_norm:
+                layers.append(nn.BatchNorm1d(outputs))
+        return layers
+
+    def stream(
+        self, widths: Sequence[int], outputs: int, activation: Callable[[], nn.Module] = nn.ReLU
+    ) -> nn.Sequential:
+        """Hidden layers and an output layer. This is where noisy layers go."""
+        layers = self.hidden(widths, activation, noisy=self.noisy)
+        return layers.append((NoisyLinear if self.noisy else nn.Linear)(widths[-1], outputs))
+
+    def state_stream(
+        self, widths: Sequence[int], activation: Callable[[], nn.Module] = nn.ReLU
+    ) -> nn.Sequential | None:
+        return self.stream(widths, self.per_state, activation) if self.per_state else None
+
+
+class Network(nn.Module):
+    def forward(self, frames: Tensor, arrivals: Tensor) -> Outputs:
+        """From `frames` (batch, history, *observation shape) and `arrivals` (batch, history)."""
+        raise NotImplementedError
+
+
+class DenseNetwork(Network):
+    """A trunk and one or two streams, over scaled frames and the actions between them."""
+
+    scale: Tensor
+
+    def __init__(
+        self,
+        blueprint: Blueprint,
+        scale: np.ndarray,
+        actions: int,
+        trunk: Sequence[int],
+        stream: Sequence[int],
+        layer_norm: bool = False,
+        activation: Callable[[], nn.Module] = nn.ReLU,
+    ) -> None:
+        super().__init__()
+        self.actions = actions
+        self.register_buffer("scale", torch.tensor(scale.ravel()).float(), persistent=False)
+        widths = [blueprint.history * scale.size + (blueprint.history - 1) * actions, *trunk]
+        self.trunk = blueprint.hidden(widths, activation, layer_norm)
+        widths = [widths[-1], *stream]
+        self.action_stream = blueprint.stream(widths, actions * blueprint.per_action, activation)
+        self.state_stream = blueprint.state_stream(widths, activation)
+
+    def forward(self, frames: Tensor, arrivals: Tensor) -> Outputs:
+        inputs = (frames.flatten(2) * self.scale).flatten(1)
+        if arrivals.shape[1] > 1:
+            moves = arrivals[:, 1:, None] == torch.arange(self.actions, device=frames.device)
+            inputs = torch.cat([inputs, moves.flatten(1).float()], dim=1)
+        features = self.trunk(inputs)
+        per_action = self.action_stream(features).unflatten(1, (self.actions, -1))
+        return per_action, self.state_stream(features) if self.state_stream else None

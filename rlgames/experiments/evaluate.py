@@ -1,0 +1,100 @@
+"""Measuring players on the same episodes, none of which training saw."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from rlgames.agents.player import ExploringPlayer
+from rlgames.errors import UserError
+from rlgames.experiments.lineup import (
+    Choice,
+    Lineup,
+    built_in_players,
+    line_up,
+    line_up_with_latest,
+)
+from rlgames.experiments.statistics import Estimate, estimate
+from rlgames.experiments.tables import metric_columns
+from rlgames.games import Game
+from rlgames.games.metrics import Metric
+from rlgames.settings.run import LARGEST_SEED, MOST_EPISODES
+from rlgames.training.episodes import play_episodes
+
+
+@dataclass(frozen=True)
+class Standing:
+    name: str
+    metrics: dict[str, Estimate]
+
+    def as_json(self) -> dict[str, Any]:
+        metrics = {name: value.as_json() for name, value in self.metrics.items()}
+        return {"name": self.name, "metrics": metrics}
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    lineup: Lineup
+    episodes: int
+    seed: int
+    epsilon: float
+    players: list[Standing]
+
+    @property
+    def metrics(self) -> tuple[Metric, ...]:
+        return self.lineup.game.metrics(self.lineup.options)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        options = self.lineup.options.model_dump(mode="json", exclude_none=True)
+        return {**options, **self.lineup.play_settings}
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "game": self.lineup.game.name,
+            "episodes": self.episodes,
+            "seed": self.seed,
+            "epsilon": self.epsilon,
+            "reward": self.lineup.reward.name,
+            "settings": self.settings,
+            "players": [player.as_json() for player in self.players],
+        }
+
+    def as_frame(self) -> pd.DataFrame:
+        return pd.DataFrame(
+            {"player": player.name, **metric_columns(player.metrics)} for player in self.players
+        )
+
+
+def evaluate(
+    game: Game,
+    choices: Sequence[Choice] = (),
+    changes: Mapping[str, Any] | None = None,
+    episodes: int | None = None,
+    seed: int = 0,
+    epsilon: float = 0.0,
+) -> Evaluation:
+    """`random` first, then `choices`; with none, the built-in players and the latest run."""
+    require_within("episodes", 1 if episodes is None else episodes, 1, MOST_EPISODES)
+    require_within("seed", seed, 0, LARGEST_SEED)
+    require_within("epsilon", epsilon, 0, 1)
+    if choices:
+        lineup = line_up(game, list(dict.fromkeys(["random", *choices])), changes or {})
+    else:
+        lineup = line_up_with_latest(game, built_in_players(game), changes or {})
+    episodes = episodes or game.evaluation_episodes(lineup.options)
+    players = []
+    for entrant in lineup.entrants:
+        player = ExploringPlayer(entrant.player, epsilon) if epsilon else entrant.player
+        with closing(game.simulator(entrant.options)) as simulator:
+            totals = play_episodes(simulator, player, lineup.reward, episodes, seed)
+        metrics = {m.name: estimate(m, totals) for m in game.metrics(lineup.options)}
+        players.append(Standing(entrant.name, metrics))
+    return Evaluation(lineup, episodes, seed, epsilon, players)
+
+
+def require_within(name: str, value: float, low: float, high: float) -> None:
+    if not low <= value <= high:
+        raise UserError(f"{name} cannot be {value}: it should be from {low:,} to {high:,}")

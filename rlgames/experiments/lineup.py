@@ -1,0 +1,109 @@
+"""From the players that a user names to players under agreed game settings."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from reward_schemes import RewardScheme
+from reward_schemes.scheme import unknown
+from rlgames.agents.kinds import AGENTS
+from rlgames.agents.player import Player, RandomPlayer
+from rlgames.errors import UserError
+from rlgames.games import Game
+from rlgames.settings.config import Table, require_known_keys, validated
+from rlgames.settings.layers import choose_reward
+from rlgames.training.policy_file import SavedPolicy
+from rlgames.training.run_folder import latest_run
+
+# A built-in name, a run folder, a policy file, or a player with its name.
+Choice = str | Path | tuple[str, Player]
+
+
+@dataclass(frozen=True)
+class Entrant:
+    name: str
+    player: Player
+    options: Any
+
+
+@dataclass(frozen=True)
+class Lineup:
+    game: Game
+    options: Any  # an entrant's own differ only in personal settings
+    reward: RewardScheme
+    entrants: list[Entrant]
+    play_settings: Table = field(default_factory=dict)  # agents' settings that the user changed
+    notes: list[str] = field(default_factory=list)
+
+
+def built_in_players(game: Game) -> list[str]:
+    return ["random", *game.players]
+
+
+def line_up(game: Game, choices: Sequence[Choice], changes: Mapping[str, Any]) -> Lineup:
+    """Saved players bring their game settings and reward, and `changes` override them."""
+    play_keys = [key for agent in game.agents for key in AGENTS[agent].settings.marked("play")]
+    require_known_keys(changes, ["reward", *game.options.model_fields, *play_keys])
+    for agent in game.agents:
+        validated(AGENTS[agent].settings, changes)
+    sources = [_source(game, choice) for choice in choices]
+    saved = [source for _, source in sources if isinstance(source, SavedPolicy)]
+    options = _agreed_options(game, saved, changes)
+    reward = saved[0].config.reward if saved else game.rewards.schemes[0]
+    if saved and saved[0].reward_has_code:
+        reward = game.rewards.schemes[0]  # the file holds only part of its scheme
+
+    entrants = []
+    for name, source in sources:
+        if isinstance(source, SavedPolicy):
+            own = validated(game.options, {**source.config.options.model_dump(), **changes})
+            entrants.append(Entrant(name, source.player(changes), own))
+        else:
+            built_in = RandomPlayer() if name == "random" else source or game.player(name, options)
+            entrants.append(Entrant(name, built_in, options))
+    reward = choose_reward(game, changes.get("reward", reward), reward)
+    return Lineup(game, options, reward, entrants, {k: changes[k] for k in play_keys if k in changes})
+
+
+def line_up_with_latest(game: Game, others: Sequence[Choice], changes: Mapping[str, Any]) -> Lineup:
+    """`others`, and the latest run if it can play under `changes`."""
+    lineup = line_up(game, others, changes)
+    if latest := latest_run(game):
+        try:
+            return line_up(game, [*others, latest], changes)
+        except UserError as error:
+            lineup.notes.append(f"The latest run is left out: {error}")
+    return lineup
+
+
+def line_up_one(game: Game, changes: Mapping[str, Any]) -> Lineup:
+    """The latest run, or else the game's strongest built-in player."""
+    latest = line_up_with_latest(game, [], changes)
+    if latest.entrants:
+        return latest
+    return replace(line_up(game, built_in_players(game)[-1:], changes), notes=latest.notes)
+
+
+def _source(game: Game, choice: Choice) -> tuple[str, SavedPolicy | Player | None]:
+    if isinstance(choice, tuple):
+        return choice
+    if choice in built_in_players(game):
+        return str(choice), None
+    path = Path(choice).expanduser()
+    if not path.exists():
+        problem = unknown("player", str(choice), built_in_players(game))
+        raise UserError(f"no such run folder or policy file, and {problem}")
+    return str(choice), SavedPolicy.read(path, game)
+
+
+def _agreed_options(game: Game, saved: list[SavedPolicy], changes: Mapping[str, Any]) -> Any:
+    tables = [policy.config.options.model_dump() for policy in saved]
+    for key in game.options.model_fields.keys() - {*changes, *game.options.marked("personal")}:
+        values = list(dict.fromkeys(str(table[key]) for table in tables))
+        if len(values) > 1:
+            raise UserError(
+                f"the players were trained with different {key} ({', '.join(values)}); "
+                f"choose one with --set {key}=VALUE"
+            )
+    return validated(game.options, {**(tables[0] if tables else {}), **changes})

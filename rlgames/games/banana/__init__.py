@@ -1,0 +1,77 @@
+"""Banana: Unity's navigation task, rebuilt without Unity."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from reward_schemes.banana import CATALOG
+from rlgames.games.game import Game, Goal
+from rlgames.games.metrics import Metric
+from rlgames.settings.base import Settings, Widths, setting
+
+if TYPE_CHECKING:
+    from rlgames.agents.networks import Blueprint, Network
+    from rlgames.agents.player import Player
+    from rlgames.games.simulator import Simulator
+    from rlgames.media.view import Controls, View
+
+
+class Options(Settings):
+    pass
+
+
+class Architecture(Settings):
+    trunk: Widths = setting([64], "Widths of the shared layers.")
+    stream: Widths = setting([64], "Widths of each stream's own layers.")
+    layer_norm: bool = setting(False, "Layer norm in the first shared layer.")
+    velocity_scale: float = setting(1, "Factor on the two velocities.", gt=0, le=10)
+
+
+class Banana(Game[Options]):
+    name = "banana"
+    title = "Banana"
+    summary = "Collect yellow bananas and avoid blue ones, seeing along seven rays."
+    gymnasium_id = "rlgames/Banana-v0"
+    rules_version = 1
+    steps_per_second = 10
+    rewards = CATALOG
+    options = Options
+    architecture = Architecture
+    players = {"scripted": "Heads for the nearest yellow banana that it sees."}  # noqa: RUF012
+    goal = Goal(score=13, window=100)
+
+    def metrics(self, options: Options) -> tuple[Metric, ...]:
+        return (Metric("score", lambda totals: totals["yellow"] - totals["blue"]),)
+
+    def simulator(self, options: Options) -> Simulator:
+        from rlgames.games.banana.simulator import BananaSimulator
+
+        return BananaSimulator()
+
+    def network(self, options: Options, architecture: Architecture, blueprint: Blueprint) -> Network:
+        from rlgames.agents.networks import DenseNetwork
+
+        scale = np.array([1.0] * 35 + [architecture.velocity_scale] * 2)
+        return DenseNetwork(
+            blueprint, scale, 4, architecture.trunk, architecture.stream, architecture.layer_norm
+        )
+
+    def player(self, name: str, options: Options) -> Player:
+        from rlgames.games.banana.scripted import ScriptedPlayer
+
+        return ScriptedPlayer()
+
+    def view(self, options: Options) -> View:
+        from rlgames.games.banana.view import BananaView
+
+        return BananaView()
+
+    def controls(self, options: Options) -> Controls:
+        from rlgames.games.banana.controls import BananaControls
+
+        return BananaControls()
+
+
+GAME = Banana()

@@ -1,0 +1,43 @@
+"""A reference player of a few rules, which sees only the rays and its last actions."""
+
+import numpy as np
+
+from rlgames.agents.player import Player, Turn
+from rlgames.games.banana.observation import (
+    BLUE,
+    DISTANCE,
+    HIT_WALL,
+    RAY_DEGREES,
+    RAY_LENGTH,
+    RAYS,
+    YELLOW,
+)
+from rlgames.games.banana.rules import FORWARD, LEFT, RIGHT
+
+BEARINGS = RAY_DEGREES - 90  # positive to the left
+AHEAD = int(np.flatnonzero(BEARINGS == 0)[0])
+COST_PER_DEGREE = 0.08  # in units of distance
+NEAR_BLUE, NEAR_WALL = 4.0, 9.0
+SIDE_REACH = 14.0  # a farther banana will still be to the side after some more steps
+
+
+class ScriptedPlayer(Player):
+    history = 2
+
+    def act(self, turn: Turn) -> np.ndarray:
+        rays = turn.observations[:, : 5 * RAYS].reshape(-1, RAYS, 5)
+        distances = rays[..., DISTANCE] * RAY_LENGTH
+        wanted = (rays[..., YELLOW] > 0) & ((BEARINGS == 0) | (distances < SIDE_REACH))
+        costs = np.where(wanted, distances + COST_PER_DEGREE * abs(BEARINGS), np.inf)
+        bearing = np.where(wanted.any(axis=1), BEARINGS[costs.argmin(axis=1)], 0)
+        actions = np.select([bearing > 0, bearing < 0], [LEFT, RIGHT], FORWARD)
+
+        # A turn is 30 degrees and overshoots, so turning straight back would never end.
+        last = turn.arrivals[:, -1]
+        actions[(actions + last == LEFT + RIGHT) & (actions != FORWARD)] = FORWARD
+
+        ahead, room = rays[:, AHEAD], distances[:, AHEAD]
+        blocked = room < NEAR_BLUE * ahead[:, BLUE] + NEAR_WALL * ahead[:, HIT_WALL]
+        space = np.where(distances > 0, distances, RAY_LENGTH) @ np.sign(BEARINGS)
+        away = np.where(last >= LEFT, last, np.where(space > 0, LEFT, RIGHT))
+        return np.where(blocked & (actions == FORWARD), away, actions)

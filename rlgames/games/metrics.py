@@ -1,0 +1,38 @@
+"""What a game measures. Metrics read an episode's summed events, never its reward."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+# A record for each episode: the sum of each event, with `steps`, `elapsed` and `return`.
+Totals = np.ndarray
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A mean over episodes, a rate of yes-or-no episodes, or an amount per failure."""
+
+    name: str
+    measure: Callable[[Totals], np.ndarray]  # linear, so that it also applies to mean totals
+    kind: Literal["mean", "share", "rate", "per-failure"] = "mean"
+
+    @property
+    def is_fraction(self) -> bool:
+        return self.kind in ("share", "rate")
+
+    def value(self, totals: Totals, episodes: int | None = None) -> float:
+        """The point estimate. A row of `totals` may be the sum of several of the `episodes`."""
+        amount = float(self.measure(totals).sum())
+        if self.kind == "per-failure":
+            return amount / max(1.0, float(totals["terminated"].sum()))
+        return amount / (episodes or len(totals))
+
+
+def total(name: str) -> Callable[[Totals], np.ndarray]:
+    return lambda totals: totals[name]
+
+
+RETURN = Metric("return", total("return"))
+CAPPED = Metric("capped", total("truncated"), "rate")

@@ -1,0 +1,50 @@
+"""An episode as the frames that show it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from reward_schemes import RewardScheme
+from rlgames.agents.player import NO_ACTION
+from rlgames.chance import Stream
+from rlgames.experiments.lineup import Entrant
+from rlgames.games.simulator import Simulator
+from rlgames.media.view import Scene, View
+from rlgames.training.rollout import Rollout
+
+END_SECONDS = 1.5  # for which the end of an episode stays on screen
+
+
+class Performance:
+    """One player in the episodes that `evaluate` would give it, one after another."""
+
+    def __init__(
+        self, entrant: Entrant, simulator: Simulator, view: View, seed: int, overlay: bool
+    ) -> None:
+        self.entrant, self.view, self.overlay = entrant, view, overlay
+        history = entrant.player.history
+        self.rollout = Rollout(simulator, RewardScheme("none"), Stream.EVALUATION, seed, 1, history)
+
+    def episode(self) -> Iterator[Scene]:
+        """The scenes of the next episode. The last is marked as over."""
+        name, player = self.entrant.name, self.entrant.player
+        while True:
+            turn = self.rollout.turn()
+            before = self.rollout.simulator.snapshot(turn.state)
+            values = player.values(turn) if self.overlay else None
+            if values is not None:
+                values = np.where(turn.masks[0], values[0], np.nan)
+            scene = Scene(before[0], turn.frames[0].copy(), name, None, values, player.value_name)
+            actions = player.act(turn)
+            if actions[0] == NO_ACTION:
+                yield scene
+                continue
+            scene = scene._replace(action=int(actions[0]))
+            step = self.rollout.step(actions)
+            ended = len(step.episodes) > 0
+            after = self.rollout.simulator.snapshot(step.final_states if ended else turn.state)
+            for state in self.view.moments(before, int(actions[0]), after.copy()):
+                yield scene._replace(state=state)
+            if ended:
+                yield scene._replace(state=after[0], over=True)
+                return

@@ -1,0 +1,116 @@
+"""A window in which a person plays, or watches a player."""
+
+import itertools
+import os
+from collections.abc import Iterator
+from contextlib import closing
+
+import pygame
+from pygame import Surface
+
+from rlgames.errors import UserError
+from rlgames.experiments.evaluate import require_within
+from rlgames.experiments.lineup import Entrant, Lineup
+from rlgames.media.canvas import MUTED, NIGHT, banner, text
+from rlgames.media.scenes import END_SECONDS, Performance
+from rlgames.media.view import Controls, Scene
+from rlgames.settings.run import LARGEST_SEED
+
+FOOTER = 44
+SPEEDS = (0.125, 0.25, 0.5, 1, 2, 4, 8, 16)
+FASTER = (pygame.K_PLUS, pygame.K_EQUALS, pygame.K_KP_PLUS)
+SLOWER = (pygame.K_MINUS, pygame.K_KP_MINUS)
+
+
+def open_display(size: tuple[int, int], title: str) -> Surface:
+    try:
+        pygame.display.init()
+        # With no screen, SDL quietly falls back on a driver that shows nothing.
+        blind = pygame.display.get_driver() in ("offscreen", "dummy")
+        if blind and not os.environ.get("SDL_VIDEODRIVER"):
+            raise pygame.error("none was found")
+        pygame.display.set_caption(title)
+        return pygame.display.set_mode(size)
+    except pygame.error as error:
+        pygame.display.quit()
+        raise UserError(f"a window needs a display ({error}); render-video needs none") from None
+
+
+def play(lineup: Lineup, seed: int = 0, overlay: bool | None = None) -> None:
+    """Watch the lineup's first player. With none, the person plays."""
+    require_within("seed", seed, 0, LARGEST_SEED)
+    game = lineup.game
+    if lineup.entrants:
+        entrant = lineup.entrants[0]
+    else:
+        options = game.human_options(lineup.options)
+        entrant = Entrant("you", game.controls(options), options)
+    view = game.view(entrant.options)
+    overlay = view.overlay_by_default if overlay is None else overlay
+    with closing(game.watched_simulator(entrant.options)) as simulator:
+        try:
+            Window(Performance(entrant, simulator, view, seed, overlay), game.title).run()
+        finally:
+            pygame.display.quit()
+
+
+class Window:
+    def __init__(self, performance: Performance, title: str) -> None:
+        self.performance, self.view, self.title = performance, performance.view, f"rlgames: {title}"
+        player = performance.entrant.player
+        self.controls = player if isinstance(player, Controls) else None
+        self.speed, self.paused, self.open = SPEEDS.index(1), False, True
+        self._fit()
+
+    def _fit(self) -> None:
+        width, height = self.view.canvas_size(self.performance.overlay)
+        self.screen = open_display((width, height + FOOTER), self.title)
+        self.pane = self.screen.subsurface(0, 0, width, height)
+
+    def run(self) -> None:
+        clock, scenes, due = pygame.time.Clock(), self._scenes(), 0.0
+        scene = next(scenes)
+        while self.open:
+            for event in pygame.event.get():
+                self._handle(event, scene)
+            due += 0 if self.paused else SPEEDS[self.speed]
+            while due >= 1:
+                scene, due = next(scenes), due - 1
+            self._draw(scene)
+            clock.tick(self.view.fps)
+
+    def _scenes(self) -> Iterator[Scene]:
+        while True:
+            for scene in self.performance.episode():
+                yield scene
+            yield from itertools.repeat(scene, round(END_SECONDS * self.view.fps))
+            if self.controls:
+                self.controls.reset()
+
+    def _handle(self, event: pygame.event.Event, scene: Scene) -> None:
+        key = event.key if event.type == pygame.KEYDOWN else None
+        if event.type == pygame.QUIT or key in (pygame.K_ESCAPE, pygame.K_q):
+            self.open = False
+        elif key == pygame.K_p:
+            self.paused = not self.paused
+        elif key in FASTER + SLOWER:
+            self.speed = min(max(self.speed + (1 if key in FASTER else -1), 0), len(SPEEDS) - 1)
+        elif key == pygame.K_o:
+            self.performance.overlay = not self.performance.overlay
+            self._fit()
+        elif self.controls:
+            self.controls.handle(event, scene)
+
+    def _draw(self, scene: Scene) -> None:
+        self.screen.fill(NIGHT)
+        self.view.draw(self.pane, scene)
+        width, height = self.pane.get_size()
+        if self.controls:
+            self.controls.draw(self.pane, scene)
+        if self.paused:
+            banner(self.pane, "Paused", (width / 2, 40), size=18)
+        first = self.controls.instructions if self.controls else "O overlay"
+        second = f"P pause   +/- speed {SPEEDS[self.speed]:g}x   Esc quit"
+        for line, words in enumerate((first, second)):
+            text(self.screen, words, (width / 2, height + 13 + 18 * line), 13, MUTED, "center")
+        pygame.display.flip()

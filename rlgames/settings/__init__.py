@@ -1,0 +1,1 @@
+"""Settings: their types, and how defaults, presets, files and options stack."""

@@ -1,0 +1,47 @@
+"""The base of every group of settings."""
+
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
+
+Value = TypeVar("Value")
+
+# Layer widths. A bare number is one layer.
+Widths = Annotated[
+    tuple[Annotated[int, Field(ge=1, le=4096)], ...],
+    BeforeValidator(lambda widths: [widths] if isinstance(widths, int) else widths),
+    Field(max_length=16),
+]
+
+
+def setting(default: Any, description: str, *marks: str, **limits: Any) -> Any:
+    """A documented field.
+
+    The mark "option" gives it a command-line option of its own. The mark "personal" lets each
+    saved player keep its own value when several are compared, as befits a reaction time.
+    The mark "shape" says that saved weights have a meaning only under the same value.
+    The mark "play" lets an agent's setting change after training.
+    """
+    return Field(default, description=description, json_schema_extra={"marks": [*marks]}, **limits)
+
+
+class Settings(BaseModel):
+    """Saved runs lack the settings that came after them, so a new default must change nothing."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True, defer_build=True
+    )
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _true_is_no_number(cls, value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation is not bool:
+            raise ValueError("it is not a switch")
+        return value
+
+    @classmethod
+    def marked(cls, mark: str) -> list[str]:
+        extras: dict[str, Any] = {
+            name: field.json_schema_extra or {} for name, field in cls.model_fields.items()
+        }
+        return [name for name, extra in extras.items() if mark in extra.get("marks", ())]

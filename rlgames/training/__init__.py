@@ -1,0 +1,1 @@
+"""Playing episodes, learning from them, and the folder that keeps a run."""

@@ -1,0 +1,34 @@
+"""Playing a fixed set of episodes to their ends."""
+
+import numpy as np
+
+from reward_schemes import RewardScheme
+from rlgames.agents.player import Player
+from rlgames.chance import Stream
+from rlgames.games.metrics import Totals
+from rlgames.games.simulator import Simulator
+from rlgames.training.rollout import Rollout
+
+# Observation entries in a batch: enough to hide Python's overhead, few enough to stay in cache.
+_BATCH_ENTRIES = 2**15
+_SMALLEST_BATCH = 128
+
+
+def play_episodes(
+    simulator: Simulator,
+    player: Player,
+    reward: RewardScheme,
+    episodes: int,
+    seed: int = 0,
+    stream: Stream = Stream.EVALUATION,
+    batch: int | None = None,
+) -> Totals:
+    """The totals of each episode, in the order of their numbers."""
+    entries = int(np.prod(simulator.observation_space.shape))
+    batch = batch or min(max(_SMALLEST_BATCH, _BATCH_ENTRIES // entries), simulator.largest_batch)
+    rollout = Rollout(simulator, reward, stream, seed, batch, player.history, limit=episodes)
+    totals = np.zeros(episodes, rollout.totals_type)
+    while rollout.playing:
+        step = rollout.step(player.act(rollout.turn()))
+        totals[step.episodes] = step.totals
+    return totals

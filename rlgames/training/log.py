@@ -1,0 +1,69 @@
+"""What a run remembers of its own progress."""
+
+import math
+
+import numpy as np
+
+from rlgames.games import Game
+from rlgames.games.metrics import RETURN, Metric, Totals, total
+from rlgames.settings.schedule import Clock
+from rlgames.storage import Arrays, as_bytes
+
+RECENT_EPISODES = 1000
+LENGTH = Metric("length", total("steps"))
+
+
+class TrainingLog:
+    """A row for each stretch of steps, the latest episodes, and when the game was solved."""
+
+    def __init__(self, game: Game, metrics: tuple[Metric, ...], totals_type: np.dtype) -> None:
+        self.goal, self.score = game.goal, metrics[0]
+        self.metrics = list({metric.name: metric for metric in (*metrics, RETURN, LENGTH)}.values())
+        names = [metric.name for metric in self.metrics]
+        self.columns = ["steps", "episodes", "seconds", *names, "loss", "epsilon", "validation"]
+        self.rows: list[list[float]] = []
+        self.recent = np.zeros(0, totals_type)
+        self.solved_at = 0  # the episode that completed the goal's window; 0 until then
+        self._stretch = np.zeros(1, totals_type)  # the sum of the episodes since the last row
+
+    def add_episodes(self, totals: Totals, clock: Clock) -> None:
+        """Take in finished episodes, which `clock` already counts."""
+        self._stretch.view(np.float64)[:] += totals.view(np.float64).reshape(len(totals), -1).sum(0)
+        # As plain numbers: joining record arrays is slow.
+        recent = np.concatenate([self.recent.view(np.float64), totals.view(np.float64)])
+        recent = recent.view(totals.dtype)
+        if self.goal and not self.solved_at and len(recent) >= self.goal.window:
+            scores = self.score.measure(recent)
+            sums = np.convolve(scores, np.ones(self.goal.window), mode="valid")
+            reached = np.flatnonzero(sums >= self.goal.score * self.goal.window)
+            if len(reached):
+                self.solved_at = clock.episodes - (len(sums) - 1 - int(reached[0]))
+        self.recent = recent[-RECENT_EPISODES:]
+
+    def add_row(
+        self, clock: Clock, seconds: float, loss: float, epsilon: float, validation: float
+    ) -> None:
+        episodes = clock.episodes - int(self.rows[-1][1] if self.rows else 0)
+        means = [m.value(self._stretch, episodes) if episodes else math.nan for m in self.metrics]
+        self.rows.append([*clock, seconds, *means, loss, epsilon, validation])
+        self._stretch[:] = 0
+
+    def recent_score(self) -> float:
+        window = self.recent[-self.goal.window :] if self.goal else self.recent
+        if self.score.kind == "per-failure":
+            window = window[-20:]
+        return self.score.value(window) if len(window) else math.nan
+
+    def state(self) -> Arrays:
+        return {
+            "rows": np.array(self.rows, np.float64).reshape(-1, len(self.columns)),
+            "recent": as_bytes(self.recent),
+            "stretch": as_bytes(self._stretch),
+            "solved_at": np.array(self.solved_at),
+        }
+
+    def restore(self, state: Arrays) -> None:
+        self.rows = state["rows"].tolist()
+        self.recent = state["recent"].view(self.recent.dtype)
+        self._stretch = state["stretch"].view(self.recent.dtype).copy()
+        self.solved_at = int(state["solved_at"])

@@ -1,0 +1,70 @@
+"""`policy.safetensors`: weights, with all that is needed to rebuild the player."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rlgames.agents.kinds import AGENTS
+from rlgames.agents.player import Player
+from rlgames.errors import UserError
+from rlgames.games import Game
+from rlgames.settings.config import Config, Table
+from rlgames.settings.layers import amend
+from rlgames.storage import Arrays, read_arrays, write_arrays
+
+POLICY_FILE = "policy.safetensors"
+
+
+def describe(config: Config) -> Table:
+    """The header that policies and checkpoints share."""
+    return {
+        "game": config.game.name,
+        "rules_version": config.game.rules_version,
+        "config": config.as_table(),
+        "reward_code": sorted(config.reward.code),
+    }
+
+
+def require_game(path: Path, header: Table, game: Game) -> None:
+    if header["game"] != game.name:
+        raise UserError(f"{path} is for {header['game']}, not {game.name}")
+    if header["rules_version"] > game.rules_version:
+        raise UserError(f"{path} was trained under newer rules; upgrade rlgames to open it")
+
+
+def save_policy(path: Path, config: Config, weights: Arrays, steps: int) -> None:
+    header = {**describe(config), "steps": steps}
+    header["config"].pop("start_from", None)  # a path on the trainer's machine
+    write_arrays(path, "policy", header, weights)
+
+
+@dataclass(frozen=True)
+class SavedPolicy:
+    path: Path
+    config: Config
+    weights: Arrays
+    steps: int
+    reward_has_code: bool
+
+    @classmethod
+    def read(cls, path: Path, game: Game | None = None) -> "SavedPolicy":
+        """From a policy file or a run folder."""
+        if path.is_dir():
+            if not (path / POLICY_FILE).exists():
+                raise UserError(f"{path} holds no {POLICY_FILE}")
+            path = path / POLICY_FILE
+        header, weights = read_arrays(path, "policy")
+        if game:
+            require_game(path, header, game)
+        config = Config.from_table(header["config"])
+        return cls(path, config, weights, header["steps"], bool(header["reward_code"]))
+
+    def player(self, changes: Mapping[str, Any] | None = None) -> Player:
+        """The player, under those of `changes` that are settings of its game or agent."""
+        known = {*self.config.game.options.model_fields, *self.config.learner.marked("play")}
+        config = amend(self.config, {k: v for k, v in (changes or {}).items() if k in known})
+        try:
+            return AGENTS[config.agent].load().make_policy(config, self.weights)
+        except UserError as error:
+            raise UserError(f"{self.path} cannot play this game: {error}") from None

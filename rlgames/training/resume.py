@@ -1,0 +1,48 @@
+"""The settings of a run that continues another."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from rlgames.errors import UserError
+from rlgames.games import Game
+from rlgames.settings.config import Config
+from rlgames.settings.layers import amend, read_config, resolve
+from rlgames.settings.run import RESUMABLE
+from rlgames.training.policy_file import SavedPolicy
+from rlgames.training.run_folder import RunFolder
+
+
+def resumed_config(game: Game, path: Path, *layers: Mapping[str, Any]) -> Config:
+    folder = RunFolder(path)
+    if not folder.config.is_file():
+        raise UserError(f"{path} holds no run to resume")
+    if folder.policy.exists() and not folder.checkpoint.exists():
+        raise UserError(f"{path} has lost its checkpoint; use --from to train on from its policy")
+    table = read_config(game, folder.config)
+    saved = Config.from_table({"game": game.name, "agent": "", "preset": "", "reward": {}, **table})
+    config = amend(saved, *layers)
+    require_same_run(saved, config)
+    return config
+
+
+def require_same_run(saved: Config, config: Config) -> None:
+    before, after = saved.as_table(), config.as_table()
+    for key in {**before, **after}:
+        if key not in RESUMABLE and before.get(key) != after.get(key):
+            raise UserError(
+                f"a resumed run cannot change '{key}'; "
+                "use --from to train on from its policy under other settings"
+            )
+
+
+def new_config(game: Game, *layers: Mapping[str, Any]) -> Config:
+    """The settings of a new run. A player that it starts from brings its game and network."""
+    sources = [layer["start_from"] for layer in layers if layer.get("start_from")]
+    if not sources:
+        return resolve(game, *layers)
+    saved = SavedPolicy.read(Path(sources[-1]), game).config
+    table = saved.as_table()
+    brought = ["agent", "preset", "reward", *saved.learner.marked("shape")]
+    brought += [*type(saved.options).model_fields, *type(saved.architecture).model_fields]
+    return resolve(game, {key: table[key] for key in brought if key in table}, *layers)
