@@ -1,4 +1,4 @@
-"""The one error that users are meant to see."""
+"""The errors that users are meant to see."""
 
 import importlib
 from types import ModuleType
@@ -6,6 +6,10 @@ from types import ModuleType
 
 class UserError(ValueError):
     """Something that the user can put right. The message is short and names the cause."""
+
+
+class CleanStopError(UserError):
+    """Training cannot go on, but its state is whole and worth saving."""
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from types import ModuleType
 
 from rlgames.agents.dqn.settings import DqnSettings
+from rlgames.agents.q_table.settings import QTableSettings
 from rlgames.settings.base import Settings
 
 
@@ -21,4 +22,5 @@ class AgentKind:
 
 AGENTS = {
     "dqn": AgentKind("Deep Q-learning, with each part of Rainbow as a setting.", DqnSettings, "dqn.learner"),
+    "q-table": AgentKind("Q-learning in a hash table.", QTableSettings, "q_table.learner", has_network=False),
 }

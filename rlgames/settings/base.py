@@ -15,12 +15,13 @@ Widths = Annotated[
 
 
 def setting(default: Any, description: str, *marks: str, **limits: Any) -> Any:
-    """A documented field.
+    """A documented field, with any of these marks:
 
-    The mark "option" gives it a command-line option of its own. The mark "personal" lets each
-    saved player keep its own value when several are compared, as befits a reaction time.
-    The mark "shape" says that saved weights have a meaning only under the same value.
-    The mark "play" lets an agent's setting change after training.
+    option     It has a command-line option of its own.
+    personal   Saved players keep their own values when compared, as befits a reaction time.
+    shape      Saved weights have their meaning only under the same value.
+    play       It is an agent's setting that may change after training.
+    resumable  It may change when a run is resumed.
     """
     return Field(default, description=description, json_schema_extra={"marks": [*marks]}, **limits)
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from rlgames.errors import UserError
+from rlgames.errors import CleanStopError, UserError
 from rlgames.settings.config import Config
 from rlgames.settings.schedule import Clock
 from rlgames.storage import read_arrays, replacing, write_arrays
@@ -47,7 +47,8 @@ class Run:
     recent_episodes: pd.DataFrame
 
 
-Reporter = Callable[[Progress], None]
+# Told of the progress a few times a second. By returning True, it stops the run as Ctrl-C does.
+Reporter = Callable[[Progress], bool | None]
 
 
 def train(
@@ -90,7 +91,11 @@ def _loop(
     saved_at = reported_at = trainer.seconds
     report(_progress(trainer))
     while trainer.share_done() < 1 and not interrupted.is_set():
-        trainer.step()
+        try:
+            trainer.step()
+        except CleanStopError:
+            _save_all(trainer, folder)
+            raise
         trainer.seconds = time.monotonic() - began
         if trainer.passed(run.validate_every) or trainer.share_done() >= 1:
             trainer.write_row(trainer.validate())
@@ -104,11 +109,10 @@ def _loop(
             _save_checkpoint(trainer, folder)
             saved_at = time.monotonic() - began
         if trainer.seconds - reported_at >= REPORT_SECONDS:
-            report(_progress(trainer))
             reported_at = trainer.seconds
-    _save_checkpoint(trainer, folder)
-    _save_results(trainer, folder, improved=True)
-    report(_progress(trainer))
+            if report(_progress(trainer)):
+                break
+    _save_all(trainer, folder)
 
 
 def _progress(trainer: Trainer) -> Progress:
@@ -119,6 +123,11 @@ def _progress(trainer: Trainer) -> Progress:
 def _log_table(trainer: Trainer) -> pd.DataFrame:
     table = pd.DataFrame(trainer.log.rows, columns=trainer.log.columns, dtype=float)
     return table.astype({"steps": int, "episodes": int})
+
+
+def _save_all(trainer: Trainer, folder: RunFolder) -> None:
+    _save_checkpoint(trainer, folder)
+    _save_results(trainer, folder, improved=True)
 
 
 def _save_results(trainer: Trainer, folder: RunFolder, improved: bool) -> None:

@@ -8,7 +8,6 @@ from rlgames.errors import UserError
 from rlgames.games import Game
 from rlgames.settings.config import Config
 from rlgames.settings.layers import amend, read_config, resolve
-from rlgames.settings.run import RESUMABLE
 from rlgames.training.policy_file import SavedPolicy
 from rlgames.training.run_folder import RunFolder
 
@@ -28,8 +27,9 @@ def resumed_config(game: Game, path: Path, *layers: Mapping[str, Any]) -> Config
 
 def require_same_run(saved: Config, config: Config) -> None:
     before, after = saved.as_table(), config.as_table()
+    resumable = [*config.run.marked("resumable"), *config.learner.marked("resumable")]
     for key in {**before, **after}:
-        if key not in RESUMABLE and before.get(key) != after.get(key):
+        if key not in resumable and before.get(key) != after.get(key):
             raise UserError(
                 f"a resumed run cannot change '{key}'; "
                 "use --from to train on from its policy under other settings"

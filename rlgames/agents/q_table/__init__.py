@@ -1,0 +1,1 @@
+"""Tabular Q-learning, for games whose observations are small whole numbers."""

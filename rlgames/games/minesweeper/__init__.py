@@ -1,0 +1,75 @@
+"""Minesweeper on any board."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from reward_schemes.minesweeper import CATALOG
+from rlgames.games.game import Game
+from rlgames.games.metrics import CAPPED, RETURN, Metric, total
+from rlgames.games.minesweeper.options import Architecture, Options
+
+if TYPE_CHECKING:
+    from rlgames.agents.networks import Blueprint, Network
+    from rlgames.agents.player import Player
+    from rlgames.games.simulator import Simulator
+    from rlgames.media.view import Controls, View
+
+SMALL_BOARD, MEDIUM_BOARD = 30, 128  # the most cells of each
+
+
+class Minesweeper(Game[Options]):
+    name = "minesweeper"
+    title = "Minesweeper"
+    summary = "Open every safe cell, reading the counts of adjacent mines."
+    gymnasium_id = "rlgames/Minesweeper-v0"
+    rules_version = 1
+    steps_per_second = 4
+    rewards = CATALOG
+    options = Options
+    architecture = Architecture
+    agents = ("dqn", "q-table")
+    players = {"solver": "Opens the cell with the lowest exact chance of a mine."}  # noqa: RUF012
+
+    def metrics(self, options: Options) -> tuple[Metric, ...]:
+        completion = Metric("completion", total("completion"), "share")
+        capped = () if options.masking else (CAPPED,)
+        return Metric("win_rate", total("win"), "rate"), completion, RETURN, *capped
+
+    def evaluation_episodes(self, options: Options) -> int:
+        return {None: 20_000, "medium": 2000, "large": 500}[self.variant(options)]
+
+    def variant(self, options: Options) -> str | None:
+        cells = options.size.cells
+        return None if cells <= SMALL_BOARD else "medium" if cells <= MEDIUM_BOARD else "large"
+
+    def impossible_events(self, options: Options) -> set[str]:
+        return {"reopen"} if options.masking else set()
+
+    def simulator(self, options: Options) -> Simulator:
+        from rlgames.games.minesweeper.simulator import MinesweeperSimulator
+
+        return MinesweeperSimulator(options)
+
+    def network(self, options: Options, architecture: Architecture, blueprint: Blueprint) -> Network:
+        from rlgames.games.minesweeper.network import build
+
+        return build(options.size, architecture, blueprint)
+
+    def player(self, name: str, options: Options) -> Player:
+        from rlgames.games.minesweeper.solver import Solver
+
+        return Solver(options)
+
+    def view(self, options: Options) -> View:
+        from rlgames.games.minesweeper.view import MinesweeperView
+
+        return MinesweeperView(options.size)
+
+    def controls(self, options: Options) -> Controls:
+        from rlgames.games.minesweeper.controls import MinesweeperControls
+
+        return MinesweeperControls(options)
+
+
+GAME = Minesweeper()

@@ -1,0 +1,52 @@
+"""The report's dense network, and a convolutional one that fits every board."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rlgames.agents.networks import Blueprint, DenseNetwork, Network, Outputs
+from rlgames.games.minesweeper.options import Architecture, Board
+from rlgames.games.minesweeper.rules import HIDDEN
+
+CELL_KINDS = 10  # hidden, and the clues 0 to 8
+
+
+def build(board: Board, architecture: Architecture, blueprint: Blueprint) -> Network:
+    if architecture.network == "dense":
+        scale = np.full(board.cells, 1 / 8)
+        return DenseNetwork(blueprint, scale, board.cells, architecture.trunk, ())
+    return BoardNetwork(board.mines, architecture, blueprint)
+
+
+class Block(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.first = nn.Conv2d(channels, channels, 3, padding=1)
+        self.second = nn.Conv2d(channels, channels, 3, padding=1)
+
+    def forward(self, planes: Tensor) -> Tensor:
+        return self.second(self.first(planes).relu_()).add_(planes).relu_()
+
+
+class BoardNetwork(Network):
+    """Sees the newest board only: earlier ones add nothing to it."""
+
+    def __init__(self, mines: int, architecture: Architecture, blueprint: Blueprint) -> None:
+        super().__init__()
+        self.mines, channels = mines, architecture.channels
+        stem = nn.Conv2d(CELL_KINDS + 1, channels, 3, padding=1)
+        blocks = (Block(channels) for _ in range(architecture.blocks))
+        self.trunk = nn.Sequential(stem, nn.ReLU(inplace=True), *blocks)
+        self.trunk.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.cell_stream = blueprint.stream([channels], blueprint.per_action)
+        self.state_stream = blueprint.state_stream([channels, channels])
+
+    def forward(self, frames: Tensor, arrivals: Tensor) -> Outputs:
+        shown = frames[:, -1, :, :, None]
+        kinds = (shown == torch.arange(HIDDEN, HIDDEN + CELL_KINDS, device=shown.device)).float()
+        hidden = kinds[..., :1]
+        density = self.mines / hidden.sum(dim=(1, 2), keepdim=True).clamp(min=1)
+        planes = torch.cat([kinds, hidden * density], dim=3).permute(0, 3, 1, 2)
+        cells = self.trunk(planes).permute(0, 2, 3, 1).flatten(1, 2)
+        per_state = self.state_stream(cells.mean(dim=1)) if self.state_stream else None
+        return self.cell_stream(cells), per_state
