@@ -64,10 +64,6 @@ class Simulator(ABC):
         self.advance(state, actions, events)
         return events
 
-    def snapshot(self, state: np.ndarray) -> np.ndarray:
-        """A copy that the game's view can draw."""
-        return state.copy()
-
     def labels(self, state: np.ndarray) -> np.ndarray:
         """Whether each action is safe, from hidden state: (games, actions). For training only."""
         raise UserError("this game has no dense labels")

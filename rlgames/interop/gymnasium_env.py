@@ -57,7 +57,7 @@ class _Games:
         import pygame
 
         state = self.state[row : row + 1]
-        scene = Scene(self.simulator.snapshot(state)[0], self.simulator.observe(state).observations)
+        scene = Scene(state[0], self.simulator.observe(state).observations)
         surface = pygame.Surface(self.view.size)
         self.view.draw(surface, scene)
         if self.render_mode == "rgb_array":

@@ -30,7 +30,7 @@ class Performance:
         name, player = self.entrant.name, self.entrant.player
         while True:
             turn = self.rollout.turn()
-            before = self.rollout.simulator.snapshot(turn.state)
+            before = turn.state.copy()
             values = player.values(turn) if self.overlay else None
             if values is not None:
                 values = np.where(turn.masks[0], values[0], np.nan)
@@ -42,8 +42,8 @@ class Performance:
             scene = scene._replace(action=int(actions[0]))
             step = self.rollout.step(actions)
             ended = len(step.episodes) > 0
-            after = self.rollout.simulator.snapshot(step.final_states if ended else turn.state)
-            for state in self.view.moments(before, int(actions[0]), after.copy()):
+            after = (step.final_states if ended else turn.state).copy()
+            for state in self.view.moments(before, int(actions[0]), after):
                 yield scene._replace(state=state)
             if ended:
                 yield scene._replace(state=after[0], over=True)

@@ -37,7 +37,7 @@ class View(ABC):
         return self.size
 
     def moments(self, before: np.ndarray, action: int, after: np.ndarray) -> Iterable[Record]:
-        """The state for each frame of one step. `before` and `after` have one row, and are ours."""
+        """The state for each frame of one step. Both arrays have one row; `before` may be changed."""
         return [after[0]]
 
 

@@ -1,0 +1,33 @@
+"""Rewards for Flappy Bird."""
+
+from reward_schemes.scheme import Catalog, RewardScheme
+
+STOCK = RewardScheme(
+    "stock",
+    {"alive": 0.1, "pipe": 1, "above": -0.5, "crash": -1},
+    description="The rewards of flappy-bird-gymnasium.",
+)
+
+CATALOG = Catalog(
+    # A frame is exactly one of the first four.
+    events={
+        "crash": "Frames on which the bird hits a pipe or the ground.",
+        "above": "Other frames on which it is above the screen.",
+        "pipe": "Other frames on which it passes a pipe.",
+        "alive": "All other frames.",
+        "crash_pipe": "Pipes passed on the very frame of a crash. They count in the score.",
+    },
+    gauges={"alignment": "1 at the height of the next gap's centre, falling to 0 at 200 px off."},
+    schemes=(
+        STOCK,
+        RewardScheme("sparse", {"pipe": 1, "crash": -1}, description="Pipes and the crash only."),
+        RewardScheme(
+            "survival",
+            {"alive": 0.1, "pipe": 0.1, "above": 0.1},
+            description="The same for every frame survived, and nothing else.",
+        ),
+        STOCK.extend(
+            "potential", potential={"alignment": 2}, description="Stock, shaped toward the gap."
+        ),
+    ),
+)

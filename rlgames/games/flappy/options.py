@@ -1,0 +1,22 @@
+"""The settings of the game and its network."""
+
+from typing import Literal
+
+from rlgames.settings.base import Settings, setting
+
+
+class Options(Settings):
+    max_pipes: int = setting(200, "The score at which a game stops.", "option", ge=1, le=1_000_000)
+    backend: Literal["builtin", "gymnasium"] = setting(
+        "builtin", "Our game, or the third-party flappy-bird-gymnasium.", "option"
+    )
+    background: Literal["day", "night"] = setting("day", "The scenery.", "option")
+    frames_per_decision: int = setting(
+        2, "Frames in a step: the action, then idle ones.", "personal", ge=1, le=3
+    )
+
+
+class Architecture(Settings):
+    channels: int = setting(32, "Channels of the first convolution; the others double it.", ge=1, le=256)
+    units: int = setting(512, "Width of the dense layer.", ge=1, le=4096)
+    layer_norm: bool = setting(False, "Layer norm in the dense layer.")

@@ -1,0 +1,130 @@
+"""The physics of flappy-bird-gymnasium 0.4.0, in pixels and frames. y grows downward."""
+
+import numpy as np
+
+from rlgames.chance import below, derive
+from rlgames.compiled import Record, kernel
+
+IDLE, FLAP = range(2)
+
+WIDTH, HEIGHT, GROUND = 288, 512, 404.48
+BIRD_X, BIRD_WIDTH, BIRD_HEIGHT, START_Y = 57, 34, 24, 244
+FLAP_SPEED, TOP_FALL, HIGHEST_FLAP = -9, 10, -48
+FLAP_ANGLE, ANGLE_STEP, LOWEST_ANGLE = 45, 3, -90
+PIPE_WIDTH, PIPE_SPEED, PIPE_RETURN_X = 52, 4, 397.6
+GAP, HIGHEST_GAP, GAP_STEP, GAP_CHOICES = 100, 100, 10, 8
+ALIGNMENT_RANGE = 200
+
+STATE = np.dtype(
+    [
+        ("rng", "u8"),
+        ("frame", "i8"),
+        ("score", "i8"),
+        ("y", "f8"),  # of the bird's top
+        ("speed", "i8"),
+        ("angle", "i8"),  # degrees, upward
+        ("pipe_x", "f8", 3),  # of each pair's left edge
+        ("gap_y", "i8", 3),  # of each gap's top
+    ],
+    align=True,
+)
+
+
+@kernel
+def new_game(game: Record, seed: np.uint64) -> None:
+    game.rng = derive(seed, 0)
+    game.y, game.speed, game.angle = START_Y, FLAP_SPEED, FLAP_ANGLE
+    for pipe in range(3):
+        game.pipe_x[pipe], game.gap_y[pipe] = WIDTH + pipe * WIDTH / 2, draw_gap(game)
+
+
+@kernel
+def draw_gap(game: Record) -> int:
+    return HIGHEST_GAP + GAP_STEP * below(game, GAP_CHOICES)
+
+
+@kernel
+def play_frame(game: Record, flap: bool, events: Record) -> None:
+    game.frame += 1
+    scored = passes_pipe(game)
+    game.score += scored
+    move_bird(game, flap)
+    move_pipes(game)
+    events.elapsed += 1
+    if has_crashed(game):
+        events.crash, events.crash_pipe, events.terminated = 1, scored, 1
+    elif game.y < 0:
+        events.above += 1
+    elif scored:
+        events.pipe += 1
+    else:
+        events.alive += 1
+
+
+@kernel
+def passes_pipe(game: Record) -> bool:
+    for x in game.pipe_x:  # noqa: SIM110 (numba compiles no generator)
+        if 0 <= BIRD_X + BIRD_WIDTH / 2 - (x + PIPE_WIDTH / 2) < PIPE_SPEED:
+            return True
+    return False
+
+
+@kernel
+def next_speed(y: float, speed: int, flap: bool) -> int:
+    return FLAP_SPEED if flap and y > HIGHEST_FLAP else min(speed + 1, TOP_FALL)
+
+
+@kernel
+def move_bird(game: Record, flap: bool) -> None:
+    game.speed = next_speed(game.y, game.speed, flap)
+    flapped = game.speed == FLAP_SPEED
+    game.angle = FLAP_ANGLE if flapped else max(game.angle - ANGLE_STEP, LOWEST_ANGLE)
+    game.y += min(game.speed, GROUND - game.y - BIRD_HEIGHT)
+
+
+@kernel
+def move_pipes(game: Record) -> None:
+    for pipe in range(3):
+        game.pipe_x[pipe] -= PIPE_SPEED
+        if game.pipe_x[pipe] < -PIPE_WIDTH:
+            game.pipe_x[pipe], game.gap_y[pipe] = PIPE_RETURN_X, draw_gap(game)
+
+
+@kernel
+def has_crashed(game: Record) -> bool:
+    for pipe in range(3):
+        left = int(game.pipe_x[pipe])
+        level = left < BIRD_X + BIRD_WIDTH and left + PIPE_WIDTH > BIRD_X
+        if level and not fits_gap(game.y, game.gap_y[pipe]):
+            return True
+    return is_grounded(game.y)
+
+
+@kernel
+def fits_gap(y: float, gap_y: int) -> bool:
+    return gap_y <= y <= gap_y + GAP - BIRD_HEIGHT
+
+
+@kernel
+def is_grounded(y: float) -> bool:
+    return y + BIRD_HEIGHT >= GROUND - 1
+
+
+@kernel
+def next_pipe(game: Record) -> int:
+    """The nearest pair that the bird has not left behind."""
+    nearest = -1
+    for pipe in range(3):
+        ahead = int(game.pipe_x[pipe]) + PIPE_WIDTH > BIRD_X
+        if ahead and (nearest < 0 or game.pipe_x[pipe] < game.pipe_x[nearest]):
+            nearest = pipe
+    return nearest
+
+
+@kernel
+def alignment(game: Record) -> float:
+    pipe = next_pipe(game)
+    if game.pipe_x[pipe] >= WIDTH:
+        return 0.0
+    off_centre = abs(game.y + BIRD_HEIGHT / 2 - (game.gap_y[pipe] + GAP / 2))
+    return max(0.0, 1 - off_centre / ALIGNMENT_RANGE)

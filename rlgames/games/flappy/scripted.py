@@ -1,0 +1,114 @@
+"""A planner that cannot crash.
+
+It keeps to the states from which the bird can survive for ever, whichever gaps come. These are
+found by striking out doomed states until none is left. It reads the next pipe and no other.
+"""
+
+import functools
+
+import numpy as np
+
+from rlgames.agents.player import Player, Turn
+from rlgames.compiled import kernel
+from rlgames.games.flappy import rules
+from rlgames.games.flappy.rules import (
+    BIRD_HEIGHT,
+    FLAP,
+    FLAP_SPEED,
+    GAP,
+    GAP_CHOICES,
+    GAP_STEP,
+    HIGHEST_GAP,
+    IDLE,
+    fits_gap,
+    is_grounded,
+    next_speed,
+)
+
+# A pipe's countdown is the number of frames until its last one level with the bird.
+LAST_LEVEL_X = rules.BIRD_X - rules.PIPE_WIDTH + 1
+LEVEL_FRAMES = 21
+SPACINGS = (36, 41)  # frames from one pipe to the next
+LONGEST_COUNTDOWN = (rules.WIDTH - LAST_LEVEL_X) // rules.PIPE_SPEED
+HEIGHTS, SPEEDS = int(rules.GROUND) - BIRD_HEIGHT, rules.TOP_FALL - FLAP_SPEED + 1
+CRUISE_DEPTH = GAP - BIRD_HEIGHT - 22  # below a gap's top; the bird flaps here when free to choose
+
+
+class Planner(Player):
+    def __init__(self, frames_per_decision: int) -> None:
+        self.frames, self.viable = frames_per_decision, _viable_states(frames_per_decision)
+
+    def act(self, turn: Turn) -> np.ndarray:
+        state = turn.state
+        countdowns = (state["pipe_x"] - LAST_LEVEL_X) // rules.PIPE_SPEED
+        nearest = np.where(countdowns < 0, np.inf, countdowns).argmin(axis=1)
+        rows = np.arange(len(state))
+        return _choose(
+            self.viable,
+            self.frames,
+            (state["gap_y"][rows, nearest] - HIGHEST_GAP) // GAP_STEP,
+            countdowns[rows, nearest].astype(np.int64),
+            state["y"].astype(np.int64),
+            state["speed"].copy(),
+        )
+
+
+@functools.cache
+def _viable_states(frames: int) -> np.ndarray:
+    viable = np.ones((LONGEST_COUNTDOWN + 1, GAP_CHOICES, HEIGHTS, SPEEDS), bool)
+    while _strike_out(viable, frames):
+        pass
+    return viable
+
+
+@kernel
+def _strike_out(viable: np.ndarray, frames: int) -> bool:
+    changed = False
+    for countdown, gap, y, index in np.ndindex(viable.shape):
+        speed = index + FLAP_SPEED
+        if viable[countdown, gap, y, index] and not (
+            _is_safe(viable, frames, gap, countdown, y, speed, IDLE)
+            or _is_safe(viable, frames, gap, countdown, y, speed, FLAP)
+        ):
+            viable[countdown, gap, y, index], changed = False, True
+    return changed
+
+
+@kernel
+def _is_safe(
+    viable: np.ndarray, frames: int, gap: int, countdown: int, y: int, speed: int, action: int
+) -> bool:
+    """Whether the action survives its step and leads to a viable state, whatever comes next."""
+    for frame in range(frames):
+        speed = next_speed(y, speed, frame == 0 and action == FLAP)
+        y, countdown = y + speed, countdown - 1
+        hits_pipe = 0 <= countdown < LEVEL_FRAMES and not fits_gap(y, HIGHEST_GAP + GAP_STEP * gap)
+        if y < 0 or is_grounded(y) or hits_pipe:
+            return False
+    if countdown >= 0:
+        return viable[countdown, gap, y, speed - FLAP_SPEED]
+    for spacing in SPACINGS:
+        for next_gap in range(GAP_CHOICES):
+            if not viable[countdown + spacing, next_gap, y, speed - FLAP_SPEED]:
+                return False
+    return True
+
+
+@kernel
+def _choose(
+    viable: np.ndarray,
+    frames: int,
+    gaps: np.ndarray,
+    countdowns: np.ndarray,
+    heights: np.ndarray,
+    speeds: np.ndarray,
+) -> np.ndarray:
+    actions = np.full(len(gaps), IDLE)
+    for row, countdown in enumerate(countdowns):
+        if countdown >= LONGEST_COUNTDOWN:
+            continue  # no pipe is on the screen yet
+        gap, y, speed = gaps[row], heights[row], speeds[row]
+        wish = FLAP if y > HIGHEST_GAP + GAP_STEP * gap + CRUISE_DEPTH else IDLE
+        safe = _is_safe(viable, frames, gap, countdown, y, speed, wish)
+        actions[row] = wish if safe else FLAP - wish
+    return actions

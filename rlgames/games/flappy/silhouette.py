@@ -1,0 +1,81 @@
+"""The vision pipeline's mask, drawn straight from the state without painting a frame."""
+
+import math
+
+import numpy as np
+
+from rlgames.compiled import Record, kernel
+from rlgames.games.flappy.rules import (
+    BIRD_HEIGHT,
+    BIRD_WIDTH,
+    BIRD_X,
+    GAP,
+    GROUND,
+    PIPE_WIDTH,
+    WIDTH,
+)
+from rlgames.games.flappy.vision import KEPT_ROWS, SIDE
+
+LIP_HEIGHT, LIP_OVERHANG = 24, 2
+STEEPEST_CLIMB = 20  # the bird is never drawn turned up further
+BIRD_RADII = (16.0, 12.0)  # of the ellipse that stands for it
+
+
+@kernel
+def bird_pose(game: Record) -> tuple[float, float, int]:
+    """The centre and angle at which the bird is drawn.
+
+    As in the third-party game, the box around the turned bird has its corner at the bird's place.
+    """
+    angle = min(game.angle, STEEPEST_CLIMB)
+    sin, cos = abs(math.sin(math.radians(angle))), math.cos(math.radians(angle))
+    width, height = BIRD_WIDTH * cos + BIRD_HEIGHT * sin, BIRD_WIDTH * sin + BIRD_HEIGHT * cos
+    return BIRD_X + width / 2, game.y + height / 2, angle
+
+
+@kernel
+def draw_silhouette(game: Record, mask: np.ndarray) -> None:
+    ground = int(GROUND)
+    cover(mask, 0, WIDTH, ground, KEPT_ROWS)
+    for pipe in range(3):
+        left, top = int(game.pipe_x[pipe]), game.gap_y[pipe]
+        right, bottom = left + PIPE_WIDTH, top + GAP
+        cover(mask, left + LIP_OVERHANG, right - LIP_OVERHANG, 0, top - LIP_HEIGHT)
+        cover(mask, left, right, top - LIP_HEIGHT, top)
+        cover(mask, left, right, bottom, bottom + LIP_HEIGHT)
+        cover(mask, left + LIP_OVERHANG, right - LIP_OVERHANG, bottom + LIP_HEIGHT, ground)
+    draw_bird(game, mask)
+
+
+@kernel
+def draw_bird(game: Record, mask: np.ndarray) -> None:
+    """A turned ellipse, in horizontal slices."""
+    x, y, angle = bird_pose(game)
+    sin, cos = math.sin(math.radians(angle)), math.cos(math.radians(angle))
+    long, short = BIRD_RADII
+    reach = math.hypot(long * sin, short * cos)  # half its height
+    slant = (short**2 - long**2) * sin * cos / reach**2
+    slices = 12
+    for index in range(slices):
+        top, bottom = reach * (2 * index / slices - 1), reach * (2 * (index + 1) / slices - 1)
+        middle = (top + bottom) / 2
+        centre, half = x + slant * middle, long * short / reach * math.sqrt(1 - (middle / reach) ** 2)
+        cover(mask, centre - half, centre + half, y + top, y + bottom)
+
+
+@kernel
+def cover(mask: np.ndarray, left: float, right: float, top: float, bottom: float) -> None:
+    """Add a rectangle of the screen. Each pixel of the mask gains the share of it that is covered."""
+    x0, x1 = max(0.0, left * SIDE / WIDTH), min(SIDE, right * SIDE / WIDTH)
+    y0, y1 = max(0.0, top * SIDE / KEPT_ROWS), min(SIDE, bottom * SIDE / KEPT_ROWS)
+    if x0 >= x1:
+        return
+    first, last = int(x0), math.ceil(x1) - 1
+    first_share, last_share = min(first + 1, x1) - x0, x1 - last
+    for row in range(int(y0), math.ceil(y1)):
+        line, full = mask[row], 255 * (min(row + 1, y1) - max(row, y0))
+        line[first] = min(255, line[first] + int(full * first_share + 0.5))
+        for column in range(np.uint64(first + 1), np.uint64(last)):
+            line[column] = min(255, line[column] + int(full + 0.5))
+        if last > first:
+            line[last] = min(255, line[last] + int(full * last_share + 0.5))

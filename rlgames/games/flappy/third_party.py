@@ -1,0 +1,74 @@
+"""flappy-bird-gymnasium as a simulator, seen through its rendered frames."""
+
+import importlib
+from typing import Any
+
+import numpy as np
+
+from reward_schemes import Events
+from rlgames.compiled import Record
+from rlgames.errors import import_extra
+from rlgames.games.flappy.options import Options
+from rlgames.games.flappy.rules import IDLE, STATE, alignment
+from rlgames.games.flappy.simulator import FlappySimulator
+from rlgames.games.flappy.vision import mask_of
+
+# Its positions are mirrored into our own fields, for the planner and the potential.
+MIRROR = np.dtype([*STATE.descr, ("env", object), ("pictures", object)])
+EVENT_OF_REWARD = {-1: "crash", -0.5: "above", 1: "pipe", 0.1: "alive"}
+
+
+class ThirdPartySimulator(FlappySimulator):
+    external = True
+    largest_batch = 64
+
+    def __init__(self, options: Options, every_frame: bool = False) -> None:
+        super().__init__(options)
+        importlib.import_module("rlgames.media")  # silences pygame's greeting
+        self.make = import_extra("flappy_bird_gymnasium", "flappy").FlappyBirdEnv
+        self.every_frame = every_frame  # rendering is slow, and a policy needs a step's last only
+
+    def start(self, seeds: np.ndarray) -> np.ndarray:
+        state = np.zeros(len(seeds), MIRROR)
+        for game, seed in zip(state, seeds.tolist(), strict=True):
+            game["env"] = env = self.make(
+                render_mode="rgb_array",
+                use_lidar=False,
+                normalize_obs=False,
+                background=self.options.background,
+                score_limit=self.options.max_pipes,
+            )
+            _mirror(game, *env.reset(seed=seed))
+            game["pictures"] = [env.render()]
+        return state
+
+    def see(self, state: np.ndarray) -> np.ndarray:
+        return np.array([mask_of(pictures[-1]) for pictures in state["pictures"]])
+
+    def advance(self, state: np.ndarray, actions: np.ndarray, events: Events) -> None:
+        for game, action, happened in zip(state, actions.tolist(), events, strict=True):
+            happened["alignment_before"] = _alignment(game)
+            env, pictures, frames = game["env"], [], self.options.frames_per_decision
+            for frame in range(frames):
+                features, reward, crashed, capped, info = env.step(IDLE if frame else action)
+                happened[EVENT_OF_REWARD[reward]] += 1
+                happened["crash_pipe"] = crashed and info["score"] > game["score"]
+                happened["elapsed"] += 1
+                happened["terminated"], happened["truncated"] = crashed, capped and not crashed
+                game["frame"] += 1
+                _mirror(game, features, info)
+                if self.every_frame or crashed or capped or frame == frames - 1:
+                    pictures.append(env.render())
+                if crashed or capped:
+                    break
+            game["pictures"], happened["alignment_after"] = pictures, _alignment(game)
+
+
+def _mirror(game: Record, features: np.ndarray, info: dict[str, Any]) -> None:
+    game["pipe_x"], game["gap_y"] = features[0:9:3], features[1:9:3]
+    game["y"], game["speed"], game["angle"] = features[9:]
+    game["score"] = info["score"]
+
+
+def _alignment(game: Record) -> float:
+    return alignment(np.array([tuple(game)[: len(STATE)]], STATE)[0])
