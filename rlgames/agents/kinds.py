@@ -6,6 +6,7 @@ from types import ModuleType
 
 from rlgames.agents.dqn.settings import DqnSettings
 from rlgames.agents.q_table.settings import QTableSettings
+from rlgames.agents.search.settings import HybridSettings
 from rlgames.settings.base import Settings
 
 
@@ -15,6 +16,7 @@ class AgentKind:
     settings: type[Settings]
     module: str  # has `make_learner(config, simulator)` and `make_policy(config, weights)`
     has_network: bool = True
+    contains: tuple[str, ...] = ()  # agents whose presets it builds on
 
     def load(self) -> ModuleType:
         return importlib.import_module(f"rlgames.agents.{self.module}")
@@ -23,4 +25,5 @@ class AgentKind:
 AGENTS = {
     "dqn": AgentKind("Deep Q-learning, with each part of Rainbow as a setting.", DqnSettings, "dqn.learner"),
     "q-table": AgentKind("Q-learning in a hash table.", QTableSettings, "q_table.learner", has_network=False),
+    "mcts-ddqn": AgentKind("Tree search and a DQN that teach each other.", HybridSettings, "search.learner", contains=("dqn",)),
 }

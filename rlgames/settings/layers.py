@@ -8,6 +8,7 @@ from typing import Any
 from reward_schemes import RewardScheme
 from reward_schemes.files import amended, find_scheme, from_table, read_toml
 from reward_schemes.scheme import SchemeError, unknown
+from rlgames.agents.kinds import AGENTS
 from rlgames.errors import UserError
 from rlgames.games import Game
 from rlgames.settings.config import Config, Table, setting_groups, validated
@@ -49,12 +50,14 @@ def read_presets(game: Game) -> dict[str, Table]:
 
 
 def _preset_layers(presets: Table, preset: str, agent: str, variant: str | None) -> list[Table]:
-    """From `[preset]`: what it extends, then `[preset.agent]`, then `[preset.agent.variant]`."""
+    """The preset that it extends, then `[preset.agent]` and `[preset.agent.variants.variant]`."""
     base = presets[preset].get("extends")
-    own = dict(presets[preset].get(agent, {}))
-    variants = own.pop("variants", {})
-    inherited = _preset_layers(presets, base, agent, variant) if base else []
-    return [*inherited, own, variants.get(variant, {})]
+    layers = _preset_layers(presets, base, agent, variant) if base else []
+    for section in (*AGENTS[agent].contains, agent):
+        own = dict(presets[preset].get(section, {}))
+        variants = own.pop("variants", {})
+        layers += [own, variants.get(variant, {})]
+    return layers
 
 
 def overlay(game: Game, table: Table, layer: Mapping[str, Any]) -> Table:

@@ -58,9 +58,7 @@ class DqnLearner(Learner):
 
     @flushing_denormals()
     def observe(self, transition: Transition, clock: Clock) -> None:
-        settings = self.settings
-        if settings.clip_reward:
-            transition = transition._replace(rewards=transition.rewards.clip(-1, 1))
+        settings, transition = self.settings, self.clipped(transition)
         gamma, beta = settings.gamma.at(clock), settings.beta.at(clock)
         learning_rate, tau = settings.learning_rate.at(clock), settings.tau.at(clock)
         if settings.scale_rewards:
@@ -75,6 +73,11 @@ class DqnLearner(Learner):
             )
             self.losses.add(loss)
             self.replay.reprioritize(batch.slots, errors)
+
+    def clipped(self, transition: Transition) -> Transition:
+        if self.settings.clip_reward:
+            return transition._replace(rewards=transition.rewards.clip(-1, 1))
+        return transition
 
     def sample(self, replay: Replay, gamma: float, beta: float, draw: int) -> Batch:
         """A batch whose returns are in the network's units."""

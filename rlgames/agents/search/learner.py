@@ -1,0 +1,115 @@
+"""The hybrid: search feeds the DDQN its games, and the DDQN anchors the value that guides search."""
+
+import numpy as np
+import torch
+
+from rlgames.agents.dqn.learner import DqnLearner
+from rlgames.agents.hardware import flushing_denormals
+from rlgames.agents.loss_meter import LossMeter
+from rlgames.agents.parameters import Optimizer, export_weights, import_weights, seeded
+from rlgames.agents.player import Learner, Player, Transition, Turn
+from rlgames.agents.replay import Replay
+from rlgames.agents.search.player import SearchPlayer, logits_and_values, make_dual_network
+from rlgames.agents.search.settings import HybridSettings
+from rlgames.chance import learner_key, uniform_each
+from rlgames.errors import UserError
+from rlgames.games.simulator import Simulator
+from rlgames.settings.config import Config
+from rlgames.settings.schedule import Clock
+from rlgames.storage import Arrays, nest, part
+
+SEARCH_DRAW = 4  # of a turn's key; exploration uses the first three
+
+
+class HybridLearner(Learner):
+    def __init__(self, config: Config, simulator: Simulator) -> None:
+        if config.reward.code:
+            raise UserError("search saves its reward with the policy, so code terms need agent dqn")
+        self.config, self.simulator = config, simulator
+        self.settings: HybridSettings = config.learner
+        settings = self.settings
+        self.ddqn = DqnLearner(config, simulator)
+        self.network = seeded(lambda: make_dual_network(config), learner_key(config.run.seed, 3))
+        self.network.to(self.ddqn.update.target_weights.device)
+        self.optimizer = Optimizer(
+            self.network, settings.clip_gradient_norm, settings.clip_gradient_value
+        )
+        # Each searched move is stored as an episode of one step: two frames, and search's policy.
+        self.buffer = Replay(
+            simulator, 2 * settings.search_buffer, config.run.envs, label_type=np.float16
+        )
+        self.gamma, self.updates, self.losses = settings.gamma.start, 0, LossMeter()
+
+    def act(self, turn: Turn, clock: Clock) -> np.ndarray:
+        settings, actions = self.settings, self.ddqn.act(turn, clock)
+        chosen = uniform_each(turn.keys, SEARCH_DRAW) < settings.search_share.at(clock)
+        self.searched = np.flatnonzero(chosen & (turn.masks.sum(axis=1) > 1))
+        if len(self.searched):
+            actions[self.searched], self.policies = self.policy().search(
+                turn.select(self.searched),
+                settings.training_simulations,
+                settings.temperature.at(clock),
+            )
+        return actions
+
+    def observe(self, transition: Transition, clock: Clock) -> None:
+        settings = self.settings
+        self.gamma = settings.gamma.at(clock)
+        self.ddqn.observe(transition, clock)
+        if len(self.searched):
+            moves = Transition(*(array[self.searched] for array in self.ddqn.clipped(transition)))
+            self.buffer.add(moves._replace(first=moves.first | True), self.policies, self.searched)
+        while self.updates < (clock.steps - settings.warmup) // settings.search_update_every:
+            self.updates += 1
+            if self.buffer.written.any():
+                self._update(settings.learning_rate.at(clock))
+
+    @flushing_denormals()
+    def _update(self, learning_rate: float) -> None:
+        """Cross-entropy to search's policy, plus a Huber loss to the DDQN's TD target."""
+        batch = self.ddqn.update.on_device(self.ddqn.sample(self.buffer, self.gamma, 0.0, self.updates))
+        anchors = self.ddqn.update.targets(batch).mean(dim=1)
+        logits, values = logits_and_values(self.network, batch.frames, batch.masks)
+        policy_loss = torch.nn.functional.cross_entropy(logits, batch.labels.float())
+        loss = policy_loss + self.settings.value_weight * torch.nn.functional.huber_loss(values, anchors)
+        self.optimizer.descend(loss, learning_rate)
+        self.losses.add(loss.item())
+
+    def take_loss(self) -> float:
+        """The DDQN's, so that runs with and without search compare."""
+        return self.ddqn.take_loss()
+
+    def policy(self) -> SearchPlayer:
+        scale = self.ddqn.reward_scale.value
+        return SearchPlayer(
+            self.network, self.simulator, self.settings, self.config.reward, scale, self.gamma
+        )
+
+    def weights(self) -> Arrays:
+        dual = nest(dual=export_weights(self.network))
+        return {**self.ddqn.weights(), **dual, "gamma": np.array(self.gamma)}
+
+    def adopt(self, weights: Arrays) -> None:
+        self.ddqn.adopt(weights)
+        import_weights(self.network, part(weights, "dual"))
+
+    def state(self) -> Arrays:
+        parts = nest(ddqn=self.ddqn.state(), dual=self.optimizer.state(), buffer=self.buffer.state())
+        return {**parts, "gamma": np.array(self.gamma), "updates": np.array(self.updates)}
+
+    def restore(self, state: Arrays) -> None:
+        self.ddqn.restore(part(state, "ddqn"))
+        self.optimizer.restore(part(state, "dual"))
+        self.buffer.restore(part(state, "buffer"))
+        self.gamma, self.updates = float(state["gamma"]), int(state["updates"])
+
+
+make_learner = HybridLearner
+
+
+def make_policy(config: Config, weights: Arrays) -> Player:
+    network = seeded(lambda: make_dual_network(config), np.uint64(0))
+    import_weights(network, part(weights, "dual"))
+    simulator = config.game.simulator(config.options)
+    scale, gamma = float(weights["reward_scale"]), float(weights["gamma"])
+    return SearchPlayer(network, simulator, config.learner, config.reward, scale, gamma)

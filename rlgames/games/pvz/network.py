@@ -1,0 +1,71 @@
+"""A network that treats the five lanes alike, and the report's two networks."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rlgames.agents.networks import Blueprint, DenseNetwork, Network, Outputs
+from rlgames.games.pvz.observation import GLOBALS, LANE_SIZE, SIZE
+from rlgames.games.pvz.options import Architecture
+from rlgames.games.pvz.pieces import ACTIONS, COLUMNS, PLANT_KINDS, ROWS
+
+REPORT_WIDTH = 256
+
+
+def build(architecture: Architecture, blueprint: Blueprint) -> Network:
+    if architecture.network == "lanes":
+        return LaneNetwork(architecture.units, blueprint)
+    if blueprint.role == "policy":
+        return DualNet(blueprint)
+    trunk, stream = [REPORT_WIDTH] * 3, [REPORT_WIDTH, 128]
+    return DenseNetwork(blueprint, np.ones(SIZE), ACTIONS, trunk, stream, activation=nn.SiLU)
+
+
+class LaneNetwork(Network):
+    """One encoder for all lanes, their pooled summary, and one head for each lane's plantings."""
+
+    def __init__(self, units: int, blueprint: Blueprint) -> None:
+        super().__init__()
+        lane_size, global_size = blueprint.history * LANE_SIZE, blueprint.history * GLOBALS
+        self.encoder = blueprint.hidden([lane_size + global_size, units, units], layer_norm=True)
+        self.summary = blueprint.hidden([2 * units + global_size, units])
+        self.from_lane, self.from_summary = nn.Linear(units, units), nn.Linear(units, units)
+        plantings = (PLANT_KINDS - 1) * COLUMNS
+        self.plant_stream = blueprint.stream([units], plantings * blueprint.per_action)
+        self.wait_stream = blueprint.stream([units], blueprint.per_action)
+        self.state_stream = blueprint.state_stream([units, units])
+
+    def forward(self, frames: Tensor, arrivals: Tensor) -> Outputs:
+        lanes, overall = frames.float().split([ROWS * LANE_SIZE, GLOBALS], dim=2)
+        lanes, overall = lanes.unflatten(2, (ROWS, -1)).transpose(1, 2).flatten(2), overall.flatten(1)
+        inputs = torch.cat([lanes, overall[:, None].expand(-1, ROWS, -1)], dim=2)
+        lanes = self.encoder(inputs.flatten(0, 1)).unflatten(0, (-1, ROWS))
+        summary = self.summary(torch.cat([lanes.mean(dim=1), lanes.amax(dim=1), overall], dim=1))
+        lanes = (self.from_lane(lanes) + self.from_summary(summary)[:, None]).relu_()
+        plantings = self.plant_stream(lanes).unflatten(2, (PLANT_KINDS - 1, COLUMNS, -1))
+        by_kind_row_column = plantings.transpose(1, 2).flatten(1, 3)
+        per_action = torch.cat([self.wait_stream(summary)[:, None], by_kind_row_column], dim=1)
+        return per_action, self.state_stream(summary) if self.state_stream else None
+
+
+class DualNet(Network):
+    """The report's policy and value network. Its value has no tanh, which saturated there."""
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__()
+
+        def normed(inputs: int) -> list[nn.Module]:
+            return [nn.Linear(inputs, REPORT_WIDTH), nn.LayerNorm(REPORT_WIDTH)]
+
+        self.stem = nn.Sequential(*normed(SIZE), nn.SiLU())
+        self.blocks = nn.ModuleList(
+            nn.Sequential(*normed(REPORT_WIDTH), nn.SiLU(), *normed(REPORT_WIDTH)) for _ in range(4)
+        )
+        self.policy = blueprint.stream([REPORT_WIDTH] * 2, ACTIONS, nn.SiLU)
+        self.value = blueprint.stream([REPORT_WIDTH, 128], 1, nn.SiLU)
+
+    def forward(self, frames: Tensor, arrivals: Tensor) -> Outputs:
+        features = self.stem(frames[:, -1].float())
+        for block in self.blocks:
+            features = nn.functional.silu(features + block(features))
+        return self.policy(features)[..., None], self.value(features)
