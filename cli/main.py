@@ -13,6 +13,9 @@ COMMANDS = {
     "evaluate": "Measure players on the same unseen episodes.",
     "play": "Play a game in a window, or watch a player.",
     "render-video": "Record players as an MP4 or a GIF.",
+    "compare-rewards": "Train under several reward schemes, and rank them.",
+    "audit-reward": "Check, without training, whether a reward pays for bad play.",
+    "sweep": "Train under several values of settings, and rank them.",
 }
 
 app = typer.Typer(

@@ -1,6 +1,7 @@
 """Options that several commands share, and how they become layers of settings."""
 
 from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -25,14 +26,7 @@ Players = Annotated[
         metavar="[PLAYER]...", help="Built-in names, run folders or policy files.", show_default=False
     ),
 ]
-Agent = Annotated[str | None, option(metavar="NAME", help="What learns; see `rlgames list GAME`.")]
-Preset = Annotated[str | None, option(metavar="NAME", help="Settings to start from: default, report...")]
 Reward = Annotated[str | None, option(metavar="NAME|FILE", help="A reward scheme, or a TOML file.")]
-Steps = Annotated[int | None, _budget("N", "Train for this many decisions.")]
-Episodes = Annotated[int | None, _budget("N", "Train for this many episodes.")]
-Minutes = Annotated[float | None, _budget("M", "Train for this long.")]
-Device = Annotated[str | None, option(metavar="NAME", help="auto, cpu or cuda.")]
-ConfigFile = Annotated[Path | None, option("--config", metavar="FILE", help="Settings, as TOML.")]
 Assignments = Annotated[
     list[str] | None, option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable.")
 ]
@@ -45,12 +39,28 @@ def given(**values: Any) -> Table:
     return {key: value for key, value in values.items() if value is not None}
 
 
-def layers(
-    game: Game, config: Path | None, assignments: Sequence[str] | None, **options: Any
-) -> list[Table]:
-    """The config file, then the options, then each `--set`."""
-    from_file = [read_config(game, config)] if config else []
-    return [*from_file, given(**options), *parse_assignments(assignments or ())]
+@dataclass
+class Training:
+    """The options of every command that trains."""
+
+    agent: Annotated[str | None, option(metavar="NAME", help="What learns; see `rlgames list GAME`.")] = None
+    preset: Annotated[str | None, option(metavar="NAME", help="default, report or compare.")] = None
+    steps: Annotated[int | None, _budget("N", "Train for this many decisions.")] = None
+    episodes: Annotated[int | None, _budget("N", "Train for this many episodes.")] = None
+    minutes: Annotated[float | None, _budget("M", "Train for this long.")] = None
+    seed: Annotated[int | None, option(metavar="N", help="The (first) seed. Default: 0.")] = None
+    device: Annotated[str | None, option(metavar="NAME", help="auto, cpu or cuda.")] = None
+    start_from: Annotated[
+        str | None, option("--from", metavar="PLAYER", help="Start from a saved player's weights.")
+    ] = None
+    config: Annotated[Path | None, option(metavar="FILE", help="Settings, as TOML.")] = None
+    assignments: Assignments = None
+
+    def layers(self, game: Game, settings: Table) -> list[Table]:
+        """The config file, then the options, then each `--set`."""
+        chosen = given(**{**asdict(self), "config": None, "assignments": None}, **settings)
+        from_file = [read_config(game, self.config)] if self.config else []
+        return [*from_file, chosen, *parse_assignments(self.assignments or ())]
 
 
 def changes(assignments: Sequence[str] | None, **options: Any) -> Table:

@@ -2,12 +2,14 @@
 
 A command's module has `command(game, ..., **settings)`. Its `settings` receive the options that
 come from the game's and agents' settings; `TRAINS = True` adds those that only training takes.
+A parameter whose type is a dataclass stands for the options that are its fields.
 """
 
 from __future__ import annotations
 
 import importlib
 import inspect
+from dataclasses import fields, is_dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args, get_origin
 
 import typer
@@ -41,12 +43,19 @@ def per_game(name: str, summary: str) -> typer.Typer:
 
 def _command(name: str, summary: str, game: Game) -> Any:
     module = importlib.import_module(f".{name.replace('-', '_')}", __package__)
-    own = inspect.signature(module.command, eval_str=True).parameters.values()
-    parameters = [each for each in list(own)[1:] if each.kind != each.VAR_KEYWORD]
+    parameters, bundles = [], {}
+    for each in _declared(module.command)[1:]:
+        if is_dataclass(each.annotation):
+            bundles[each.name] = each.annotation
+            parameters += _declared(each.annotation)
+        else:
+            parameters.append(each)
     for panel, key, field in _option_fields(game, getattr(module, "TRAINS", False)):
         parameters.append(_parameter(panel, key, field))
 
     def run(**values: Any) -> None:
+        for key, bundle in bundles.items():
+            values[key] = bundle(**{field.name: values.pop(field.name) for field in fields(bundle)})
         module.command(game, **{key: value for key, value in values.items() if value is not None})
 
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
@@ -56,15 +65,20 @@ def _command(name: str, summary: str, game: Game) -> Any:
     return get_command(app)
 
 
+def _declared(function: Any) -> list[inspect.Parameter]:
+    declared = inspect.signature(function, eval_str=True).parameters.values()
+    return [each.replace(kind=each.KEYWORD_ONLY) for each in declared if each.kind != each.VAR_KEYWORD]
+
+
 def _option_fields(game: Game, trains: bool) -> list[tuple[str, str, FieldInfo]]:
     from rlgames.agents.kinds import AGENTS
 
-    fields = {key: (game.title, game.options) for key in game.options.marked("option")}
+    found = {key: (game.title, game.options) for key in game.options.marked("option")}
     for settings in (AGENTS[agent].settings for agent in game.agents):
         for key in settings.marked("option"):
             if trains or key in settings.marked("play"):
-                fields[key] = ("Agent", settings)
-    return [(panel, key, group.model_fields[key]) for key, (panel, group) in fields.items()]
+                found[key] = ("Agent", settings)
+    return [(panel, key, group.model_fields[key]) for key, (panel, group) in found.items()]
 
 
 def _parameter(panel: str, key: str, field: FieldInfo) -> inspect.Parameter:

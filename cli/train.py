@@ -22,24 +22,13 @@ INTERRUPTED = 130
 
 def command(
     game: Game,
-    agent: options.Agent = None,
-    preset: options.Preset = None,
+    training: options.Training,
     reward: options.Reward = None,
-    steps: options.Steps = None,
-    episodes: options.Episodes = None,
-    minutes: options.Minutes = None,
-    seed: Annotated[int | None, option(metavar="N", help="Seed of the run. Default: 0.")] = None,
-    device: options.Device = None,
-    config: options.ConfigFile = None,
-    assignments: options.Assignments = None,
     out: Annotated[
         Path | None, option(metavar="DIR", help="The run folder. Default: a new one in runs/.")
     ] = None,
     resume: Annotated[
         Path | None, option(metavar="DIR", help="Continue a run; a larger budget extends it.")
-    ] = None,
-    start_from: Annotated[
-        str | None, option("--from", metavar="PLAYER", help="Start from a saved player's weights.")
     ] = None,
     **settings: Any,
 ) -> None:
@@ -47,9 +36,7 @@ def command(
 
     if resume and out and resume.resolve() != out.resolve():
         raise UserError("a resumed run stays in its folder, so leave out --out")
-    settings |= {"agent": agent, "preset": preset, "reward": reward, "start_from": start_from}
-    settings |= {"steps": steps, "episodes": episodes, "minutes": minutes}
-    layers = options.layers(game, config, assignments, seed=seed, device=device, **settings)
+    layers = training.layers(game, {**settings, "reward": reward})
     chosen = resumed_config(game, resume, *layers) if resume else new_config(game, *layers)
 
     from rlgames.experiments.conclusion import conclude

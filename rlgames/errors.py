@@ -12,6 +12,11 @@ class CleanStopError(UserError):
     """Training cannot go on, but its state is whole and worth saving."""
 
 
+def require_within(name: str, value: float, low: float, high: float) -> None:
+    if not low <= value <= high:
+        raise UserError(f"{name} cannot be {value}: it should be from {low:,} to {high:,}")
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to get it."""
     try:

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from rlgames.agents.player import ExploringPlayer
-from rlgames.errors import UserError
+from rlgames.errors import require_within
 from rlgames.experiments.lineup import (
     Choice,
     Lineup,
@@ -93,8 +93,3 @@ def evaluate(
         metrics = {m.name: estimate(m, totals) for m in game.metrics(lineup.options)}
         players.append(Standing(entrant.name, metrics))
     return Evaluation(lineup, episodes, seed, epsilon, players)
-
-
-def require_within(name: str, value: float, low: float, high: float) -> None:
-    if not low <= value <= high:
-        raise UserError(f"{name} cannot be {value}: it should be from {low:,} to {high:,}")

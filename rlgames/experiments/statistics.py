@@ -32,7 +32,7 @@ def estimate(metric: Metric, totals: Totals) -> Estimate:
         return wilson(int(values.sum()), len(values))
     if metric.kind == "per-failure":
         return per_failure(float(values.sum()), int(totals["terminated"].sum()))
-    return student(values, (0, 1) if metric.is_fraction else (-math.inf, math.inf))
+    return student(values, metric.limits)
 
 
 def student(values: np.ndarray, limits: tuple[float, float] = (-math.inf, math.inf)) -> Estimate:

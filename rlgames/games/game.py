@@ -44,6 +44,7 @@ class Game(ABC, Generic[Options]):
     agents: ClassVar[tuple[str, ...]] = ("dqn",)  # the default first
     players: ClassVar[Mapping[str, str]] = {}  # besides `random`, explained; the strongest last
     goal: ClassVar[Goal | None] = None
+    study_seeds: ClassVar[int] = 3  # the default of comparisons and sweeps
     plotted_pair: ClassVar[tuple[str, str] | None] = None  # two metrics for a run's episodes.png
 
     @property

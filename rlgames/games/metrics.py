@@ -17,10 +17,15 @@ class Metric:
     name: str
     measure: Callable[[Totals], np.ndarray]  # linear, so that it also applies to mean totals
     kind: Literal["mean", "share", "rate", "per-failure"] = "mean"
+    lowest: float = 0  # no interval reaches below what is possible
 
     @property
     def is_fraction(self) -> bool:
         return self.kind in ("share", "rate")
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return self.lowest, 1 if self.is_fraction else np.inf
 
     def value(self, totals: Totals, episodes: int | None = None) -> float:
         """The point estimate. A row of `totals` may be the sum of several of the `episodes`."""
@@ -34,5 +39,5 @@ def total(name: str) -> Callable[[Totals], np.ndarray]:
     return lambda totals: totals[name]
 
 
-RETURN = Metric("return", total("return"))
+RETURN = Metric("return", total("return"), lowest=-np.inf)
 CAPPED = Metric("capped", total("truncated"), "rate")

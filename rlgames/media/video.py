@@ -9,8 +9,7 @@ from pathlib import Path
 import numpy as np
 from pygame import Surface
 
-from rlgames.errors import UserError
-from rlgames.experiments.evaluate import require_within
+from rlgames.errors import UserError, require_within
 from rlgames.experiments.lineup import Lineup
 from rlgames.media.canvas import NIGHT, pixels
 from rlgames.media.encoders import write_gif, write_mp4

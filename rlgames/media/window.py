@@ -8,8 +8,7 @@ from contextlib import closing
 import pygame
 from pygame import Surface
 
-from rlgames.errors import UserError
-from rlgames.experiments.evaluate import require_within
+from rlgames.errors import UserError, require_within
 from rlgames.experiments.lineup import Entrant, Lineup
 from rlgames.media.canvas import MUTED, NIGHT, banner, text
 from rlgames.media.scenes import END_SECONDS, Performance

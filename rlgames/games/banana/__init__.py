@@ -36,6 +36,7 @@ class Banana(Game[Options]):
     gymnasium_id = "rlgames/Banana-v0"
     rules_version = 1
     steps_per_second = 10
+    study_seeds = 5
     rewards = CATALOG
     options = Options
     architecture = Architecture
@@ -43,7 +44,7 @@ class Banana(Game[Options]):
     goal = Goal(score=13, window=100)
 
     def metrics(self, options: Options) -> tuple[Metric, ...]:
-        return (Metric("score", lambda totals: totals["yellow"] - totals["blue"]),)
+        return (Metric("score", lambda totals: totals["yellow"] - totals["blue"], lowest=-np.inf),)
 
     def simulator(self, options: Options) -> Simulator:
         from rlgames.games.banana.simulator import BananaSimulator

@@ -25,6 +25,7 @@ class Minesweeper(Game[Options]):
     gymnasium_id = "rlgames/Minesweeper-v0"
     rules_version = 1
     steps_per_second = 4
+    study_seeds = 5
     rewards = CATALOG
     options = Options
     architecture = Architecture

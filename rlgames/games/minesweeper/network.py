@@ -23,9 +23,12 @@ class Block(nn.Module):
         super().__init__()
         self.first = nn.Conv2d(channels, channels, 3, padding=1)
         self.second = nn.Conv2d(channels, channels, 3, padding=1)
+        self.overall = nn.Linear(channels, channels)  # lets cells reason from the mine count
 
     def forward(self, planes: Tensor) -> Tensor:
-        return self.second(self.first(planes).relu_()).add_(planes).relu_()
+        inner = self.first(planes).relu_()
+        overall = self.overall(inner.mean(dim=(2, 3)))[:, :, None, None]
+        return self.second(inner).add_(planes).add_(overall).relu_()
 
 
 class BoardNetwork(Network):

@@ -1,0 +1,26 @@
+"""`rlgames compare-rewards`"""
+
+from typing import Annotated, Any
+
+from rlgames.games import Game
+
+from . import options, studies
+from .options import option
+
+TRAINS = True
+
+
+def command(
+    game: Game,
+    rewards: Annotated[
+        str | None, option(metavar="A,B,FILE", help="Schemes and files. Default: all built-in.")
+    ] = None,
+    *,
+    conduct: studies.Conduct,
+    training: options.Training,
+    **settings: Any,
+) -> None:
+    from rlgames.experiments.compare import reward_study
+
+    names = [name.strip() for name in (rewards or "").split(",") if name.strip()]
+    conduct.run(reward_study(game, names, conduct.seeds, training.layers(game, settings)))

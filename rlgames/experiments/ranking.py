@@ -1,0 +1,133 @@
+"""A study's results: set-ups ranked by the game's own score, with intervals across seeds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rlgames.experiments.evaluate import Standing, evaluate
+from rlgames.experiments.plots import plot_bands
+from rlgames.experiments.statistics import Estimate, differ, student
+from rlgames.experiments.tables import metric_columns, write_csv
+from rlgames.experiments.trials import Result, Trial
+from rlgames.games.metrics import RETURN, Metric
+from rlgames.settings.config import Config
+from rlgames.storage import replacing
+
+Finished = Sequence[tuple[Trial, Result]]
+
+
+@dataclass(frozen=True)
+class Ranking:
+    config: Config  # of the first trial
+    seeds: int
+    folder: Path
+    metrics: tuple[Metric, ...]
+    standings: list[Standing]  # best first
+    scores: dict[str, np.ndarray]  # of each seed
+    notes: list[str]
+    failures: list[str]
+
+    def within_noise_of(self, name: str) -> list[str]:
+        """The set-ups whose score cannot be told from this one's."""
+        others = [each.name for each in self.standings if each.name != name]
+        return [other for other in others if not differ(self.scores[name], self.scores[other])]
+
+    def as_json(self) -> dict[str, Any]:
+        results = [
+            {
+                **standing.as_json(),
+                "scores": self.scores[standing.name].tolist(),
+                "within_noise_of": self.within_noise_of(standing.name),
+            }
+            for standing in self.standings
+        ]
+        return {
+            "game": self.config.game.name,
+            "seeds": self.seeds,
+            "ranked_by": self.metrics[0].name,
+            "folder": str(self.folder),
+            "results": results,
+            "notes": self.notes,
+            "failures": self.failures,
+        }
+
+    def as_frame(self) -> pd.DataFrame:
+        best = self.standings[0].name
+        return pd.DataFrame(
+            {
+                "name": standing.name,
+                "seeds": len(self.scores[standing.name]),
+                **metric_columns(standing.metrics),
+                "within_noise_of_best": standing.name in (best, *self.within_noise_of(best)),
+            }
+            for standing in self.standings
+        )
+
+
+def rank(
+    finished: Finished, seeds: int, folder: Path, notes: list[str], failures: list[str]
+) -> Ranking:
+    config, groups = finished[0][0].config, _by_name(finished)
+    # A return is in its own scheme's units, so it can rank nothing.
+    metrics = tuple(
+        metric
+        for metric in config.game.metrics(config.options)
+        if metric != RETURN and all(metric.name in result.metrics for _, result in finished)
+    )
+    standings = [
+        Standing(name, {metric.name: _across_seeds(metric, results) for metric in metrics})
+        for name, results in groups.items()
+    ]
+    standings.sort(key=lambda standing: -standing.metrics[metrics[0].name].mean)
+    scores = {name: _values(metrics[0], results) for name, results in groups.items()}
+    return Ranking(config, seeds, folder, metrics, standings, scores, notes, failures)
+
+
+def save_ranking(ranking: Ranking, finished: Finished) -> None:
+    config, score = ranking.config, ranking.metrics[0]
+    trials = pd.DataFrame(
+        {"name": trial.name, "seed": trial.config.run.seed, **result.metrics}
+        for trial, result in finished
+    )
+    for name, table in (("results.csv", ranking.as_frame()), ("trials.csv", trials)):
+        with replacing(ranking.folder / name) as draft:
+            write_csv(table, draft)
+    random = evaluate(config.game, ["random"], config.options.model_dump()).players[0]
+    groups = _by_name(finished)
+    plot_bands(
+        ranking.folder / "curves.png",
+        f"{config.game.title}: {config.agent}, {ranking.seeds} seeds",
+        {each.name: _band(score, groups[each.name]) for each in ranking.standings},
+        score,
+        random.metrics[score.name].mean,
+    )
+
+
+def _by_name(finished: Finished) -> dict[str, list[Result]]:
+    groups: dict[str, list[Result]] = {}
+    for trial, result in finished:
+        groups.setdefault(trial.name, []).append(result)
+    return groups
+
+
+def _values(metric: Metric, results: list[Result]) -> np.ndarray:
+    return np.array([result.metrics[metric.name] for result in results])
+
+
+def _across_seeds(metric: Metric, results: list[Result]) -> Estimate:
+    estimate = student(_values(metric, results), metric.limits)
+    if metric.kind == "per-failure" and any(result.unfailing for result in results):
+        return replace(estimate, high=None, lower_bound=True)
+    return estimate
+
+
+def _band(score: Metric, results: list[Result]) -> list[np.ndarray]:
+    """Under a budget of episodes or minutes, seeds differ in steps. The shortest sets the grid."""
+    steps = np.array(min((result.steps for result in results), key=lambda each: each[-1]))
+    curves = np.array([np.interp(steps, result.steps, result.scores) for result in results])
+    points = [student(column, score.limits) for column in curves.T]
+    return [steps, *np.array([(point.mean, point.low, point.high) for point in points], float).T]

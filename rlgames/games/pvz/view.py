@@ -1,0 +1,175 @@
+"""The lawn, the plant cards above it, and the panel of figures below."""
+
+import functools
+import random
+from collections.abc import Iterator
+
+import numpy as np
+import pygame
+from pygame import Rect, Surface
+
+from rlgames.compiled import Record
+from rlgames.games.pvz import art, pieces
+from rlgames.games.pvz.options import Options
+from rlgames.games.pvz.pieces import CELLS, COLUMNS, COST, PLANT_KINDS, ROWS, WAIT
+from rlgames.games.pvz.rules import MINE_ARMING
+from rlgames.games.pvz.simulator import PvzSimulator
+from rlgames.games.pvz.waves import WAVES
+from rlgames.media import canvas
+from rlgames.media.canvas import BAD, GOLD, GOOD, MUTED, NIGHT, PANEL, TRACK, Point, box, text
+from rlgames.media.view import Scene, View
+
+CELL_WIDTH, CELL_HEIGHT = 88, 96
+LAWN = Rect(64, 128, COLUMNS * CELL_WIDTH, ROWS * CELL_HEIGHT)
+SIZE = (1040, LAWN.bottom + 64)
+BLAST_TICKS = 14
+TICKS_PER_FRAME = 2  # an agent's game runs at twice the speed of a person's
+
+
+def card(kind: int) -> Rect:
+    return Rect(120 + 96 * (kind - 1), 8, 90, 100)
+
+
+def square(cell: int) -> Rect:
+    row, column = divmod(cell, COLUMNS)
+    return Rect(LAWN.left + column * CELL_WIDTH, LAWN.top + row * CELL_HEIGHT, CELL_WIDTH, CELL_HEIGHT)
+
+
+def _on_screen(row: int, x: float) -> Point:
+    return LAWN.left + (x + 0.5) * CELL_WIDTH, LAWN.top + (row + 0.5) * CELL_HEIGHT
+
+
+class PvzView(View):
+    size = SIZE
+    video_seconds = 60.0
+    overlay_by_default = False
+
+    def __init__(self, options: Options) -> None:
+        one_tick = options.model_copy(update={"decision_ticks": 1, "skip_waits": False})
+        self.one_tick = PvzSimulator(one_tick)
+
+    def moments(self, before: np.ndarray, action: int, after: np.ndarray) -> Iterator[Record]:
+        for tick in range(1, after["tick"][0] - before["tick"][0]):
+            self.one_tick.step(before, np.array([action if tick == 1 else WAIT]))
+            if tick % TICKS_PER_FRAME == 0:
+                yield before.copy()[0]
+        yield after[0]
+
+    def draw(self, surface: Surface, scene: Scene) -> None:
+        game = scene.state
+        surface.blit(_backdrop(), (0, 0))
+        _draw_cards(surface, game)
+        if scene.values is not None:
+            _draw_values(surface, scene.values)
+        _draw_plants(surface, game)
+        _draw_zombies(surface, game)
+        for pea in game["peas"][: game["pea_count"]]:
+            colour = art.FROST if pea["source"] == pieces.SNOW_PEA else art.PEA_GREEN
+            x, y = _on_screen(int(pea["row"]), float(pea["x"]))
+            for offset in (-18, -2) if pea["source"] == pieces.REPEATER else (-10,):
+                canvas.place(surface, art.ball(colour, 7), (x - 24, y + offset))
+        _draw_blasts(surface, game)
+        _draw_panel(surface, scene)
+        if scene.over:
+            verdict = "Out of time" if game["zombie_count"] else "The lawn holds!"
+            verdict = "The zombies got in" if game["lost"] else verdict
+            canvas.banner(surface, verdict, LAWN.center, BAD if game["zombie_count"] else GOOD, 36)
+
+
+def _draw_cards(surface: Surface, game: Record) -> None:
+    text(surface, str(game["sun"]), (60, 88), 22, GOLD, "center", bold=True)
+    for kind in range(1, PLANT_KINDS):
+        area, waiting = card(kind), game["recharge"][kind] / pieces.RECHARGE[kind]
+        if game["sun"] < COST[kind]:
+            box(surface, (*NIGHT, 130), tuple(area), 8)
+        if waiting:
+            box(surface, (*NIGHT, 150), (*area.topleft, area.width, area.height * waiting), 8)
+
+
+def _draw_values(surface: Surface, values: np.ndarray) -> None:
+    """Tint each cell by the rank of its best planting."""
+    best = np.nan_to_num(values[1:], nan=-np.inf).reshape(-1, CELLS).max(axis=0)
+    for rank, cell in enumerate(np.argsort(-best)[:8].tolist()):
+        if np.isfinite(best[cell]):
+            box(surface, (255, 255, 255, 150 - 18 * rank), tuple(square(cell).inflate(-6, -6)), 8)
+
+
+def _draw_plants(surface: Surface, game: Record) -> None:
+    for cell in game["planted"][: game["plant_count"]].tolist():
+        kind, health, timer, _ = game["plants"][cell].tolist()
+        arming, area = kind == pieces.POTATO_MINE and timer < MINE_ARMING, square(cell)
+        canvas.place(surface, art.plant(kind, ready=not arming), area.center)
+        _health_bar(surface, (area.centerx, area.bottom - 8), health / pieces.PLANT_HEALTH[kind], GOOD)
+
+
+def _draw_zombies(surface: Surface, game: Record) -> None:
+    for zombie in sorted(game["zombies"][: game["zombie_count"]], key=lambda z: (z["row"], -z["x"])):
+        x, y = _on_screen(int(zombie["row"]), float(zombie["x"]))
+        stride = abs(int(20 * zombie["x"] + zombie["chewing"] / 2) % 8 - 4) - 2
+        looks = int(zombie["kind"]), stride, bool(zombie["slowed"]), bool(zombie["has_pole"])
+        canvas.place(surface, art.zombie(*looks), (x + 16, y - 10))
+        _health_bar(surface, (x + 18, y + 44), zombie["health"] / zombie["full_health"], BAD)
+
+
+def _health_bar(surface: Surface, centre: Point, share: float, colour: canvas.Colour) -> None:
+    left, top = centre[0] - 22, centre[1] - 3
+    box(surface, NIGHT, (left - 1, top - 1, 46, 7), 3)
+    box(surface, colour, (left, top, max(2, 44 * share), 5), 2)
+
+
+def _draw_blasts(surface: Surface, game: Record) -> None:
+    ages = game["tick"] - game["plants"]["blasted_at"]
+    for cell in np.flatnonzero(ages < BLAST_TICKS).tolist():
+        canvas.place(surface, art.blast(110 + 20 * (int(ages[cell]) // 2)), square(cell).center)
+
+
+def _draw_panel(surface: Surface, scene: Scene) -> None:
+    game = scene.state
+    text(surface, scene.player, (SIZE[0] - 16, 66), 14, MUTED, "midright", width=220)
+    figures = {
+        "sun": game["sun"],
+        "score": game["score"],
+        "kills": game["kills"],
+        "wave": game["wave"] if game["endless"] else f"{game['wave']} of {WAVES}",
+        "tick": game["tick"],
+        "zombies": game["zombie_count"],
+    }
+    for place, (name, figure) in enumerate(figures.items()):
+        x = SIZE[0] * (place + 0.5) / len(figures)
+        text(surface, str(figure), (x, LAWN.bottom + 24), 22, anchor="center", bold=True)
+        text(surface, name, (x, LAWN.bottom + 48), 13, MUTED, "center")
+
+
+@functools.cache
+def _backdrop() -> Surface:
+    surface, chance = Surface(SIZE), random.Random(1)
+    surface.fill(PANEL)
+    yard = Rect(0, LAWN.top - 12, SIZE[0], LAWN.height + 12)
+    surface.fill((150, 148, 142), yard)
+    for top in range(LAWN.top, LAWN.bottom, CELL_HEIGHT):
+        pygame.draw.line(surface, (128, 126, 122), (LAWN.right, top), (SIZE[0], top), 2)
+    surface.fill((52, 112, 56), (0, yard.top, LAWN.right, 12))
+    surface.fill((200, 196, 186), (LAWN.right, yard.top, 10, yard.height))
+    for cell in range(CELLS):
+        surface.fill(((104, 172, 78), (92, 160, 70))[cell % 2], square(cell))
+    for _ in range(160):
+        x, y = chance.randrange(LAWN.left, LAWN.right - 4), chance.randrange(LAWN.top + 8, LAWN.bottom)
+        pygame.draw.aalines(surface, (76, 140, 60), False, [(x - 3, y - 5), (x, y), (x + 2, y - 6)])
+    surface.fill((120, 56, 44), (0, yard.top, LAWN.left - 8, yard.height))
+    surface.set_clip((0, yard.top, LAWN.left - 8, yard.height))
+    for course, top in enumerate(range(yard.top, yard.bottom, 20)):
+        for left in range(-16 * (course % 2), LAWN.left, 32):
+            box(surface, (178, 88, 66), (left + 1, top + 1, 30, 18), 2)
+    surface.set_clip(None)
+    surface.fill((232, 222, 200), (LAWN.left - 8, yard.top, 8, yard.height))
+
+    box(surface, TRACK, (12, 8, 96, 100), 8)
+    canvas.place(surface, art.ball(art.SUN, 22), (60, 42))
+    for kind in range(1, PLANT_KINDS):
+        area = card(kind)
+        box(surface, (240, 232, 204), tuple(area), 8)
+        canvas.place(surface, art.plant(kind, 0.75), (area.centerx, area.top + 34))
+        text(surface, pieces.PLANT_NAMES[kind], (area.centerx, area.top + 71), 12, NIGHT, "center")
+        text(surface, str(COST[kind]), (area.centerx, area.top + 88), 15, NIGHT, "center", bold=True)
+    text(surface, "Plants vs. Zombies", (SIZE[0] - 16, 40), 20, GOOD, "midright", bold=True)
+    return surface
