@@ -18,6 +18,7 @@ def command(
     seed: options.EpisodeSeed = 0,
     epsilon: Annotated[float, option(metavar="E", help="Share of random moves. Default: 0.")] = 0,
     reward: options.Reward = None,
+    breakdown: Annotated[bool, option("--breakdown", help="Split each return by event.")] = False,
     assignments: options.Assignments = None,
     as_json: options.Json = False,
     csv: Annotated[Path | None, option(metavar="FILE", help="Also write the table as CSV.")] = None,
@@ -29,7 +30,7 @@ def command(
 
     changes = options.changes(assignments, reward=reward, **settings)
     with replacing(csv) if csv else nullcontext() as draft, err.status("Playing..."):
-        evaluation = evaluate(game, players or (), changes, episodes, seed, epsilon)
+        evaluation = evaluate(game, players or (), changes, episodes, seed, epsilon, breakdown)
         if draft:
             write_csv(evaluation.as_frame(), draft)
     for note in evaluation.lineup.notes:

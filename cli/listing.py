@@ -36,7 +36,9 @@ def _show_game(game: Game) -> None:
         rewards.append((scheme.name, f"{scheme.description}\n{terms}"))
     _section("Rewards (the default first)", ("--reward", "about, and weights"), rewards)
     _section("Events, for a reward's [weights]", ("event", "counts"), game.rewards.events.items())
-    _section("Gauges, for a reward's [potential]", ("gauge", "measures"), game.rewards.gauges.items())
+    _section(
+        "Gauges, for a reward's [potential]", ("gauge", "measures"), game.rewards.gauges.items()
+    )
 
     defaults = resolve(game).as_table()
     _settings("Game settings", game.options, defaults)

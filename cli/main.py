@@ -1,6 +1,7 @@
 """The `rlgames` command. Nothing heavy is imported until a command needs it."""
 
 import logging
+import signal
 import sys
 import warnings
 
@@ -16,6 +17,7 @@ COMMANDS = {
     "compare-rewards": "Train under several reward schemes, and rank them.",
     "audit-reward": "Check, without training, whether a reward pays for bad play.",
     "sweep": "Train under several values of settings, and rank them.",
+    "export": "Write a player's network as an ONNX model.",
 }
 
 app = typer.Typer(
@@ -41,6 +43,8 @@ def main() -> None:
     logging.getLogger("rlgames").addHandler(handler)
     logging.getLogger("rlgames").setLevel(logging.INFO)
     warnings.filterwarnings("ignore", message="Glyph .* missing from font")
+    # As an exception, termination still removes drafts and stops child processes.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app()
     except (ValueError, OSError) as error:

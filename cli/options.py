@@ -23,7 +23,9 @@ def _budget(metavar: str, help: str) -> Any:
 Players = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="[PLAYER]...", help="Built-in names, run folders or policy files.", show_default=False
+        metavar="[PLAYER]...",
+        help="Built-in names, run folders or policy files.",
+        show_default=False,
     ),
 ]
 Reward = Annotated[str | None, option(metavar="NAME|FILE", help="A reward scheme, or a TOML file.")]
@@ -43,7 +45,9 @@ def given(**values: Any) -> Table:
 class Training:
     """The options of every command that trains."""
 
-    agent: Annotated[str | None, option(metavar="NAME", help="What learns; see `rlgames list GAME`.")] = None
+    agent: Annotated[
+        str | None, option(metavar="NAME", help="What learns; see `rlgames list GAME`.")
+    ] = None
     preset: Annotated[str | None, option(metavar="NAME", help="default, report or compare.")] = None
     steps: Annotated[int | None, _budget("N", "Train for this many decisions.")] = None
     episodes: Annotated[int | None, _budget("N", "Train for this many episodes.")] = None

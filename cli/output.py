@@ -58,7 +58,9 @@ def estimate_cell(estimate: Estimate, is_fraction: bool = False) -> Text:
     low, high = (number(end, is_fraction) for end in (estimate.low, estimate.high))
     interval = f"{low.rstrip('%')} to {high}" if estimate.high is not None else f"{low} or more"
     mean = ("≥ " if estimate.lower_bound else "") + number(estimate.mean, is_fraction)
-    return Text.assemble((mean, "bold"), (f"\n{interval}" if estimate.low is not None else "", "dim"))
+    return Text.assemble(
+        (mean, "bold"), (f"\n{interval}" if estimate.low is not None else "", "dim")
+    )
 
 
 def print_standings(header: str, metrics: Sequence[Metric], standings: Sequence[Standing]) -> None:
@@ -71,6 +73,14 @@ def print_standings(header: str, metrics: Sequence[Metric], standings: Sequence[
     out.print(grid)
     if any(value.lower_bound for each in standings for value in each.metrics.values()):
         out.print("≥ marks a lower bound: games reached the cap without one failure.", style="dim")
+
+
+def print_terms(standings: Sequence[Standing]) -> None:
+    grid = table("mean return from", numbers=[standing.name for standing in standings])
+    for term in standings[0].terms:
+        grid.add_row(term, *(number(standing.terms[term]) for standing in standings))
+    grid.add_row("all", *(number(sum(each.terms.values())) for each in standings), style="bold")
+    out.print(grid)
 
 
 def describe_settings(settings: Mapping[str, Any]) -> str:
@@ -90,9 +100,12 @@ def print_evaluation(evaluation: Evaluation) -> None:
     settings = evaluation.settings
     if evaluation.epsilon:
         settings["epsilon"] = evaluation.epsilon
-    if any(metric.name == "return" for metric in evaluation.metrics):
+    has_terms = bool(evaluation.players[0].terms)
+    if has_terms or any(metric.name == "return" for metric in evaluation.metrics):
         settings["reward"] = lineup.reward.name
     if settings:
         out.print(describe_settings(settings), style="dim")
     print_standings("player", evaluation.metrics, evaluation.players)
     say("Under each mean is its 95% interval.", "dim")
+    if has_terms:
+        print_terms(evaluation.players)

@@ -67,7 +67,9 @@ def _command(name: str, summary: str, game: Game) -> Any:
 
 def _declared(function: Any) -> list[inspect.Parameter]:
     declared = inspect.signature(function, eval_str=True).parameters.values()
-    return [each.replace(kind=each.KEYWORD_ONLY) for each in declared if each.kind != each.VAR_KEYWORD]
+    return [
+        each.replace(kind=each.KEYWORD_ONLY) for each in declared if each.kind != each.VAR_KEYWORD
+    ]
 
 
 def _option_fields(game: Game, trains: bool) -> list[tuple[str, str, FieldInfo]]:

@@ -15,9 +15,13 @@ def command(
     game: Game,
     player: Annotated[
         str | None,
-        typer.Argument(metavar="[PLAYER]", help="Whom to watch. With none, you play.", show_default=False),
+        typer.Argument(
+            metavar="[PLAYER]", help="Whom to watch. With none, you play.", show_default=False
+        ),
     ] = None,
-    seed: Annotated[int | None, option(metavar="N", help="Chooses the episodes. Default: any.")] = None,
+    seed: Annotated[
+        int | None, option(metavar="N", help="Chooses the episodes. Default: any.")
+    ] = None,
     overlay: options.Overlay = None,
     assignments: options.Assignments = None,
     **settings: Any,

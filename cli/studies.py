@@ -22,10 +22,16 @@ if TYPE_CHECKING:
 class Conduct:
     """The options that say how a study runs."""
 
-    seeds: Annotated[int | None, option(metavar="N", help="How many seeds each set-up gets.")] = None
+    seeds: Annotated[int | None, option(metavar="N", help="How many seeds each set-up gets.")] = (
+        None
+    )
     out: Annotated[Path | None, option(metavar="DIR", help="Default: a folder in runs/.")] = None
-    workers: Annotated[int | None, option(metavar="N", help="Trials at once. Default: one a core.")] = None
-    ray: Annotated[str | None, option(metavar="ADDRESS", help="Run the trials on a Ray cluster.")] = None
+    workers: Annotated[
+        int | None, option(metavar="N", help="Trials at once. Default: one a core.")
+    ] = None
+    ray: Annotated[
+        str | None, option(metavar="ADDRESS", help="Run the trials on a Ray cluster.")
+    ] = None
     as_json: Json = False
 
     def run(self, study: Study) -> None:
@@ -48,7 +54,9 @@ def _with_progress(study: Study, conduct: Conduct) -> Ranking:
     config = study.first
     score = config.game.metrics(config.options)[0]
 
-    def report(folder: Path, done: int, total: int, latest: tuple[Trial, Result | str] | None) -> None:
+    def report(
+        folder: Path, done: int, total: int, latest: tuple[Trial, Result | str] | None
+    ) -> None:
         status.update(f"Training: {done} of {total} trials done")
         if latest is None:
             plan = f"{len(study.setups)} set-ups x {study.seeds} seeds of {config.agent}"

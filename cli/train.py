@@ -30,13 +30,16 @@ def command(
     resume: Annotated[
         Path | None, option(metavar="DIR", help="Continue a run; a larger budget extends it.")
     ] = None,
+    tensorboard: Annotated[bool, option("--tensorboard", help="Also log for TensorBoard.")] = False,
     **settings: Any,
 ) -> None:
     from rlgames.training.resume import new_config, resumed_config
 
     if resume and out and resume.resolve() != out.resolve():
         raise UserError("a resumed run stays in its folder, so leave out --out")
-    layers = training.layers(game, {**settings, "reward": reward})
+    layers = training.layers(
+        game, {**settings, "reward": reward, "tensorboard": tensorboard or None}
+    )
     chosen = resumed_config(game, resume, *layers) if resume else new_config(game, *layers)
 
     from rlgames.experiments.conclusion import conclude
@@ -45,12 +48,12 @@ def command(
     _announce(chosen)
     with showing_progress(game.metrics(chosen.options)[0]) as report:
         run = train(chosen, resume or out, resume is not None, report)
-    folder = shlex.quote(str(run.folder.path))
+    folder = shlex.quote(str(run.path))
     say(
         f"{'Stopped after' if run.interrupted else 'Trained for'} {run.clock.steps:,} steps and "
-        f"{run.clock.episodes:,} episodes in {duration(run.seconds)}. Saved in {run.folder.path}"
+        f"{run.clock.episodes:,} episodes in {duration(run.seconds)}. Saved in {run.path}"
     )
-    evaluation = conclude(run)
+    evaluation = conclude(run, test=not run.interrupted)
     if run.interrupted:
         say(f"Continue with:\n  rlgames train {game.name} --resume {folder}")
         raise typer.Exit(INTERRUPTED)
@@ -71,8 +74,12 @@ def _announce(config: Config) -> None:
         f"reward {config.reward.name}, seed {config.run.seed}",
         "bold",
     )
-    switches = {key.replace("_", " "): getattr(config.learner, key) for key in config.learner.switches}
+    switches = {
+        key.replace("_", " "): getattr(config.learner, key) for key in config.learner.switches
+    }
     on, off = ([key for key in switches if bool(switches[key]) == state] for state in (True, False))
     console.print(f"On: {', '.join(on) or 'none'}. Off: {', '.join(off) or 'none'}.")
     if switches.get("dense labels"):
-        console.print("Dense labels come from hidden state, in training only; the policy never sees it.")
+        console.print(
+            "Dense labels come from hidden state, in training only; the policy never sees it."
+        )

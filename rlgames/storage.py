@@ -52,6 +52,12 @@ def write_arrays(path: Path, kind: str, header: Mapping[str, Any], arrays: Array
         draft.chmod(permissions)
 
 
+def is_safetensors(path: Path) -> bool:
+    """By its name, or by the JSON header that follows eight bytes of length."""
+    with path.open("rb") as file:
+        return path.suffix == ".safetensors" or file.read(9)[8:] == b"{"
+
+
 def read_arrays(path: Path, kind: str) -> tuple[dict[str, Any], Arrays]:
     try:
         with safe_open(path, "numpy") as file:

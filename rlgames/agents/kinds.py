@@ -23,7 +23,16 @@ class AgentKind:
 
 
 AGENTS = {
-    "dqn": AgentKind("Deep Q-learning, with each part of Rainbow as a setting.", DqnSettings, "dqn.learner"),
-    "q-table": AgentKind("Q-learning in a hash table.", QTableSettings, "q_table.learner", has_network=False),
-    "mcts-ddqn": AgentKind("Tree search and a DQN that teach each other.", HybridSettings, "search.learner", contains=("dqn",)),
+    "dqn": AgentKind(
+        "Deep Q-learning, with each part of Rainbow as a setting.", DqnSettings, "dqn.learner"
+    ),
+    "q-table": AgentKind(
+        "Q-learning in a hash table.", QTableSettings, "q_table.learner", has_network=False
+    ),
+    "mcts-ddqn": AgentKind(
+        "Tree search and a DQN that teach each other.",
+        HybridSettings,
+        "search.learner",
+        contains=("dqn",),
+    ),
 }

@@ -1,7 +1,7 @@
 """What every player and learner is to the rollout."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from rlgames.chance import uniform_at
 from rlgames.compiled import kernel
 from rlgames.settings.schedule import Clock
 from rlgames.storage import Arrays
+
+if TYPE_CHECKING:
+    from torch import nn
 
 NO_ACTION = -1
 
@@ -47,12 +50,17 @@ class Transition(NamedTuple):
 class Player(ABC):
     history = 1  # how many frames it looks at
     value_name = "Q-value"
+    sequential = False  # whether it may keep state, and so must play one episode at a time
 
     @abstractmethod
     def act(self, turn: Turn) -> np.ndarray: ...
 
     def values(self, turn: Turn) -> np.ndarray | None:
         """What it thinks of each action, for display: (games, actions)."""
+        return None
+
+    def preference_network(self) -> "nn.Module | None":
+        """A module from frames, arrivals and masks to what the player maximises, for export."""
         return None
 
 
@@ -96,11 +104,20 @@ class RandomPlayer(Player):
         return explore(np.zeros(len(turn.keys), np.int64), turn.masks, turn.keys, 1.0, 0.0)
 
 
+class ConstantPlayer(Player):
+    def __init__(self, action: int) -> None:
+        self.action = action
+
+    def act(self, turn: Turn) -> np.ndarray:
+        return np.full(len(turn.keys), self.action)
+
+
 class ExploringPlayer(Player):
     """Another player, who moves at random with probability `epsilon`."""
 
     def __init__(self, player: Player, epsilon: float) -> None:
         self.player, self.epsilon, self.history = player, epsilon, player.history
+        self.sequential = player.sequential
 
     def act(self, turn: Turn) -> np.ndarray:
         return explore(self.player.act(turn), turn.masks, turn.keys, self.epsilon, 0.0)

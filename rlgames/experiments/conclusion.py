@@ -5,11 +5,11 @@ from rlgames.experiments.plots import plot_episodes, plot_run
 from rlgames.training.loop import Run
 
 
-def conclude(run: Run) -> Evaluation:
-    """An interrupted run's user wants to leave, so only the plot's baseline is measured then."""
+def conclude(run: Run, test: bool) -> Evaluation:
+    """Without `test`, only the plot's baseline is measured."""
     config, game = run.config, run.config.game
     changes = {**config.options.model_dump(), "reward": config.reward}
-    evaluation = evaluate(game, ["random" if run.interrupted else run.folder.path], changes)
+    evaluation = evaluate(game, [run.path if test else "random"], changes)
     score = evaluation.metrics[0]
     baseline = evaluation.players[0].metrics[score.name].mean
     title = f"{game.title}: {config.agent}, {config.reward.name} reward, seed {config.run.seed}"

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
 from rlgames.agents.player import ExploringPlayer
 from rlgames.errors import require_within
+from rlgames.experiments.accounting import account, means
 from rlgames.experiments.lineup import (
     Choice,
     Lineup,
@@ -28,10 +29,19 @@ from rlgames.training.episodes import play_episodes
 class Standing:
     name: str
     metrics: dict[str, Estimate]
+    terms: dict[str, float] = field(default_factory=dict)  # each reward term's mean in an episode
 
     def as_json(self) -> dict[str, Any]:
         metrics = {name: value.as_json() for name, value in self.metrics.items()}
-        return {"name": self.name, "metrics": metrics}
+        return {
+            "name": self.name,
+            "metrics": metrics,
+            **({"terms": self.terms} if self.terms else {}),
+        }
+
+    def as_row(self) -> dict[str, Any]:
+        terms = {f"return_from_{term}": amount for term, amount in self.terms.items()}
+        return {"player": self.name, **metric_columns(self.metrics), **terms}
 
 
 @dataclass(frozen=True)
@@ -63,9 +73,7 @@ class Evaluation:
         }
 
     def as_frame(self) -> pd.DataFrame:
-        return pd.DataFrame(
-            {"player": player.name, **metric_columns(player.metrics)} for player in self.players
-        )
+        return pd.DataFrame(player.as_row() for player in self.players)
 
 
 def evaluate(
@@ -75,6 +83,7 @@ def evaluate(
     episodes: int | None = None,
     seed: int = 0,
     epsilon: float = 0.0,
+    breakdown: bool = False,
 ) -> Evaluation:
     """`random` first, then `choices`; with none, the built-in players and the latest run."""
     require_within("episodes", 1 if episodes is None else episodes, 1, MOST_EPISODES)
@@ -89,7 +98,11 @@ def evaluate(
     for entrant in lineup.entrants:
         player = ExploringPlayer(entrant.player, epsilon) if epsilon else entrant.player
         with closing(game.simulator(entrant.options)) as simulator:
-            totals = play_episodes(simulator, player, lineup.reward, episodes, seed)
+            if breakdown:
+                played = account(simulator, player, lineup.reward, episodes, seed)
+                totals, terms = played.totals, means(played.terms)
+            else:
+                totals, terms = play_episodes(simulator, player, lineup.reward, episodes, seed), {}
         metrics = {m.name: estimate(m, totals) for m in game.metrics(lineup.options)}
-        players.append(Standing(entrant.name, metrics))
+        players.append(Standing(entrant.name, metrics, terms))
     return Evaluation(lineup, episodes, seed, epsilon, players)

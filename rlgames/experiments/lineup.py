@@ -13,6 +13,7 @@ from rlgames.errors import UserError
 from rlgames.games import Game
 from rlgames.settings.config import Table, require_known_keys, validated
 from rlgames.settings.layers import choose_reward
+from rlgames.storage import is_safetensors
 from rlgames.training.policy_file import SavedPolicy
 from rlgames.training.run_folder import latest_run
 
@@ -60,10 +61,14 @@ def line_up(game: Game, choices: Sequence[Choice], changes: Mapping[str, Any]) -
             own = validated(game.options, {**source.config.options.model_dump(), **changes})
             entrants.append(Entrant(name, source.player(changes), own))
         else:
-            built_in = RandomPlayer() if name == "random" else source or game.player(name, options)
+            built_in = source or (
+                RandomPlayer() if name == "random" else game.player(name, options)
+            )
             entrants.append(Entrant(name, built_in, options))
     reward = choose_reward(game, changes.get("reward", reward), reward)
-    return Lineup(game, options, reward, entrants, {k: changes[k] for k in play_keys if k in changes})
+    return Lineup(
+        game, options, reward, entrants, {k: changes[k] for k in play_keys if k in changes}
+    )
 
 
 def line_up_with_latest(game: Game, others: Sequence[Choice], changes: Mapping[str, Any]) -> Lineup:
@@ -85,6 +90,15 @@ def line_up_one(game: Game, changes: Mapping[str, Any]) -> Lineup:
     return replace(line_up(game, built_in_players(game)[-1:], changes), notes=latest.notes)
 
 
+def without_search(game: Game, changes: Mapping[str, Any]) -> Table:
+    """Search needs the game's state, so outside our own rollout its network plays alone."""
+    if not any("simulations" in AGENTS[agent].settings.model_fields for agent in game.agents):
+        return dict(changes)
+    if changes.get("simulations"):
+        raise UserError("search needs the game itself, so here simulations can only be 0")
+    return {**changes, "simulations": 0}
+
+
 def _source(game: Game, choice: Choice) -> tuple[str, SavedPolicy | Player | None]:
     if isinstance(choice, tuple):
         return choice
@@ -94,6 +108,10 @@ def _source(game: Game, choice: Choice) -> tuple[str, SavedPolicy | Player | Non
     if not path.exists():
         problem = unknown("player", str(choice), built_in_players(game))
         raise UserError(f"no such run folder or policy file, and {problem}")
+    if game.reads_state_dicts and path.is_file() and not is_safetensors(path):
+        from rlgames.interop.state_dict import load_player
+
+        return str(choice), load_player(path, game.simulator(game.options()))
     return str(choice), SavedPolicy.read(path, game)
 
 

@@ -25,7 +25,9 @@ def default_workers() -> int:
     return max(1, min(loky.cpu_count(only_physical_cores=True), fitting))
 
 
-def run_locally(trials: Sequence[Trial], workers: int | None = None) -> Generator[Outcome, None, None]:
+def run_locally(
+    trials: Sequence[Trial], workers: int | None = None
+) -> Generator[Outcome, None, None]:
     """Outcomes as they arrive. When the caller leaves, running trials save and stop."""
     waiting, attempts = deque(trials), Counter[Path]()
     running: dict[Future, tuple[Trial, loky.ProcessPoolExecutor]] = {}
@@ -43,7 +45,9 @@ def run_locally(trials: Sequence[Trial], workers: int | None = None) -> Generato
                     error = future.exception()
                     died = isinstance(error, loky.BrokenProcessPool)
                     idle.append(_new_worker() if died else worker)
-                    if (died or not (error or future.result())) and attempts[trial.folder] < ATTEMPTS:
+                    if (died or not (error or future.result())) and attempts[
+                        trial.folder
+                    ] < ATTEMPTS:
                         waiting.appendleft(trial)
                     elif error:
                         yield trial, "its process died" if died else str(error) or repr(error)
@@ -58,7 +62,11 @@ def run_locally(trials: Sequence[Trial], workers: int | None = None) -> Generato
 def _new_worker() -> loky.ProcessPoolExecutor:
     threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
     return loky.ProcessPoolExecutor(
-        1, timeout=10, env=threads, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN)
+        1,
+        timeout=10,
+        env=threads,
+        initializer=signal.signal,
+        initargs=(signal.SIGINT, signal.SIG_IGN),
     )
 
 

@@ -96,7 +96,12 @@ def _learning_curves(axes: Mapping[str, Axes], log: pd.DataFrame) -> None:
 
 
 def _curve(
-    plot: Axes, log: pd.DataFrame, column: str, colour: str = COLOURS[0], marker: str = "", **extra: Any
+    plot: Axes,
+    log: pd.DataFrame,
+    column: str,
+    colour: str = COLOURS[0],
+    marker: str = "",
+    **extra: Any,
 ) -> None:
     rows = log.dropna(subset=column)
     marker = marker or ("o" if len(rows) < 5 else "")

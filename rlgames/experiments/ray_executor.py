@@ -25,9 +25,13 @@ def run_on_ray(trials: Sequence[Trial], address: str) -> Generator[Outcome, None
     ours = not ray.is_initialized()
     if ours:
         try:
-            ray.init(address, logging_level=logging.ERROR, log_to_driver=False, include_dashboard=False)
+            ray.init(
+                address, logging_level=logging.ERROR, log_to_driver=False, include_dashboard=False
+            )
         except (ConnectionError, ValueError) as error:
-            raise UserError(f"cannot reach Ray at '{address}': {str(error).splitlines()[0]}") from None
+            raise UserError(
+                f"cannot reach Ray at '{address}': {str(error).splitlines()[0]}"
+            ) from None
     work, running = ray.remote(num_cpus=1, max_retries=ATTEMPTS - 1)(_work), {}
     try:
         for trial in trials:

@@ -59,7 +59,9 @@ class Study:
             seed, slug = config.run.seed + offset, re.sub(r"[^\w.=-]+", "_", name)[:60]
             # One thread each: parallel trials would fight over more, and results would vary.
             config = amend(config, {"seed": seed, "threads": 1})
-            trials.append(Trial(name, config, folder / "trials" / f"{number}-{slug}" / f"seed-{seed}"))
+            trials.append(
+                Trial(name, config, folder / "trials" / f"{number}-{slug}" / f"seed-{seed}")
+            )
         return trials
 
 
@@ -86,14 +88,18 @@ def run_study(study: Study, execution: Execution, report: Reporter = lambda *_: 
         done, failures = len(trials) - len(due), []
         report(folder, done, len(trials), None)
         outcomes = (
-            run_on_ray(due, execution.ray) if execution.ray and due else run_locally(due, execution.workers)
+            run_on_ray(due, execution.ray)
+            if execution.ray and due
+            else run_locally(due, execution.workers)
         )
         with closing(outcomes):
             for trial, outcome in outcomes:
                 if isinstance(outcome, Result):
                     outcome.save(trial)
                 else:
-                    failures.append(f"{trial.name}, seed {trial.config.run.seed}, failed: {outcome}")
+                    failures.append(
+                        f"{trial.name}, seed {trial.config.run.seed}, failed: {outcome}"
+                    )
                 done += 1
                 report(folder, done, len(trials), (trial, outcome))
         finished = [(trial, Result.load(trial)) for trial in trials if trial.result_file.exists()]
@@ -134,7 +140,9 @@ def _claimed_folder(study: Study, out: Path | None) -> Iterator[Path]:
             _require_same_plan(folder, study)
             make_folder(folder / "trials")
             try:
-                stack.enter_context(filelock.FileLock(folder / "trials" / "lock").acquire(blocking=False))
+                stack.enter_context(
+                    filelock.FileLock(folder / "trials" / "lock").acquire(blocking=False)
+                )
             except filelock.Timeout:
                 continue
             with replacing(folder / PLAN_FILE) as draft:

@@ -44,7 +44,9 @@ def sweep_study(
     count = (sum if one_at_a_time else math.prod)(map(len, axes))
     if count > MOST_SETUPS:
         raise UserError(f"this sweep has {count:,} set-ups, and {MOST_SETUPS} is the most")
-    points = [(each,) for axis in axes for each in axis] if one_at_a_time else itertools.product(*axes)
+    points = (
+        [(each,) for axis in axes for each in axis] if one_at_a_time else itertools.product(*axes)
+    )
     setups: dict[str, Config] = {}
     notes = []
     for point in points:

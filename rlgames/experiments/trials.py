@@ -46,10 +46,14 @@ class Result:
         try:
             return cls(**json.loads(trial.result_file.read_text()))
         except (TypeError, ValueError):
-            raise UserError(f"{trial.result_file} is damaged; delete its folder to redo it") from None
+            raise UserError(
+                f"{trial.result_file} is damaged; delete its folder to redo it"
+            ) from None
 
 
-def run_trial(config: Config, folder: Path, stop: Callable[[], bool] = lambda: False) -> Result | None:
+def run_trial(
+    config: Config, folder: Path, stop: Callable[[], bool] = lambda: False
+) -> Result | None:
     """Start or continue a trial. It gives None if it was stopped."""
     run = train(config, folder, resume=True, report=lambda progress: stop())
     if run.interrupted:

@@ -44,6 +44,7 @@ class Game(ABC, Generic[Options]):
     agents: ClassVar[tuple[str, ...]] = ("dqn",)  # the default first
     players: ClassVar[Mapping[str, str]] = {}  # besides `random`, explained; the strongest last
     goal: ClassVar[Goal | None] = None
+    reads_state_dicts: ClassVar[bool] = False  # whether others' torch checkpoints may play it
     study_seeds: ClassVar[int] = 3  # the default of comparisons and sweeps
     plotted_pair: ClassVar[tuple[str, str] | None] = None  # two metrics for a run's episodes.png
 
@@ -71,6 +72,14 @@ class Game(ABC, Generic[Options]):
         """One of `players`."""
         raise NotImplementedError
 
+    def panel(self, options: Options) -> dict[str, Player]:
+        """Who plays beside `random` in an audit: idle or quitting, stalling, and competent."""
+        return {name: self.player(name, options) for name in self.players}
+
+    def skills(self, options: Options) -> tuple[Metric, ...]:
+        """The metrics in which more means better play, the weightiest first."""
+        return self.metrics(options)[:1]
+
     def evaluation_episodes(self, options: Options) -> int:
         return 1000
 
@@ -78,8 +87,8 @@ class Game(ABC, Generic[Options]):
         """The variant of each preset that suits these options."""
         return None
 
-    def watched_simulator(self, options: Options) -> Simulator:
-        """The simulator for windows and videos, where fidelity counts for more than speed."""
+    def watched_simulator(self, options: Options, live: bool) -> Simulator:
+        """The simulator for a `live` window or a video, where fidelity counts above speed."""
         return self.simulator(options)
 
     def human_options(self, options: Options) -> Options:

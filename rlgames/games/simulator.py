@@ -40,6 +40,7 @@ class Simulator(ABC):
     observation_space: Box
     action_count: int
     event_type: np.dtype
+    has_masks = False  # whether an action can be illegal
     external = False
     largest_batch = 16_384
 

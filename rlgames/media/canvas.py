@@ -42,7 +42,9 @@ class Sketch:
             self.oval(edge, x, y, rx + 1.2, ry + 1.2)
         pygame.draw.ellipse(self.surface, colour, self._box(x - rx, y - ry, 2 * rx, 2 * ry))
 
-    def box(self, colour: Colour, area: Sequence[float], radius: float = 0, edge: Colour = ()) -> None:
+    def box(
+        self, colour: Colour, area: Sequence[float], radius: float = 0, edge: Colour = ()
+    ) -> None:
         x, y, width, height = area
         if edge:
             self.box(edge, (x - 1.2, y - 1.2, width + 2.4, height + 2.4), radius + 1)
@@ -52,7 +54,9 @@ class Sketch:
     def polygon(self, colour: Colour, points: Sequence[Point], edge: Colour = ()) -> None:
         if edge:
             self.line(edge, [*points, points[0]], 2.4)
-        pygame.draw.polygon(self.surface, colour, [(x * self.scale, y * self.scale) for x, y in points])
+        pygame.draw.polygon(
+            self.surface, colour, [(x * self.scale, y * self.scale) for x, y in points]
+        )
 
     def line(self, colour: Colour, points: Sequence[Point], width: float) -> None:
         scaled = [(x * self.scale, y * self.scale) for x, y in points]
@@ -63,7 +67,9 @@ class Sketch:
     def finish(self, angle: float = 0) -> Surface:
         """The sprite, turned anticlockwise by `angle` degrees."""
         large = pygame.transform.rotate(self.surface, angle) if angle else self.surface
-        return pygame.transform.smoothscale(large, (large.get_width() // 4, large.get_height() // 4))
+        return pygame.transform.smoothscale(
+            large, (large.get_width() // 4, large.get_height() // 4)
+        )
 
 
 @functools.cache
@@ -113,7 +119,9 @@ def blend(first: Colour, second: Colour, share: float) -> Colour:
     return tuple(round(a + (b - a) * share) for a, b in zip(first, second, strict=True))
 
 
-def banner(surface: Surface, words: str, centre: Point, colour: Colour = TEXT, size: int = 28) -> None:
+def banner(
+    surface: Surface, words: str, centre: Point, colour: Colour = TEXT, size: int = 28
+) -> None:
     area = _lettering(words, size, colour, True, 0).get_rect(center=centre).inflate(size + 8, size)
     box(surface, (*NIGHT, 215), tuple(area), 12)
     text(surface, words, centre, size, colour, "center", bold=True)

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +21,7 @@ from rlgames.storage import replacing
 WRITERS = {".mp4": write_mp4, ".gif": write_gif}
 MOST_PLAYERS = 8
 LONGEST_SECONDS = 3600
-WIDEST_ROW = 1920
+WIDEST_ROW = 2100
 
 
 def render_video(
@@ -41,39 +41,44 @@ def render_video(
     require_within("seconds", seconds, 0.1, LONGEST_SECONDS)
     require_within("seed", seed, 0, LARGEST_SEED)
     require_within("the number of players", len(lineup.entrants), 1, MOST_PLAYERS)
-    with replacing(path) as draft, ExitStack() as stack:
-        performances = [
-            Performance(
-                entrant,
-                stack.enter_context(closing(game.watched_simulator(entrant.options))),
-                game.view(entrant.options),
-                seed,
-                overlay,
-            )
-            for entrant in lineup.entrants
-        ]
-        frames = _frames(performances, view.canvas_size(overlay))
-        count = round(seconds * view.fps)
-        WRITERS[path.suffix.lower()](draft, itertools.islice(frames, count), view.fps)
+    count = max(1, round(seconds * view.fps))
+
+    def film(stride: int) -> Iterator[np.ndarray]:
+        with ExitStack() as stack:
+            performances = []
+            for entrant in lineup.entrants:
+                simulator = game.watched_simulator(entrant.options, live=False)
+                stack.callback(simulator.close)
+                own_view = game.view(entrant.options)
+                performances.append(Performance(entrant, simulator, own_view, seed, overlay))
+            sheet, panes = _sheet(view.canvas_size(overlay), len(performances))
+            for scenes in itertools.islice(_in_step(performances), 0, count, stride):
+                for performance, pane, scene in zip(performances, panes, scenes, strict=True):
+                    performance.view.draw(pane, scene)
+                yield pixels(sheet)
+
+    with replacing(path) as draft:
+        WRITERS[path.suffix.lower()](draft, film, count, view.fps)
     return count / view.fps
 
 
-def _frames(performances: list[Performance], size: tuple[int, int]) -> Iterator[np.ndarray]:
-    (width, height), count = size, len(performances)
+def _sheet(size: tuple[int, int], count: int) -> tuple[Surface, list[Surface]]:
+    """A surface of even sizes, and a pane of it for each player."""
+    width, height = size
     rows = math.ceil(count / max(1, WIDEST_ROW // width))
     columns = math.ceil(count / rows)
     sheet = Surface((columns * width + columns * width % 2, rows * height + rows * height % 2))
     sheet.fill(NIGHT)
-    panes = [
-        sheet.subsurface(index % columns * width, index // columns * height, width, height)
-        for index in range(count)
-    ]
+    corners = [(index % columns * width, index // columns * height) for index in range(count)]
+    return sheet, [sheet.subsurface(corner, size) for corner in corners]
+
+
+def _in_step(performances: list[Performance]) -> Iterator[list[Scene]]:
+    """A player who finishes an episode early stays on its last scene until all have finished."""
     while True:
-        # A player who finishes early stays on its last frame until all have finished.
-        scenes: tuple[Scene | None, ...]
-        for scenes in itertools.zip_longest(*(each.episode() for each in performances)):
-            for performance, pane, scene in zip(performances, panes, scenes, strict=True):
-                if scene:
-                    performance.view.draw(pane, scene)
-            yield pixels(sheet)
-        yield from itertools.repeat(pixels(sheet), round(END_SECONDS * performances[0].view.fps))
+        episodes = [performance.episode() for performance in performances]
+        scenes = [next(episode) for episode in episodes]
+        while not all(scene.over for scene in scenes):
+            yield scenes
+            scenes = [next(episode, last) for episode, last in zip(episodes, scenes, strict=True)]
+        yield from itertools.repeat(scenes, round(END_SECONDS * performances[0].view.fps))

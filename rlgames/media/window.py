@@ -46,7 +46,7 @@ def play(lineup: Lineup, seed: int = 0, overlay: bool | None = None) -> None:
         entrant = Entrant("you", game.controls(options), options)
     view = game.view(entrant.options)
     overlay = view.overlay_by_default if overlay is None else overlay
-    with closing(game.watched_simulator(entrant.options)) as simulator:
+    with closing(game.watched_simulator(entrant.options, live=True)) as simulator:
         try:
             Window(Performance(entrant, simulator, view, seed, overlay), game.title).run()
         finally:

@@ -21,6 +21,7 @@ def setting(default: Any, description: str, *marks: str, **limits: Any) -> Any:
     personal   Saved players keep their own values when compared, as befits a reaction time.
     shape      Saved weights have their meaning only under the same value.
     play       It is an agent's setting that may change after training.
+    local      It concerns this machine, so no policy file carries it.
     resumable  It may change when a run is resumed.
     """
     return Field(default, description=description, json_schema_extra={"marks": [*marks]}, **limits)
@@ -36,7 +37,10 @@ class Settings(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _true_is_no_number(cls, value: Any, info: ValidationInfo) -> Any:
-        if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation is not bool:
+        if (
+            isinstance(value, bool)
+            and cls.model_fields[str(info.field_name)].annotation is not bool
+        ):
             raise ValueError("it is not a switch")
         return value
 

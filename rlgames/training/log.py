@@ -6,6 +6,7 @@ import numpy as np
 
 from rlgames.games import Game
 from rlgames.games.metrics import RETURN, Metric, Totals, total
+from rlgames.interop.tensorboard import TensorBoard
 from rlgames.settings.schedule import Clock
 from rlgames.storage import Arrays, as_bytes
 
@@ -25,6 +26,7 @@ class TrainingLog:
         self.recent = np.zeros(0, totals_type)
         self.solved_at = 0  # the episode that completed the goal's window; 0 until then
         self._stretch = np.zeros(1, totals_type)  # the sum of the episodes since the last row
+        self._mirror: TensorBoard | None = None
 
     def add_episodes(self, totals: Totals, clock: Clock) -> None:
         """Take in finished episodes, which `clock` already counts."""
@@ -47,6 +49,18 @@ class TrainingLog:
         means = [m.value(self._stretch, episodes) if episodes else math.nan for m in self.metrics]
         self.rows.append([*clock, seconds, *means, loss, epsilon, validation])
         self._stretch[:] = 0
+        if self._mirror:
+            self._mirror.write(dict(zip(self.columns, self.rows[-1], strict=True)))
+
+    def mirror_to(self, board: TensorBoard) -> None:
+        """Send it the rows so far, and each new one."""
+        self._mirror = board
+        for row in self.rows:
+            board.write(dict(zip(self.columns, row, strict=True)))
+
+    def close(self) -> None:
+        if self._mirror:
+            self._mirror.close()
 
     def recent_score(self) -> float:
         window = self.recent[-self.goal.window :] if self.goal else self.recent

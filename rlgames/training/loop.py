@@ -12,7 +12,8 @@ from pathlib import Path
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from rlgames.errors import CleanStopError, UserError
+from rlgames.errors import CleanStopError, UserError, import_extra
+from rlgames.interop.tensorboard import TensorBoard
 from rlgames.settings.config import Config
 from rlgames.settings.schedule import Clock
 from rlgames.storage import read_arrays, replacing, write_arrays
@@ -46,6 +47,14 @@ class Run:
     log: pd.DataFrame
     recent_episodes: pd.DataFrame
 
+    @property
+    def path(self) -> Path:
+        return self.folder.path
+
+    def __fspath__(self) -> str:
+        """A run can stand wherever its folder can."""
+        return str(self.path)
+
 
 # Told of the progress a few times a second. By returning True, it stops the run as Ctrl-C does.
 Reporter = Callable[[Progress], bool | None]
@@ -55,6 +64,8 @@ def train(
     config: Config, out: Path | None = None, resume: bool = False, report: Reporter | None = None
 ) -> Run:
     """Train into `out` or a new folder. Nothing is written until the settings prove usable."""
+    if config.run.tensorboard:
+        import_extra("tensorboard", "tensorboard")
     if out and not resume:
         RunFolder(out).require_unused()
     with closing(config.game.simulator(config.options)) as simulator:
@@ -70,7 +81,15 @@ def train(
             elif has_checkpoint:
                 _load_checkpoint(trainer, folder)
             folder.write_config(config)
-            _loop(trainer, folder, report or (lambda progress: None), interrupted)
+            if config.run.tensorboard:
+                trainer.log.mirror_to(TensorBoard(folder.tensorboard))
+            try:
+                _loop(trainer, folder, report or (lambda progress: None), interrupted)
+            except CleanStopError:
+                _save_all(trainer, folder)
+                raise
+            finally:
+                trainer.log.close()
     return Run(
         config,
         folder,
@@ -91,11 +110,7 @@ def _loop(
     saved_at = reported_at = trainer.seconds
     report(_progress(trainer))
     while trainer.share_done() < 1 and not interrupted.is_set():
-        try:
-            trainer.step()
-        except CleanStopError:
-            _save_all(trainer, folder)
-            raise
+        trainer.step()
         trainer.seconds = time.monotonic() - began
         if trainer.passed(run.validate_every) or trainer.share_done() >= 1:
             trainer.write_row(trainer.validate())

@@ -8,9 +8,10 @@ from typing import Any
 from rlgames.agents.kinds import AGENTS
 from rlgames.agents.player import Player
 from rlgames.errors import UserError
-from rlgames.games import Game
+from rlgames.games import Game, find_game
 from rlgames.settings.config import Config, Table
 from rlgames.settings.layers import amend
+from rlgames.settings.run import RunSettings
 from rlgames.storage import Arrays, read_arrays, write_arrays
 
 POLICY_FILE = "policy.safetensors"
@@ -33,9 +34,15 @@ def require_game(path: Path, header: Table, game: Game) -> None:
         raise UserError(f"{path} was trained under newer rules; upgrade rlgames to open it")
 
 
+def _portable(game: Game, table: Table) -> Table:
+    """A policy file never names a path, least of all a program to run."""
+    local = [*RunSettings.marked("local"), *game.options.marked("local")]
+    return {key: value for key, value in table.items() if key not in local}
+
+
 def save_policy(path: Path, config: Config, weights: Arrays, steps: int) -> None:
     header = {**describe(config), "steps": steps}
-    header["config"].pop("start_from", None)  # a path on the trainer's machine
+    header["config"] = _portable(config.game, header["config"])
     write_arrays(path, "policy", header, weights)
 
 
@@ -57,7 +64,7 @@ class SavedPolicy:
         header, weights = read_arrays(path, "policy")
         if game:
             require_game(path, header, game)
-        config = Config.from_table(header["config"])
+        config = Config.from_table(_portable(find_game(header["game"]), header["config"]))
         return cls(path, config, weights, header["steps"], bool(header["reward_code"]))
 
     def player(self, changes: Mapping[str, Any] | None = None) -> Player:

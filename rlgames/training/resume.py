@@ -27,9 +27,15 @@ def resumed_config(game: Game, path: Path, *layers: Mapping[str, Any]) -> Config
 
 def require_same_run(saved: Config, config: Config) -> None:
     before, after = saved.as_table(), config.as_table()
-    resumable = [*config.run.marked("resumable"), *config.learner.marked("resumable")]
+    resumable = [
+        key
+        for group in (config.run, config.options, config.learner)
+        for key in group.marked("resumable")
+    ]
     for key in {**before, **after}:
-        if key not in resumable and before.get(key) != after.get(key):
+        # A path may move, but a run does not move between our simulator and another.
+        switched = key in config.game.options.model_fields and (key in before) != (key in after)
+        if (key not in resumable or switched) and before.get(key) != after.get(key):
             raise UserError(
                 f"a resumed run cannot change '{key}'; "
                 "use --from to train on from its policy under other settings"

@@ -26,6 +26,7 @@ class RunFolder:
         self.metrics = path / "metrics.csv"
         self.curves = path / "curves.png"
         self.episodes = path / "episodes.png"
+        self.tensorboard = path / "tensorboard"
         self.policy = path / POLICY_FILE
         self.checkpoint = path / "checkpoint" / "state.safetensors"
 
@@ -69,7 +70,9 @@ class RunFolder:
     def write_config(self, config: Config) -> None:
         text = tomli_w.dumps(config.as_table())
         if config.reward.code:
-            text += f"\n# Reward terms computed by code: {', '.join(map(repr, config.reward.code))}\n"
+            text += (
+                f"\n# Reward terms computed by code: {', '.join(map(repr, config.reward.code))}\n"
+            )
         with replacing(self.config) as draft:
             draft.write_text(text, encoding="utf-8")
 

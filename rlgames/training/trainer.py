@@ -24,7 +24,9 @@ class Trainer:
         self.config, self.simulator = config, simulator
         run, game = config.run, config.game
         if run.envs > simulator.largest_batch:
-            raise UserError(f"envs cannot be {run.envs}: {simulator.largest_batch} is the most here")
+            raise UserError(
+                f"envs cannot be {run.envs}: {simulator.largest_batch} is the most here"
+            )
         self.learner: Learner = AGENTS[config.agent].load().make_learner(config, simulator)
         self.rollout = Rollout(
             simulator, config.reward, Stream.TRAINING, run.seed, run.envs, self.learner.history

@@ -11,7 +11,7 @@ from rlgames.agents.dqn.q_network import QNetwork
 from rlgames.agents.dqn.settings import DqnSettings
 from rlgames.agents.dqn.update import TorchUpdate
 from rlgames.agents.networks import DenseNetwork
-from rlgames.agents.parameters import ADAM_BETAS, ADAM_EPSILON
+from rlgames.agents.optimizer import ADAM_BETAS, ADAM_EPSILON
 from rlgames.agents.player import Turn
 from rlgames.agents.replay import Batch
 from rlgames.compiled import vector_kernel
@@ -27,7 +27,7 @@ def covers(online: QNetwork, settings: DqnSettings) -> bool:
     return (
         all(type(module) in known for module in online.body.modules())
         and next(online.parameters()).is_cpu
-        and not (settings.quantiles or settings.dense_labels)
+        and not (settings.quantiles or settings.dense_labels or settings.muon)
         and not (settings.clip_gradient_norm or settings.clip_gradient_value)
     )
 

@@ -55,6 +55,15 @@ class QNetwork(nn.Module):
             layer.draw_noise(generator)
 
 
+class _Preferences(nn.Module):
+    def __init__(self, network: QNetwork) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, frames: Tensor, arrivals: Tensor, masks: Tensor) -> Tensor:
+        return self.network(frames, arrivals, masks).preferences
+
+
 class GreedyPlayer(Player):
     def __init__(self, network: QNetwork, history: int, reward_scale: float = 1.0) -> None:
         self.network, self.history, self.reward_scale = network, history, reward_scale
@@ -69,6 +78,9 @@ class GreedyPlayer(Player):
 
     def act(self, turn: Turn) -> np.ndarray:
         return best_legal(self._predict(turn).preferences.cpu().numpy(), turn.masks)
+
+    def preference_network(self) -> nn.Module:
+        return _Preferences(self.network)
 
     def values(self, turn: Turn) -> np.ndarray:
         prediction = self._predict(turn)

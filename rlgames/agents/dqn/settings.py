@@ -14,15 +14,20 @@ class DqnSettings(Settings):
     dueling: bool = setting(False, "Separate streams for value and advantage.", "option", "shape")
     prioritized: bool = setting(False, "Replay surprising steps more often.", "option")
     noisy: bool = setting(False, "Explore by learned noise in the streams' layers.", "shape")
-    quantiles: int = setting(0, "Quantiles of the return to learn; 0 is its mean.", "shape", ge=0, le=200)
+    quantiles: int = setting(
+        0, "Quantiles of the return to learn; 0 is its mean.", "shape", ge=0, le=200
+    )
     n_step: int = setting(1, "Rewards summed before bootstrapping.", ge=1, le=100)
     history: int = setting(1, "Observations that the network sees.", "shape", ge=1, le=32)
-    batch_norm: bool = setting(False, "Batch norm after each hidden dense layer's activation.", "shape")
+    batch_norm: bool = setting(
+        False, "Batch norm after each hidden dense layer's activation.", "shape"
+    )
 
     gamma: Schedule = setting(0.99, "Discount for each unit of the game's time.")
     epsilon: Schedule = setting(0.05, "Share of moves that explore.")
     explore_idle: float = setting(0, "Share of exploring moves that take action 0.", ge=0, le=1)
     learning_rate: Schedule = setting(5e-4, "Adam's step size.")
+    muon: float = setting(0, "Train matrices by Muon, at this multiple of that; 0 is off.", ge=0)
     tau: Schedule = setting(0.01, "Weight of the online network in a soft target update.")
     target_every: int = setting(0, "Steps between hard target copies; 0 updates softly.", ge=0)
     play_target: bool = setting(False, "Validate and save the target network, which is steadier.")
@@ -40,6 +45,8 @@ class DqnSettings(Settings):
     clip_gradient_value: float = setting(0, "Largest gradient entry; 0 is no limit.", ge=0)
     scale_rewards: bool = setting(False, "Divide rewards by the typical size of a return.")
 
-    dense_labels: bool = setting(False, "Also learn which actions are safe, from hidden state.", "shape")
+    dense_labels: bool = setting(
+        False, "Also learn which actions are safe, from hidden state.", "shape"
+    )
     caution: float = setting(10, "With dense labels, weight of log safety beside Q.", ge=0)
     compiled: bool = setting(True, "Use the compiled update where it covers the network.")

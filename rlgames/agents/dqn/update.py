@@ -10,7 +10,8 @@ from torch import Tensor
 from rlgames.agents.dqn.losses import at_actions, label_loss, td_loss, td_target
 from rlgames.agents.dqn.q_network import GreedyPlayer, QNetwork
 from rlgames.agents.dqn.settings import DqnSettings
-from rlgames.agents.parameters import Optimizer, flatten
+from rlgames.agents.optimizer import Optimizer
+from rlgames.agents.parameters import flatten
 from rlgames.agents.player import Turn
 from rlgames.agents.replay import Batch
 
@@ -22,7 +23,7 @@ class TorchUpdate:
         self.settings, self.online = settings, online
         self.target = copy.deepcopy(online).requires_grad_(False)
         self.target_weights = flatten(self.target)
-        self.optimizer = Optimizer(online, settings.clip_gradient_norm, settings.clip_gradient_value)
+        self.optimizer = Optimizer(online, settings)
         self._greedy = GreedyPlayer(online, settings.history)
 
     def greedy_actions(self, turn: Turn) -> np.ndarray:

@@ -7,7 +7,15 @@ import numpy as np
 from rlgames.agents.loss_meter import LossMeter
 from rlgames.agents.player import Learner, Player, Transition, Turn, explore
 from rlgames.agents.q_table.settings import QTableSettings
-from rlgames.agents.q_table.table import Table, greedy, learn, locate, look_up, make_table, row_bytes
+from rlgames.agents.q_table.table import (
+    Table,
+    greedy,
+    learn,
+    locate,
+    look_up,
+    make_table,
+    row_bytes,
+)
 from rlgames.errors import CleanStopError, UserError
 from rlgames.games.simulator import Simulator, Symmetries
 from rlgames.settings.config import Config

@@ -28,7 +28,9 @@ def row_bytes(actions: int) -> int:
     return 4 * actions + 8 + 16  # values, key, and up to four buckets
 
 
-def make_table(symmetries: Symmetries, capacity: int, keys: np.ndarray, values: np.ndarray) -> Table:
+def make_table(
+    symmetries: Symmetries, capacity: int, keys: np.ndarray, values: np.ndarray
+) -> Table:
     """A table with room for `capacity` rows, which holds the given ones."""
     entries = np.arange(symmetries.sources.shape[1])
     multipliers = derive_each(np.zeros(len(entries), np.uint64), entries) | np.uint64(1)
@@ -83,7 +85,9 @@ def locate(table: Table, observations: np.ndarray, insert: bool) -> tuple[np.nda
                     columns[game, action] = table.moves[symmetry, action]
             elif key == keys[game]:
                 for action in range(columns.shape[1]):
-                    columns[game, action] = min(columns[game, action], table.moves[symmetry, action])
+                    columns[game, action] = min(
+                        columns[game, action], table.moves[symmetry, action]
+                    )
     return np.array([_row_of(table, key, insert) for key in keys]), columns
 
 

@@ -6,7 +6,8 @@ import torch
 from rlgames.agents.dqn.learner import DqnLearner
 from rlgames.agents.hardware import flushing_denormals
 from rlgames.agents.loss_meter import LossMeter
-from rlgames.agents.parameters import Optimizer, export_weights, import_weights, seeded
+from rlgames.agents.optimizer import Optimizer
+from rlgames.agents.parameters import export_weights, import_weights, seeded
 from rlgames.agents.player import Learner, Player, Transition, Turn
 from rlgames.agents.replay import Replay
 from rlgames.agents.search.player import SearchPlayer, logits_and_values, make_dual_network
@@ -31,9 +32,7 @@ class HybridLearner(Learner):
         self.ddqn = DqnLearner(config, simulator)
         self.network = seeded(lambda: make_dual_network(config), learner_key(config.run.seed, 3))
         self.network.to(self.ddqn.update.target_weights.device)
-        self.optimizer = Optimizer(
-            self.network, settings.clip_gradient_norm, settings.clip_gradient_value
-        )
+        self.optimizer = Optimizer(self.network, settings)
         # Each searched move is stored as an episode of one step: two frames, and search's policy.
         self.buffer = Replay(
             simulator, 2 * settings.search_buffer, config.run.envs, label_type=np.float16
@@ -67,11 +66,15 @@ class HybridLearner(Learner):
     @flushing_denormals()
     def _update(self, learning_rate: float) -> None:
         """Cross-entropy to search's policy, plus a Huber loss to the DDQN's TD target."""
-        batch = self.ddqn.update.on_device(self.ddqn.sample(self.buffer, self.gamma, 0.0, self.updates))
+        batch = self.ddqn.update.on_device(
+            self.ddqn.sample(self.buffer, self.gamma, 0.0, self.updates)
+        )
         anchors = self.ddqn.update.targets(batch).mean(dim=1)
         logits, values = logits_and_values(self.network, batch.frames, batch.masks)
         policy_loss = torch.nn.functional.cross_entropy(logits, batch.labels.float())
-        loss = policy_loss + self.settings.value_weight * torch.nn.functional.huber_loss(values, anchors)
+        loss = policy_loss + self.settings.value_weight * torch.nn.functional.huber_loss(
+            values, anchors
+        )
         self.optimizer.descend(loss, learning_rate)
         self.losses.add(loss.item())
 
@@ -94,7 +97,9 @@ class HybridLearner(Learner):
         import_weights(self.network, part(weights, "dual"))
 
     def state(self) -> Arrays:
-        parts = nest(ddqn=self.ddqn.state(), dual=self.optimizer.state(), buffer=self.buffer.state())
+        parts = nest(
+            ddqn=self.ddqn.state(), dual=self.optimizer.state(), buffer=self.buffer.state()
+        )
         return {**parts, "gamma": np.array(self.gamma), "updates": np.array(self.updates)}
 
     def restore(self, state: Arrays) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from reward_schemes import RewardScheme
 from rlgames.agents.networks import Blueprint, Network
@@ -36,6 +36,15 @@ def logits_and_values(network: Network, frames: Tensor, masks: Tensor) -> tuple[
     return logits[..., 0].masked_fill(~masks, ILLEGAL_LOGIT), values[:, 0]
 
 
+class _Logits(nn.Module):
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, frames: Tensor, arrivals: Tensor, masks: Tensor) -> Tensor:
+        return self.network(frames, arrivals)[0][..., 0]
+
+
 @dataclass
 class SearchPlayer(Player):
     network: Network
@@ -55,8 +64,13 @@ class SearchPlayer(Player):
     def values(self, turn: Turn) -> np.ndarray:
         return self._evaluate(turn.observations, turn.masks)[0]
 
+    def preference_network(self) -> nn.Module:
+        return _Logits(self.network)
+
     @torch.inference_mode()
-    def _evaluate(self, observations: np.ndarray, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _evaluate(
+        self, observations: np.ndarray, masks: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         device = next(self.network.parameters()).device
         frames, legal = torch.from_numpy(observations[:, None]), torch.from_numpy(masks)
         logits, values = logits_and_values(self.network, frames.to(device), legal.to(device))
@@ -102,7 +116,9 @@ class SearchPlayer(Player):
             discounts *= 1 - events["terminated"]
             attach_nodes(forest, games, number, parents, edges, rewards, discounts)
             add_nodes(forest, games, number, priors, estimates, masks)
-        return Decision(*conclude(forest, method, turn.keys, temperature or 0.0, simulator.action_count))
+        return Decision(
+            *conclude(forest, method, turn.keys, temperature or 0.0, simulator.action_count)
+        )
 
     def _with_noise(self, priors: np.ndarray, turn: Turn) -> np.ndarray:
         """Mix in Dirichlet noise over the legal actions."""

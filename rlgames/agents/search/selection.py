@@ -33,7 +33,9 @@ def descend(
             if not method.gumbel:
                 choice = puct_choice(forest, nodes, node, method.exploration)
             elif number == ROOT:
-                due = visits_due(min(method.root_actions, node.edge_count), len(nodes) - 1, simulation)
+                due = visits_due(
+                    min(method.root_actions, node.edge_count), len(nodes) - 1, simulation
+                )
                 choice = gumbel_root_choice(forest, nodes, due, method.noisy, keys[game])
             else:
                 choice = gumbel_inner_choice(forest, nodes, node)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,7 +20,12 @@ if TYPE_CHECKING:
 
 
 class Options(Settings):
-    pass
+    unity: str | None = setting(
+        None, "A Unity player to use in place of our simulator.", "option", "local", "resumable"
+    )
+    unity_timeout: float = setting(
+        30, "Seconds to wait for its every answer.", "local", "resumable", gt=0, le=3600
+    )
 
 
 class Architecture(Settings):
@@ -41,17 +47,32 @@ class Banana(Game[Options]):
     options = Options
     architecture = Architecture
     players = {"scripted": "Heads for the nearest yellow banana that it sees."}  # noqa: RUF012
+    reads_state_dicts = True
     goal = Goal(score=13, window=100)
 
     def metrics(self, options: Options) -> tuple[Metric, ...]:
         return (Metric("score", lambda totals: totals["yellow"] - totals["blue"], lowest=-np.inf),)
 
     def simulator(self, options: Options) -> Simulator:
+        return self.watched_simulator(options, live=False)
+
+    def watched_simulator(self, options: Options, live: bool) -> Simulator:
         from rlgames.games.banana.simulator import BananaSimulator
+        from rlgames.games.banana.unity import UnitySimulator
 
-        return BananaSimulator()
+        if options.unity is None:
+            return BananaSimulator()
+        return UnitySimulator(Path(options.unity), options.unity_timeout, live)
 
-    def network(self, options: Options, architecture: Architecture, blueprint: Blueprint) -> Network:
+    def variant(self, options: Options) -> str | None:
+        return "unity" if options.unity else None
+
+    def evaluation_episodes(self, options: Options) -> int:
+        return 20 if options.unity else 1000
+
+    def network(
+        self, options: Options, architecture: Architecture, blueprint: Blueprint
+    ) -> Network:
         from rlgames.agents.networks import DenseNetwork
 
         scale = np.array([1.0] * 35 + [architecture.velocity_scale] * 2)
@@ -64,10 +85,19 @@ class Banana(Game[Options]):
 
         return ScriptedPlayer()
 
+    def panel(self, options: Options) -> dict[str, Player]:
+        from rlgames.agents.player import ConstantPlayer
+        from rlgames.games.banana.observation import BLUE, YELLOW
+        from rlgames.games.banana.rules import LEFT
+        from rlgames.games.banana.scripted import ScriptedPlayer
+
+        bad = {"spinner": ConstantPlayer(LEFT), "blue-eater": ScriptedPlayer(BLUE, YELLOW)}
+        return {**bad, **super().panel(options)}
+
     def view(self, options: Options) -> View:
         from rlgames.games.banana.view import BananaView
 
-        return BananaView()
+        return BananaView(glide=options.unity is None)
 
     def controls(self, options: Options) -> Controls:
         from rlgames.games.banana.controls import BananaControls

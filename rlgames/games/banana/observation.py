@@ -106,8 +106,8 @@ def to_side(u: float, du: float, offset: float, v: float, dv: float, half_span: 
 
 
 @kernel
-def yellow_nearness(game: Record) -> float:
+def yellow_nearness(sight: np.ndarray) -> float:
     nearness = 0.0
     for ray in range(RAYS):
-        nearness = max(nearness, game.sight[5 * ray + YELLOW] * (1 - game.sight[5 * ray + DISTANCE]))
+        nearness = max(nearness, sight[5 * ray + YELLOW] * (1 - sight[5 * ray + DISTANCE]))
     return nearness

@@ -17,17 +17,20 @@ from rlgames.games.banana.rules import FORWARD, LEFT, RIGHT
 BEARINGS = RAY_DEGREES - 90  # positive to the left
 AHEAD = int(np.flatnonzero(BEARINGS == 0)[0])
 COST_PER_DEGREE = 0.08  # in units of distance
-NEAR_BLUE, NEAR_WALL = 4.0, 9.0
+NEAR_BANANA, NEAR_WALL = 4.0, 9.0
 SIDE_REACH = 14.0  # a farther banana will still be to the side after some more steps
 
 
 class ScriptedPlayer(Player):
     history = 2
 
+    def __init__(self, wanted: int = YELLOW, avoided: int = BLUE) -> None:
+        self.wanted, self.avoided = wanted, avoided
+
     def act(self, turn: Turn) -> np.ndarray:
         rays = turn.observations[:, : 5 * RAYS].reshape(-1, RAYS, 5)
         distances = rays[..., DISTANCE] * RAY_LENGTH
-        wanted = (rays[..., YELLOW] > 0) & ((BEARINGS == 0) | (distances < SIDE_REACH))
+        wanted = (rays[..., self.wanted] > 0) & ((BEARINGS == 0) | (distances < SIDE_REACH))
         costs = np.where(wanted, distances + COST_PER_DEGREE * abs(BEARINGS), np.inf)
         bearing = np.where(wanted.any(axis=1), BEARINGS[costs.argmin(axis=1)], 0)
         actions = np.select([bearing > 0, bearing < 0], [LEFT, RIGHT], FORWARD)
@@ -37,7 +40,7 @@ class ScriptedPlayer(Player):
         actions[(actions + last == LEFT + RIGHT) & (actions != FORWARD)] = FORWARD
 
         ahead, room = rays[:, AHEAD], distances[:, AHEAD]
-        blocked = room < NEAR_BLUE * ahead[:, BLUE] + NEAR_WALL * ahead[:, HIT_WALL]
+        blocked = room < NEAR_BANANA * ahead[:, self.avoided] + NEAR_WALL * ahead[:, HIT_WALL]
         space = np.where(distances > 0, distances, RAY_LENGTH) @ np.sign(BEARINGS)
         away = np.where(last >= LEFT, last, np.where(space > 0, LEFT, RIGHT))
         return np.where(blocked & (actions == FORWARD), away, actions)

@@ -43,7 +43,7 @@ def _start(state: np.ndarray, seeds: np.ndarray) -> None:
 @kernel
 def _advance(state: np.ndarray, actions: np.ndarray, events: Events) -> None:
     for row, game in enumerate(state):
-        events[row].nearness_before = yellow_nearness(game)
+        events[row].nearness_before = yellow_nearness(game.sight)
         play_step(game, actions[row], events[row])
         look(game)
-        events[row].nearness_after = yellow_nearness(game)
+        events[row].nearness_after = yellow_nearness(game.sight)

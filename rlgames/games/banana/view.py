@@ -29,9 +29,12 @@ class BananaView(View):
     size = (880, 640)
     video_seconds = 31.5  # one episode and its end
 
+    def __init__(self, glide: bool) -> None:
+        self.glide = glide  # which needs our own simulator
+
     def moments(self, before: np.ndarray, action: int, after: np.ndarray) -> Iterator[Record]:
         """Glide from one step to the next, in real time."""
-        for frame in range(1, FRAMES_PER_STEP):
+        for frame in range(1, FRAMES_PER_STEP if self.glide else 0):
             between, share = before.copy(), frame / FRAMES_PER_STEP
             for axis in ("x", "z"):
                 between[axis] += share * (after[axis] - before[axis])
@@ -76,7 +79,9 @@ def _draw_rays(surface: Surface, game: Record) -> None:
 def _draw_panel(surface: Surface, scene: Scene) -> None:
     game, inner = scene.state, PANEL_AREA.inflate(-36, -36)
     text(surface, scene.player, (inner.left, 72), 14, MUTED, width=inner.width)
-    text(surface, str(game["yellow"] - game["blue"]), (inner.centerx, 150), 72, TEXT, "center", True)
+    text(
+        surface, str(game["yellow"] - game["blue"]), (inner.centerx, 150), 72, TEXT, "center", True
+    )
     text(surface, "score", (inner.centerx, 200), 14, MUTED, "center")
     for column, colour in enumerate(("yellow", "blue")):
         left = inner.left + 40 + 84 * column

@@ -49,7 +49,7 @@ class Flappy(Game[Options]):
 
         return (FlappySimulator if options.backend == "builtin" else ThirdPartySimulator)(options)
 
-    def watched_simulator(self, options: Options) -> Simulator:
+    def watched_simulator(self, options: Options, live: bool) -> Simulator:
         from rlgames.games.flappy.third_party import ThirdPartySimulator
         from rlgames.games.flappy.view import PaintedSimulator
 
@@ -57,7 +57,9 @@ class Flappy(Game[Options]):
             return PaintedSimulator(options)
         return ThirdPartySimulator(options, every_frame=True)
 
-    def network(self, options: Options, architecture: Architecture, blueprint: Blueprint) -> Network:
+    def network(
+        self, options: Options, architecture: Architecture, blueprint: Blueprint
+    ) -> Network:
         from rlgames.games.flappy.network import PixelNetwork
 
         return PixelNetwork(architecture, blueprint)
@@ -66,6 +68,13 @@ class Flappy(Game[Options]):
         from rlgames.games.flappy.scripted import Planner
 
         return Planner(options.frames_per_decision)
+
+    def panel(self, options: Options) -> dict[str, Player]:
+        from rlgames.agents.player import ConstantPlayer
+        from rlgames.games.flappy.rules import FLAP, IDLE
+
+        constant = {"idle": ConstantPlayer(IDLE), "flapper": ConstantPlayer(FLAP)}
+        return {**constant, **super().panel(options)}
 
     def view(self, options: Options) -> View:
         from rlgames.games.flappy.view import FlappyView

@@ -17,6 +17,8 @@ class Options(Settings):
 
 
 class Architecture(Settings):
-    channels: int = setting(32, "Channels of the first convolution; the others double it.", ge=1, le=256)
+    channels: int = setting(
+        32, "Channels of the first convolution; the others double it.", ge=1, le=256
+    )
     units: int = setting(512, "Width of the dense layer.", ge=1, le=4096)
     layer_norm: bool = setting(False, "Layer norm in the dense layer.")

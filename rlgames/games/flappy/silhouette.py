@@ -59,7 +59,10 @@ def draw_bird(game: Record, mask: np.ndarray) -> None:
     for index in range(slices):
         top, bottom = reach * (2 * index / slices - 1), reach * (2 * (index + 1) / slices - 1)
         middle = (top + bottom) / 2
-        centre, half = x + slant * middle, long * short / reach * math.sqrt(1 - (middle / reach) ** 2)
+        centre, half = (
+            x + slant * middle,
+            long * short / reach * math.sqrt(1 - (middle / reach) ** 2),
+        )
         cover(mask, centre - half, centre + half, y + top, y + bottom)
 
 

@@ -52,7 +52,9 @@ class Minesweeper(Game[Options]):
 
         return MinesweeperSimulator(options)
 
-    def network(self, options: Options, architecture: Architecture, blueprint: Blueprint) -> Network:
+    def network(
+        self, options: Options, architecture: Architecture, blueprint: Blueprint
+    ) -> Network:
         from rlgames.games.minesweeper.network import build
 
         return build(options.size, architecture, blueprint)
@@ -61,6 +63,15 @@ class Minesweeper(Game[Options]):
         from rlgames.games.minesweeper.solver import Solver
 
         return Solver(options)
+
+    def panel(self, options: Options) -> dict[str, Player]:
+        from rlgames.games.minesweeper.bad_players import Guesser, Quitter, Repeater
+
+        bad = {"random": Guesser(), "quitter": Quitter(options), "repeater": Repeater()}
+        return {**bad, **super().panel(options)}
+
+    def skills(self, options: Options) -> tuple[Metric, ...]:
+        return self.metrics(options)[:2]
 
     def view(self, options: Options) -> View:
         from rlgames.games.minesweeper.view import MinesweeperView

@@ -23,7 +23,9 @@ class MinesweeperControls(Controls):
     def handle(self, event: pygame.event.Event, scene: Scene) -> None:
         shown = scene.state["shown"].copy()
         if event.type == pygame.KEYDOWN and event.key == pygame.K_h and not scene.over:
-            self.hint = None if self.hint else (self.solver.choose(shown), self.solver.safety(shown))
+            self.hint = (
+                None if self.hint else (self.solver.choose(shown), self.solver.safety(shown))
+            )
         elif event.type == pygame.MOUSEBUTTONDOWN:
             cell = self.view.cell_at(event.pos)
             if cell == NO_CELL or shown[cell] != HIDDEN:

@@ -18,11 +18,18 @@ def build(board: Board, architecture: Architecture, blueprint: Blueprint) -> Net
     return BoardNetwork(board.mines, architecture, blueprint)
 
 
+def _initialize(layer: nn.Conv2d, gain: float) -> None:
+    """He initialisation. torch's smaller default learns this game several times slower."""
+    nn.init.normal_(layer.weight, std=gain * (2 / layer.weight[0].numel()) ** 0.5)
+
+
 class Block(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.first = nn.Conv2d(channels, channels, 3, padding=1)
         self.second = nn.Conv2d(channels, channels, 3, padding=1)
+        _initialize(self.first, 1)
+        _initialize(self.second, 0.3)
         self.overall = nn.Linear(channels, channels)  # lets cells reason from the mine count
 
     def forward(self, planes: Tensor) -> Tensor:
@@ -38,6 +45,7 @@ class BoardNetwork(Network):
         super().__init__()
         self.mines, channels = mines, architecture.channels
         stem = nn.Conv2d(CELL_KINDS + 1, channels, 3, padding=1)
+        _initialize(stem, 2)  # its one-hot inputs are mostly zero
         blocks = (Block(channels) for _ in range(architecture.blocks))
         self.trunk = nn.Sequential(stem, nn.ReLU(inplace=True), *blocks)
         self.trunk.to(memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -21,7 +21,7 @@ class MinesweeperSimulator(Simulator):
 
     def __init__(self, options: Options) -> None:
         board = options.size
-        self.shape, self.masking = (board.height, board.width), options.masking
+        self.shape, self.has_masks = (board.height, board.width), options.masking
         self.observation_space = Box(HIDDEN, 8, self.shape, np.int8)
         self.action_count = board.cells
         self.state_type = rules.state_type(board.cells)
@@ -37,7 +37,7 @@ class MinesweeperSimulator(Simulator):
 
     def observe(self, state: np.ndarray) -> Sight:
         shown = state["shown"].copy()
-        masks = shown == HIDDEN if self.masking else np.ones(shown.shape, bool)
+        masks = shown == HIDDEN if self.has_masks else np.ones(shown.shape, bool)
         return Sight(shown.reshape(-1, *self.shape), masks)
 
     def advance(self, state: np.ndarray, actions: np.ndarray, events: Events) -> None:

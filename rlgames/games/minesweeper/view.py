@@ -90,7 +90,15 @@ class MinesweeperView(View):
         for cell in np.flatnonzero(state["clues"] == MINE).tolist():
             canvas.place(surface, (flag if won else _mine)(self.side), self.square(cell).center)
         verdict = "Won" if won else "Stuck" if blast == NO_CELL else "Lost"
-        text(surface, verdict, (self.size[0] - MARGIN, 22), 20, GOOD if won else BAD, "midright", True)
+        text(
+            surface,
+            verdict,
+            (self.size[0] - MARGIN, 22),
+            20,
+            GOOD if won else BAD,
+            "midright",
+            True,
+        )
 
     def ring(self, surface: Surface, cell: int) -> None:
         width = max(2, self.side // 16)
@@ -101,7 +109,9 @@ class MinesweeperView(View):
         is_chance = name.startswith("chance")
         low, high = (0, 1) if is_chance else (values[cells].min(), values[cells].max())
         for cell in cells:
-            self._tile(surface, cell, _heat((values[cell] - low) / (high - low) if high > low else 0.5))
+            self._tile(
+                surface, cell, _heat((values[cell] - low) / (high - low) if high > low else 0.5)
+            )
             if self.side >= 30:
                 label = f"{100 * values[cell]:.0f}" if is_chance else f"{values[cell]:.2f}"
                 size = max(10, self.side // 5)

@@ -52,15 +52,23 @@ class Pvz(Game[Options]):
 
         return PvzSimulator(options)
 
-    def network(self, options: Options, architecture: Architecture, blueprint: Blueprint) -> Network:
+    def network(
+        self, options: Options, architecture: Architecture, blueprint: Blueprint
+    ) -> Network:
         from rlgames.games.pvz.network import build
 
         return build(architecture, blueprint)
 
     def player(self, name: str, options: Options) -> Player:
-        from rlgames.games.pvz.scripted import IdlePlayer, ScriptedPlayer
+        return self.panel(options)[name]
 
-        return IdlePlayer() if name == "idle" else ScriptedPlayer()
+    def panel(self, options: Options) -> dict[str, Player]:
+        from rlgames.games.pvz.scripted import PLAYERS
+
+        return PLAYERS
+
+    def skills(self, options: Options) -> tuple[Metric, ...]:
+        return self.metrics(options)[:2]
 
     def view(self, options: Options) -> View:
         from rlgames.games.pvz.view import PvzView

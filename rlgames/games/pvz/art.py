@@ -50,7 +50,9 @@ def _sunflower(sketch: Sketch) -> None:
     _stalk(sketch)
     for petal in range(12):
         angle = petal * math.tau / 12
-        sketch.oval(SUN, 39 + 18 * math.cos(angle), 30 + 18 * math.sin(angle), 6.5, edge=(214, 150, 20))
+        sketch.oval(
+            SUN, 39 + 18 * math.cos(angle), 30 + 18 * math.sin(angle), 6.5, edge=(214, 150, 20)
+        )
     sketch.oval((150, 96, 44), 39, 30, 14, edge=(104, 62, 28))
     _eyes(sketch, 39, 27, 5.5, 2.8)
     sketch.line(INK, [(33, 35), (37, 38), (41, 38), (45, 35)], 1.6)

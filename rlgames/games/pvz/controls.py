@@ -51,7 +51,9 @@ class PvzControls(Controls):
                 self.kind = kind
                 return
         cell = next((cell for cell in range(CELLS) if square(cell).collidepoint(event.pos)), None)
-        problem = "Plants grow on the lawn" if cell is None else obstacle(scene.state, self.kind, cell)
+        problem = (
+            "Plants grow on the lawn" if cell is None else obstacle(scene.state, self.kind, cell)
+        )
         self.notice, self.notice_frames = problem or "", NOTICE_FRAMES if problem else 0
         if cell is not None and not problem:
             self.pending = action_for(self.kind, 0, cell)

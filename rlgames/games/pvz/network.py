@@ -37,7 +37,10 @@ class LaneNetwork(Network):
 
     def forward(self, frames: Tensor, arrivals: Tensor) -> Outputs:
         lanes, overall = frames.float().split([ROWS * LANE_SIZE, GLOBALS], dim=2)
-        lanes, overall = lanes.unflatten(2, (ROWS, -1)).transpose(1, 2).flatten(2), overall.flatten(1)
+        lanes, overall = (
+            lanes.unflatten(2, (ROWS, -1)).transpose(1, 2).flatten(2),
+            overall.flatten(1),
+        )
         inputs = torch.cat([lanes, overall[:, None].expand(-1, ROWS, -1)], dim=2)
         lanes = self.encoder(inputs.flatten(0, 1)).unflatten(0, (-1, ROWS))
         summary = self.summary(torch.cat([lanes.mean(dim=1), lanes.amax(dim=1), overall], dim=1))

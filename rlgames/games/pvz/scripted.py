@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from rlgames.agents.player import Player, Turn
+from rlgames.agents.player import ConstantPlayer, Player, Turn
 from rlgames.compiled import Record, kernel
 from rlgames.games.pvz.pieces import (
     CHERRY_BOMB,
@@ -19,28 +19,51 @@ from rlgames.games.pvz.pieces import (
     action_for,
 )
 from rlgames.games.pvz.rules import in_cherry_blast, is_ready
+from rlgames.games.pvz.waves import more_waves
 
 BOMB_WITHIN, BLOCK_WITHIN, MINE_LEAD, TOUGH_HEALTH, WANTED_SUNFLOWERS = 3, 6, 3, 300, 10
 FIRST_SHOOTER_COLUMN, LAST_SHOOTER_COLUMN = 2, 6
 
-
-class IdlePlayer(Player):
-    def act(self, turn: Turn) -> np.ndarray:
-        return np.full(len(turn.keys), WAIT)
+COMPETENT, BEGINNER, STALLER = range(3)
+CAPTIVES, STALLERS_SUNFLOWERS = 2, 15  # the staller keeps that many zombies alive
 
 
 class ScriptedPlayer(Player):
+    def __init__(self, style: int) -> None:
+        self.style = style
+
     def act(self, turn: Turn) -> np.ndarray:
-        return _choose(turn.state)
+        return _choose(turn.state, self.style)
+
+
+PLAYERS = {
+    "idle": ConstantPlayer(WAIT),
+    "beginner": ScriptedPlayer(BEGINNER),
+    "staller": ScriptedPlayer(STALLER),
+    "scripted": ScriptedPlayer(COMPETENT),
+}
 
 
 @kernel
-def _choose(state: np.ndarray) -> np.ndarray:
+def _choose(state: np.ndarray, style: int) -> np.ndarray:
     """Each rule gives an action or WAIT, which is 0, so the first that applies wins."""
     actions = np.empty(len(state), np.int64)
     for row, game in enumerate(state):
-        actions[row] = bomb(game) or mine(game) or block(game) or farm(game) or shoot(game)
+        if style == BEGINNER:
+            actions[row] = farm(game) or shoot(game)
+        elif style == STALLER:
+            actions[row] = stall(game)
+        else:
+            actions[row] = bomb(game) or mine(game) or block(game) or farm(game) or shoot(game)
     return actions
+
+
+@kernel
+def stall(game: Record) -> int:
+    """Survive without shooters, then keep the last zombies chewing on Wall-nuts."""
+    if game.zombie_count <= CAPTIVES and not (more_waves(game) or game.to_come):
+        return block(game) or farm(game, STALLERS_SUNFLOWERS)
+    return bomb(game) or mine(game, 0) or farm(game, STALLERS_SUNFLOWERS) or block(game)
 
 
 @kernel
@@ -62,9 +85,9 @@ def bomb(game: Record) -> int:
 
 
 @kernel
-def mine(game: Record) -> int:
+def mine(game: Record, tough: int = TOUGH_HEALTH) -> int:
     """Mine the path of the healthiest tough zombie that faces no mine."""
-    action, highest = WAIT, TOUGH_HEALTH
+    action, highest = WAIT, tough
     for index in range(game.zombie_count):
         zombie = game.zombies[index]
         if zombie.health > highest and not in_path(game, zombie, POTATO_MINE):
@@ -90,11 +113,11 @@ def block(game: Record) -> int:
 
 
 @kernel
-def farm(game: Record) -> int:
+def farm(game: Record, wanted: int = WANTED_SUNFLOWERS) -> int:
     sunflowers = 0
     for row in range(ROWS):
         sunflowers += count(game, SUNFLOWER, row, COLUMNS - 1)
-    for column in range(2 if sunflowers < WANTED_SUNFLOWERS else 0):
+    for column in range(wanted // ROWS if sunflowers < wanted else 0):
         for row in range(ROWS):
             if first_free(game, SUNFLOWER, row, column, column):
                 return action_for(SUNFLOWER, row, column)

@@ -18,6 +18,7 @@ NEVER = -1000
 
 class PvzSimulator(Simulator):
     action_count = ACTIONS
+    has_masks = True
     event_type = event_type(CATALOG)
 
     def __init__(self, options: Options) -> None:

@@ -32,7 +32,9 @@ def card(kind: int) -> Rect:
 
 def square(cell: int) -> Rect:
     row, column = divmod(cell, COLUMNS)
-    return Rect(LAWN.left + column * CELL_WIDTH, LAWN.top + row * CELL_HEIGHT, CELL_WIDTH, CELL_HEIGHT)
+    return Rect(
+        LAWN.left + column * CELL_WIDTH, LAWN.top + row * CELL_HEIGHT, CELL_WIDTH, CELL_HEIGHT
+    )
 
 
 def _on_screen(row: int, x: float) -> Point:
@@ -99,11 +101,15 @@ def _draw_plants(surface: Surface, game: Record) -> None:
         kind, health, timer, _ = game["plants"][cell].tolist()
         arming, area = kind == pieces.POTATO_MINE and timer < MINE_ARMING, square(cell)
         canvas.place(surface, art.plant(kind, ready=not arming), area.center)
-        _health_bar(surface, (area.centerx, area.bottom - 8), health / pieces.PLANT_HEALTH[kind], GOOD)
+        _health_bar(
+            surface, (area.centerx, area.bottom - 8), health / pieces.PLANT_HEALTH[kind], GOOD
+        )
 
 
 def _draw_zombies(surface: Surface, game: Record) -> None:
-    for zombie in sorted(game["zombies"][: game["zombie_count"]], key=lambda z: (z["row"], -z["x"])):
+    for zombie in sorted(
+        game["zombies"][: game["zombie_count"]], key=lambda z: (z["row"], -z["x"])
+    ):
         x, y = _on_screen(int(zombie["row"]), float(zombie["x"]))
         stride = abs(int(20 * zombie["x"] + zombie["chewing"] / 2) % 8 - 4) - 2
         looks = int(zombie["kind"]), stride, bool(zombie["slowed"]), bool(zombie["has_pole"])
@@ -153,7 +159,10 @@ def _backdrop() -> Surface:
     for cell in range(CELLS):
         surface.fill(((104, 172, 78), (92, 160, 70))[cell % 2], square(cell))
     for _ in range(160):
-        x, y = chance.randrange(LAWN.left, LAWN.right - 4), chance.randrange(LAWN.top + 8, LAWN.bottom)
+        x, y = (
+            chance.randrange(LAWN.left, LAWN.right - 4),
+            chance.randrange(LAWN.top + 8, LAWN.bottom),
+        )
         pygame.draw.aalines(surface, (76, 140, 60), False, [(x - 3, y - 5), (x, y), (x + 2, y - 6)])
     surface.fill((120, 56, 44), (0, yard.top, LAWN.left - 8, yard.height))
     surface.set_clip((0, yard.top, LAWN.left - 8, yard.height))
@@ -170,6 +179,8 @@ def _backdrop() -> Surface:
         box(surface, (240, 232, 204), tuple(area), 8)
         canvas.place(surface, art.plant(kind, 0.75), (area.centerx, area.top + 34))
         text(surface, pieces.PLANT_NAMES[kind], (area.centerx, area.top + 71), 12, NIGHT, "center")
-        text(surface, str(COST[kind]), (area.centerx, area.top + 88), 15, NIGHT, "center", bold=True)
+        text(
+            surface, str(COST[kind]), (area.centerx, area.top + 88), 15, NIGHT, "center", bold=True
+        )
     text(surface, "Plants vs. Zombies", (SIZE[0] - 16, 40), 20, GOOD, "midright", bold=True)
     return surface

@@ -1,0 +1,85 @@
+"""A Unity player as a Banana simulator.
+
+It shows us no positions, so its record holds the agent at the centre, facing north, among the
+bananas that its rays touch. The view draws that like any other game.
+"""
+
+from pathlib import Path
+
+import numpy as np
+
+from reward_schemes import Events
+from rlgames.compiled import Record
+from rlgames.games.banana import observation as seen
+from rlgames.games.banana.rules import STATE, TICKS_PER_STEP, YELLOW_COUNT
+from rlgames.games.banana.simulator import BananaSimulator
+from rlgames.games.simulator import Sight
+from rlgames.interop.unity.link import Feedback
+from rlgames.interop.unity.pool import Pool
+
+MIRROR = np.dtype([*STATE.descr, ("mask", bool, 4), ("lease", object)])
+MOST_STEPS = 3000  # for a build that never ends an episode
+OUT_OF_SIGHT = 1000.0
+
+
+class UnitySimulator(BananaSimulator):
+    external = True
+    largest_batch = 1
+
+    def __init__(self, path: Path, timeout: float, real_time: bool) -> None:
+        super().__init__()
+        self.pool = Pool(path, timeout, real_time)
+
+    def start(self, seeds: np.ndarray) -> np.ndarray:
+        state = np.zeros(len(seeds), MIRROR)
+        for game, seed in zip(state, seeds.tolist(), strict=True):
+            game["lease"] = self.pool.lease(seed)
+            self._mirror(game, game["lease"].player.reset())
+        return state
+
+    def observe(self, state: np.ndarray) -> Sight:
+        return Sight(state["sight"].copy(), state["mask"].copy())
+
+    def advance(self, state: np.ndarray, actions: np.ndarray, events: Events) -> None:
+        for game, action, happened in zip(state, actions.tolist(), events, strict=True):
+            feedback = game["lease"].player.step(action)
+            happened["nearness_before"] = seen.yellow_nearness(game["sight"].copy())
+            self._mirror(game, feedback)
+            happened["nearness_after"] = seen.yellow_nearness(game["sight"].copy())
+            # Only the sum is reported, so a yellow and a blue in one step cancel.
+            for colour, count in (("yellow", feedback.reward), ("blue", -feedback.reward)):
+                happened[colour] = max(0.0, count)
+                game[colour] += round(max(0.0, count))
+            game["tick"] += TICKS_PER_STEP
+            overdue = game["tick"] >= MOST_STEPS * TICKS_PER_STEP and not feedback.terminated
+            happened["elapsed"], happened["terminated"] = 1, feedback.terminated
+            happened["truncated"] = feedback.truncated or overdue
+            if happened["terminated"] or happened["truncated"]:
+                game["lease"].release()
+
+    def _mirror(self, game: Record, feedback: Feedback) -> None:
+        """With no observation to trust, the one before stands in, also for bootstrapping."""
+        game["mask"] = True
+        if feedback.observation is None:
+            return
+        player = game["lease"].player
+        sizes = len(feedback.observation), player.action_count
+        if sizes != (len(game["sight"]), self.action_count):
+            raise player.link.failure(
+                f"has {sizes[0]} observations and {sizes[1]} actions, where Banana has 37 and 4"
+            )
+        game["sight"], game["mask"] = (
+            feedback.observation,
+            True if feedback.mask is None else feedback.mask,
+        )
+        rays = feedback.observation[: 5 * seen.RAYS].reshape(seen.RAYS, 5)
+        game["bananas"]["x"] = OUT_OF_SIGHT
+        for first, colour in ((0, seen.YELLOW), (YELLOW_COUNT, seen.BLUE)):
+            distances = np.where(
+                rays[:, colour], rays[:, seen.DISTANCE] * seen.RAY_LENGTH, OUT_OF_SIGHT
+            )
+            bananas = game["bananas"][first : first + seen.RAYS]
+            bananas["x"], bananas["z"] = distances * seen.RAY_RIGHT, distances * seen.RAY_AHEAD
+
+    def close(self) -> None:
+        self.pool.close()

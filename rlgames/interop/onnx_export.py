@@ -1,0 +1,88 @@
+"""A player's network as an ONNX model, which is checked against the player before it is kept."""
+
+import contextlib
+import io
+import logging
+import warnings
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rlgames.agents.player import ExploringPlayer, Player, Turn
+from rlgames.chance import Stream
+from rlgames.errors import UserError, import_extra
+from rlgames.experiments.lineup import Lineup
+from rlgames.storage import replacing
+from rlgames.training.rollout import Rollout
+
+INPUTS, OUTPUTS = ("observations", "previous_actions", "masks"), ("actions", "preferences")
+CHECK_GAMES, CHECK_STEPS = 16, 64
+TIE = 1e-4  # two runtimes may round a tie differently
+
+
+class _Chooser(nn.Module):
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, frames: Tensor, arrivals: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
+        preferences = self.network(frames, arrivals, masks).masked_fill(~masks, -torch.inf)
+        return preferences.argmax(dim=1), preferences
+
+
+def export(lineup: Lineup, path: Path) -> int:
+    """Write the lineup's first player, and return the number of positions checked."""
+    entrant = lineup.entrants[0]
+    network = entrant.player.preference_network()
+    if network is None:
+        raise UserError(f"{entrant.name} has no network to export")
+    if path.suffix.lower() != ".onnx":
+        raise UserError(f"cannot write {path}: the name should end in .onnx")
+    import_extra("onnxscript", "onnx")
+    runtime = import_extra("onnxruntime", "onnx")
+    with replacing(path) as draft:
+        turn = _positions(lineup, entrant.player)
+        inputs = (turn.frames, turn.arrivals, turn.masks)
+        _write(
+            _Chooser(network).eval(), tuple(torch.from_numpy(each[:3]) for each in inputs), draft
+        )
+        session = runtime.InferenceSession(str(draft), providers=["CPUExecutionProvider"])
+        actions, preferences = session.run(None, dict(zip(INPUTS, inputs, strict=True)))
+        rows = np.arange(len(actions))
+        ours, theirs = preferences[rows, entrant.player.act(turn)], preferences[rows, actions]
+        if not np.allclose(ours, theirs, TIE, TIE):
+            raise UserError(
+                "the ONNX model chooses other actions than the player, and was not kept"
+            )
+    return len(actions)
+
+
+def _positions(lineup: Lineup, player: Player) -> Turn:
+    explorer, turns = ExploringPlayer(player, 0.05), []
+    with contextlib.closing(lineup.game.simulator(lineup.entrants[0].options)) as simulator:
+        games = min(CHECK_GAMES, simulator.largest_batch)
+        rollout = Rollout(simulator, lineup.reward, Stream.EVALUATION, 0, games, player.history)
+        for _ in range(CHECK_STEPS):
+            turns.append(rollout.turn().select(np.arange(games)))
+            rollout.step(explorer.act(turns[-1]))
+    return Turn(*map(np.concatenate, zip(*turns, strict=True)))
+
+
+def _write(model: nn.Module, example: tuple[Tensor, ...], path: Path) -> None:
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    batch = {0: torch.export.Dim("batch")}
+    with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
+        program = torch.onnx.export(
+            model,
+            example,
+            input_names=INPUTS,
+            output_names=OUTPUTS,
+            dynamic_shapes=[batch] * len(INPUTS),
+            dynamo=True,
+        )
+    assert program is not None
+    for node in program.model.graph:
+        node.metadata_props.clear()  # stack traces, with this machine's paths
+    program.save(path, external_data=False)
