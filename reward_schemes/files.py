@@ -32,9 +32,12 @@ def find_scheme(
         raise SchemeError(f"'extends' goes in a cycle back to {path}")
     table = {"name": path.stem, **read_toml(path)}
     try:
-        return from_table(catalog, table, path.parent, (*extended_by, path.resolve()))
+        scheme = from_table(catalog, table, path.parent, (*extended_by, path.resolve()))
     except SchemeError as error:
         raise SchemeError(f"{path}: {error}") from None
+    if not (scheme.weights or scheme.potential):
+        raise SchemeError(f"{path} pays nothing: it needs [weights], or `extends`")
+    return scheme
 
 
 def from_table(

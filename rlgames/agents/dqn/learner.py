@@ -34,7 +34,7 @@ class DqnLearner(Learner):
             settings.history,
             settings.n_step,
             settings.alpha if settings.prioritized else 0.0,
-            np.float16 if settings.dense_labels else None,
+            np.bool_ if settings.dense_labels else None,
         )
         if settings.dense_labels:
             simulator.labels(simulator.start(np.zeros(1, np.uint64)))  # refuses a game with none

@@ -13,9 +13,16 @@ from rlgames.settings.config import Config
 
 
 class Prediction(NamedTuple):
+    """With dense labels, Q is the value if the action is safe, plus `caution` x log safety."""
+
     quantiles: Tensor  # (batch, actions, quantiles); a single one is the plain Q-value
-    safety: Tensor | None  # (batch, actions): the logit that the action is safe
-    preferences: Tensor  # (batch, actions): what the greedy policy maximises
+    safety: Tensor | None = None  # (batch, actions): the logit that the action is safe
+    if_safe: Tensor | None = None  # as `quantiles`
+
+    @property
+    def preferences(self) -> Tensor:
+        """(batch, actions): what the greedy policy maximises."""
+        return self.quantiles.mean(dim=2)
 
 
 class QNetwork(nn.Module):
@@ -43,12 +50,11 @@ class QNetwork(nn.Module):
             shares = masks / masks.sum(dim=1, keepdim=True).clamp(min=1)
             mean_advantage = (quantiles * shares[..., None]).sum(dim=1)
             quantiles = quantiles + (state_value - mean_advantage)[:, None]
-        values = quantiles.detach().mean(dim=2)
         if self.caution is None:
-            return Prediction(quantiles, None, values)
+            return Prediction(quantiles)
         safety = per_action[..., -1]
-        log_safety = nn.functional.logsigmoid(safety.detach())
-        return Prediction(quantiles, safety, values + self.caution * log_safety)
+        price_of_risk = self.caution * nn.functional.softplus(-safety)
+        return Prediction(quantiles - price_of_risk[..., None], safety, quantiles)
 
     def draw_noise(self, generator: torch.Generator | None) -> None:
         for layer in self.noisy_layers:

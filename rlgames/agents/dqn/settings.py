@@ -48,5 +48,5 @@ class DqnSettings(Settings):
     dense_labels: bool = setting(
         False, "Also learn which actions are safe, from hidden state.", "shape"
     )
-    caution: float = setting(10, "With dense labels, weight of log safety beside Q.", ge=0)
+    caution: float = setting(2, "With dense labels, the weight of log safety in Q.", ge=0)
     compiled: bool = setting(True, "Use the compiled update where it covers the network.")

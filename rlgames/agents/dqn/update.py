@@ -15,7 +15,7 @@ from rlgames.agents.parameters import flatten
 from rlgames.agents.player import Turn
 from rlgames.agents.replay import Batch
 
-LABEL_WEIGHT = 20.0  # dense labels say far more than one TD error, so they lead the shared layers
+LABEL_WEIGHT = 5.0  # dense labels say far more than one TD error, so they lead the shared layers
 
 
 class TorchUpdate:
@@ -56,12 +56,15 @@ class TorchUpdate:
         prediction = self.online(tensors.frames, tensors.arrivals, tensors.masks)
         if self.settings.batch_norm:
             self.online.eval()
-        predicted = at_actions(prediction.quantiles, tensors.actions)
-        losses = td_loss(predicted, target, self.settings.clip_error)
-        if prediction.safety is not None:
-            losses = losses + LABEL_WEIGHT * label_loss(
-                prediction.safety, tensors.labels, tensors.masks
-            )
+        if prediction.safety is None:
+            predicted = at_actions(prediction.quantiles, tensors.actions)
+            losses = td_loss(predicted, target, self.settings.clip_error)
+        else:
+            predicted = at_actions(prediction.if_safe, tensors.actions)
+            was_safe = at_actions(tensors.labels[..., None], tensors.actions)
+            target = target.where(was_safe, predicted.detach())  # the labels teach the rest
+            losses = td_loss(predicted, target, self.settings.clip_error) * was_safe[:, 0]
+            losses += LABEL_WEIGHT * label_loss(prediction.safety, tensors.labels, tensors.masks)
         loss = (losses * tensors.weights).mean()
         self.optimizer.descend(loss, learning_rate)
         if tau:

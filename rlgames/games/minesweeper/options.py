@@ -44,9 +44,6 @@ class Options(Settings):
     )
     masking: bool = setting(True, "Only hidden cells may be clicked.", "option", "personal")
     flood_fill: bool = setting(True, "A cell with no adjacent mine opens its neighbours.", "option")
-    labels: Literal["layout", "odds"] = setting(
-        "layout", "Dense labels are the hidden mines, or the solver's exact odds.", "personal"
-    )
 
     @property
     def size(self) -> Board:

@@ -1,0 +1,85 @@
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from hypothesis import settings
+
+os.environ["OMP_NUM_THREADS"] = "1"  # tests run in parallel
+os.environ["COLUMNS"] = "80"
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Runs `rlgames` in this process. A string is split at spaces; a path is one argument."""
+    from rlgames_cli.main import main
+
+    def run(*parts):
+        words = [
+            w for part in parts for w in (part.split() if isinstance(part, str) else [str(part)])
+        ]
+        monkeypatch.setattr(sys, "argv", ["rlgames", *words])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return Outcome(stop.value.code, *capsys.readouterr())
+
+    handler = signal.getsignal(signal.SIGTERM)
+    yield run
+    signal.signal(signal.SIGTERM, handler)
+
+
+@pytest.fixture
+def refused(cli):
+    """The message of a command that must fail as a user's mistake."""
+
+    def run(*parts):
+        outcome = cli(*parts)
+        assert outcome.status == 2
+        assert "Traceback" not in outcome.err
+        return outcome.err
+
+    return run
+
+
+@pytest.fixture
+def toy(monkeypatch):
+    """Adds a fifth game, as dropping in its folder and its reward module would."""
+    import reward_schemes
+    import rlgames.games
+
+    home = Path(__file__).parent / "toy_game"
+    for package, folder in ((rlgames.games, "games"), (reward_schemes, "rewards")):
+        monkeypatch.setattr(package, "__path__", [*package.__path__, str(home / folder)])
+    return rlgames.games.find_game("toy")
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """The folder of a tiny run, trained once for all the tests that only read it."""
+    from rlgames.training.loop import train
+    from support import tiny
+
+    folders = {}
+
+    def folder_of(name):
+        if name not in folders:
+            folders[name] = train(tiny(name), tmp_path_factory.mktemp("trained") / "run").path
+        return folders[name]
+
+    return folder_of

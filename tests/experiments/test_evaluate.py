@@ -1,0 +1,88 @@
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from rlgames.training import loop
+from support import tiny
+
+
+def players(outcome):
+    return {player["name"]: player for player in json.loads(outcome.out)["players"]}
+
+
+def test_json_has_random_first_and_the_saved_players_settings(cli):
+    loop.train(tiny("q-table", board="3x3/1"), Path("run"))
+    document = json.loads(
+        cli("evaluate minesweeper run solver random --episodes 50 --seed 3 --json").out
+    )
+    assert [player["name"] for player in document["players"]] == ["random", "run", "solver"]
+    assert (document["episodes"], document["seed"], document["settings"]["board"]) == (
+        50,
+        3,
+        "3x3/1",
+    )
+    rate = document["players"][0]["metrics"]["win_rate"]
+    assert 0 < rate["low"] < rate["mean"] < rate["high"] < 1
+
+
+def test_with_no_player_come_the_built_in_ones_and_the_latest_run(cli):
+    loop.train(tiny("q-table", steps=8))
+    latest = loop.train(tiny("q-table", steps=8)).path
+    assert list(players(cli("evaluate minesweeper --episodes 5 --json"))) == [
+        "random",
+        "solver",
+        str(latest),
+    ]
+    elsewhere = cli("evaluate minesweeper --board 5x5/2 --episodes 5 --json")
+    assert list(players(elsewhere)) == ["random", "solver"]
+    assert "left out" in elsewhere.err
+
+
+def test_players_of_different_games_need_a_choice(refused, cli, trained):
+    loop.train(tiny("minesweeper", board="3x3/1", steps=8), Path("small"))
+    assert "different board (3x3/1, 4x4/4)" in refused(
+        "evaluate minesweeper small", trained("minesweeper")
+    )
+    assert (
+        cli("evaluate minesweeper --board 5x5/3 --episodes 3 small", trained("minesweeper")).status
+        == 0
+    )
+
+
+def test_epsilon_1_makes_anyone_random(cli):
+    found = players(cli("evaluate minesweeper solver --epsilon 1 --episodes 200 --json"))
+    assert found["solver"]["metrics"] == found["random"]["metrics"]
+
+
+def test_the_breakdown_adds_up_to_the_return(cli):
+    solver = players(
+        cli("evaluate minesweeper solver --reward structure-3 --breakdown --episodes 99 --json")
+    )["solver"]
+    assert sum(solver["terms"].values()) == pytest.approx(solver["metrics"]["return"]["mean"])
+    assert solver["terms"]["win"] == pytest.approx(solver["metrics"]["win_rate"]["mean"])
+
+
+def test_a_name_stays_text_in_tables_and_csv(cli, trained):
+    name = "=[red]1+1"
+    shutil.copytree(trained("q-table"), name)
+    assert name in cli("evaluate minesweeper --episodes 5 --csv t.csv", name).out
+    assert pd.read_csv("t.csv")["player"].tolist() == ["random", f"'{name}"]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("solvr", "did you mean 'solver'"),
+        ("--episodes 0", "episodes cannot be 0"),
+        ("--episodes 99999999999", "from 1 to 1,000,000"),
+        ("--epsilon 2", "epsilon cannot be"),
+        ("--seed -1", "seed cannot be"),
+        ("--set gamma=1", "unknown setting 'gamma'"),
+        ("--csv no/folder.csv", "cannot write no/folder.csv"),
+    ],
+)
+def test_mistakes(refused, options, cause):
+    assert cause in refused("evaluate minesweeper", options)

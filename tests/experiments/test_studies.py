@@ -1,0 +1,185 @@
+import json
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import rlgames
+from reward_schemes.minesweeper import STRUCTURE_2
+from rlgames.experiments.compare import reward_study
+from rlgames.experiments.sweep import parse_variations, sweep_study
+from rlgames.games import find_game
+from support import RLGAMES, snapshot
+
+MINESWEEPER = find_game("minesweeper")
+QUICK = {
+    "board": "4x4/2",
+    "steps": 100_000,
+    "envs": 500,
+    "validate_every": 50_000,
+    "validation_episodes": 200,
+}
+OPTIONS = " ".join(f"--set {key}={value}" for key, value in QUICK.items())
+
+
+@pytest.fixture(autouse=True)
+def compiled(trained):
+    trained("q-table")
+
+
+def troubled_schemes():
+    """One that raises, and one that kills its process the first time that it is used."""
+    marker = str(Path("died").resolve())
+
+    def fail(events):
+        raise RuntimeError("a bug in a reward")
+
+    def die_once(events):
+        if not Path(marker).exists():
+            Path(marker).touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return np.zeros(len(events))
+
+    return [
+        STRUCTURE_2.extend("failing", code={"x": fail}),
+        STRUCTURE_2.extend("dying", code={"x": die_once}),
+    ]
+
+
+def assert_trouble_was_contained(frame):
+    assert Path("died").exists()
+    assert frame.loc["dying", "win_rate"] == frame.loc["structure-2", "win_rate"]
+    assert frame.attrs["failures"] == ["failing, seed 0, failed: a bug in a reward"]
+
+
+def test_a_comparison_ranks_by_score_and_calls_ties_noise(cli):
+    Path("=rich $x$.toml").write_text("[weights]\nloss = 1000\n")
+    rewards = Path("=rich $x$.toml,structure-1,structure-2")
+    command = ("compare-rewards minesweeper --seeds 3 --masking --rewards", rewards, OPTIONS)
+    document = json.loads(cli(*command, "--json").out)
+    first, second, last = document["results"]
+    assert (last["name"], last["within_noise_of"], first["within_noise_of"]) == (
+        "=rich $x$",
+        [],
+        [second["name"]],
+    )
+    assert first["scores"] == second["scores"]
+    assert len(set(first["scores"])) == 3
+    assert "identical by construction: they differ only on reopen" in document["notes"][0]
+    folder = Path(document["folder"])
+    assert pd.read_csv(folder / "results.csv")["name"].tolist()[-1] == "'=rich $x$"
+    assert (folder / "curves.png").stat().st_size
+
+    before = snapshot(folder / "trials")
+    again = cli(*command)
+    assert "9 trials were done already" in again.err
+    assert "structure-1 is within noise of structure-2" in again.out
+    assert snapshot(folder / "trials") == before
+    assert "other settings" in cli(*command, "--set gamma=0.5 --out", folder).err
+
+
+def test_by_default_minesweepers_structures_all_differ_and_labels_are_off():
+    study = reward_study(MINESWEEPER)
+    assert (len(study.setups), study.seeds, study.notes, study.first.options.masking) == (
+        4,
+        5,
+        [],
+        False,
+    )
+    assert not reward_study(MINESWEEPER, layers=[{"preset": "default"}]).first.learner.dense_labels
+
+
+def test_an_interrupted_sweep_continues_to_the_same_results(cli):
+    command = (
+        f"sweep minesweeper --vary gamma=0.5,0.9 --seeds 1 {OPTIONS} --set steps=1200000 --out"
+    )
+    with subprocess.Popen([*RLGAMES, *command.split(), "broken", "--workers", "1"]) as process:
+        while not list(Path().glob("broken/trials/*/*/metrics.csv")):
+            assert process.poll() is None
+            time.sleep(0.01)
+        process.send_signal(signal.SIGINT)
+    assert process.returncode == 130
+    assert len(list(Path().glob("broken/trials/*/*/checkpoint/state.safetensors"))) == 1
+    assert [cli(command, out).status for out in ("broken", "whole")] == [0, 0]
+    assert Path("broken/trials.csv").read_text() == Path("whole/trials.csv").read_text()
+
+
+def test_a_dead_worker_is_replaced_and_a_failure_loses_no_other_trial():
+    frame = rlgames.compare_rewards(
+        "minesweeper", [*troubled_schemes(), "structure-2"], seeds=1, **QUICK
+    )
+    assert_trouble_was_contained(frame)
+
+
+def test_ray_gives_the_local_results_and_outlives_trouble(monkeypatch):
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # keeps the node on loopback
+    ray = pytest.importorskip("ray")
+    ray.init(
+        address="local",
+        num_cpus=2,
+        include_dashboard=False,
+        _node_ip_address="127.0.0.1",
+        object_store_memory=10**8,
+    )
+    try:
+        address, rewards = (
+            ray.get_runtime_context().gcs_address,
+            [*troubled_schemes(), "structure-2"],
+        )
+        assert address.startswith("127.0.0.1:")
+        remote = rlgames.compare_rewards(
+            "minesweeper", rewards, seeds=1, ray=address, out="ray", **QUICK
+        )
+    finally:
+        ray.shutdown()
+    assert_trouble_was_contained(remote)
+    local = rlgames.compare_rewards("minesweeper", ["structure-2"], seeds=1, out="local", **QUICK)
+    assert remote.loc["structure-2", "win_rate"] == local.loc["structure-2", "win_rate"]
+    policies = [
+        next(Path(out).glob("trials/*structure-2/*/policy.safetensors")) for out in ("ray", "local")
+    ]
+    assert policies[0].read_bytes() == policies[1].read_bytes()
+
+
+def test_a_grid_and_one_at_a_time():
+    variations = parse_variations(["gamma=0.5,0.7", "trunk=[8,8],[4]", "double=true"])
+    layers = [{"agent": "dqn", "double": False}]
+    grid = sweep_study(MINESWEEPER, variations, layers=layers).setups
+    assert [(c.learner.gamma.end, c.architecture.trunk) for c in grid.values()] == [
+        (0.5, (8, 8)),
+        (0.5, (4,)),
+        (0.7, (8, 8)),
+        (0.7, (4,)),
+    ]
+    alone = sweep_study(MINESWEEPER, variations, True, layers=layers).setups
+    assert list(alone) == ["gamma=0.5", "gamma=0.7", "trunk=[8,8]", "trunk=[4]", "double=true"]
+    assert [config.learner.double for config in alone.values()] == [False] * 4 + [True]
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("sweep banana --vary gamma=0.9,7", "gamma cannot be 7"),
+        ("sweep banana --vary replay_size=100000,1e13", "lower replay_size"),
+        ("sweep banana --vary gamma", "KEY=A,B,C"),
+        ("sweep banana --vary seed=1,2", "use --seeds"),
+        (
+            "sweep banana" + "".join(f" --vary k{n}=1,2,3,4,5,6,7,8,9,10" for n in range(9)),
+            "1,000,000,000 set-ups",
+        ),
+        ("sweep pvz --vary endless=true,false", "different kinds of score"),
+        ("compare-rewards banana --seeds 900", "number of trials"),
+        ("compare-rewards banana --rewards plain,plain", "named twice"),
+        ("compare-rewards banana --rewards plain,gone.toml", "cannot read gone.toml"),
+        ("compare-rewards minesweeper --agent dqn --set dense_labels=true", "bypass the reward"),
+    ],
+)
+def test_all_is_checked_before_the_first_trial(refused, command, cause):
+    assert cause in refused(command)
+    assert not list(Path().iterdir())

@@ -1,0 +1,98 @@
+"""What holds for every game."""
+
+import numpy as np
+import pygame
+import pytest
+
+from rlgames.agents.player import RandomPlayer
+from rlgames.errors import UserError
+from rlgames.games import find_game
+from rlgames.media.canvas import pixels
+from rlgames.media.view import Scene
+from rlgames.settings.layers import read_presets, resolve
+from rlgames.training.episodes import play_episodes
+from rlgames.training.trainer import Trainer
+from support import GAMES, rollout_of, seeds
+
+
+@pytest.fixture(params=[*GAMES, "toy"])
+def game(request):
+    return request.getfixturevalue("toy") if request.param == "toy" else find_game(request.param)
+
+
+@pytest.fixture
+def simulator(game):
+    return game.simulator(game.options())
+
+
+def test_observations_stay_in_their_space_with_a_legal_action(simulator):
+    rollout = rollout_of(simulator, 8)
+    for _ in range(100):
+        turn = rollout.turn()
+        assert all(simulator.observation_space.contains(each) for each in turn.observations)
+        assert turn.masks.any(axis=1).all()
+        events = rollout.step(RandomPlayer().act(turn)).transition.events
+        assert (events["elapsed"] > 0).all()
+        assert not (events["terminated"] * events["truncated"]).any()
+
+
+def test_a_copy_of_the_state_is_a_clone(simulator):
+    state = simulator.start(seeds(4))
+    clone = state.copy()
+    actions = simulator.observe(state).masks.argmax(axis=1)
+    assert np.array_equal(simulator.step(state, actions), simulator.step(clone, actions))
+    assert np.array_equal(state, clone)
+
+
+def test_results_do_not_depend_on_the_batch_but_on_the_seed(game, simulator):
+    def play(batch, seed=0):
+        return play_episodes(
+            simulator, RandomPlayer(), game.rewards.schemes[0], 70, seed, batch=batch
+        )
+
+    assert np.array_equal(play(1), play(64))
+    assert not np.array_equal(play(64), play(64, seed=1))
+
+
+def test_the_score_ignores_the_reward(game, simulator):
+    score = game.metrics(game.options())[0]
+    played = [play_episodes(simulator, RandomPlayer(), each, 20) for each in game.rewards.schemes]
+    assert len({tuple(score.measure(totals)) for totals in played}) == 1
+
+
+def test_an_action_out_of_range_is_refused(simulator):
+    for action in (-1, simulator.action_count):
+        with pytest.raises(UserError, match="one action from 0"):
+            simulator.step(simulator.start(seeds(1)), np.array([action]))
+
+
+def test_every_preset_builds_for_every_agent(game):
+    for preset in read_presets(game):
+        for agent in game.agents:
+            config = resolve(game, {"preset": preset, "agent": agent})
+            assert Trainer(config, game.simulator(config.options)).share_done() == 0
+
+
+def test_all_of_rainbow_combines(game, simulator):
+    switches = dict.fromkeys(("double", "dueling", "prioritized", "noisy", "batch_norm"), True)
+    sizes = {"envs": 2, "warmup": 2, "update_every": 2, "batch_size": 4, "replay_size": 64}
+    config = resolve(
+        game, switches, sizes, {"agent": "dqn", "quantiles": 5, "n_step": 2, "history": 2}
+    )
+    trainer = Trainer(config, simulator)
+    online = trainer.learner.update.online
+    before = online.noisy_layers[0].weight_spread.detach().clone()
+    for _ in range(6):
+        trainer.step()
+    assert np.isfinite(trainer.learner.take_loss())
+    assert (online.noisy_layers[0].weight_spread != before).any()
+
+
+def test_the_view_shows_the_state(game, simulator):
+    view, rollout, pictures = game.view(game.options()), rollout_of(simulator, 1), set()
+    for _ in range(6):
+        turn, surface = rollout.turn(), pygame.Surface(view.size)
+        view.draw(surface, Scene(turn.state[0], turn.frames[0]))
+        pictures.add(pixels(surface).tobytes())
+        rollout.step(RandomPlayer().act(turn))
+    assert len(pictures) > 1

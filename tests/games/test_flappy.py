@@ -1,0 +1,129 @@
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from reward_schemes.flappy import STOCK
+from rlgames.agents.networks import Blueprint
+from rlgames.agents.player import ExploringPlayer
+from rlgames.games.flappy import GAME
+from rlgames.games.flappy.network import PixelNetwork
+from rlgames.games.flappy.options import Architecture, Options
+from rlgames.games.flappy.rules import STATE, WIDTH
+from rlgames.games.flappy.scripted import Planner
+from rlgames.games.flappy.view import PaintedSimulator
+from rlgames.training.trainer import Trainer
+from support import rollout_of, seeds, simulator_of, tiny, tiny_options, totals_of
+
+
+@pytest.fixture
+def third_party():
+    return pytest.importorskip("flappy_bird_gymnasium")
+
+
+@pytest.mark.parametrize("style", ["planner", "sloppy", "always", "never"])
+def test_frame_by_frame_against_the_third_party_game(third_party, style):
+    simulator = simulator_of("flappy", frames_per_decision=1, max_pipes=12)
+    player = ExploringPlayer(Planner(1), 0.02 * (style == "sloppy"))
+    for seed in range(12 if style == "sloppy" else 2):
+        theirs = third_party.FlappyBirdEnv(use_lidar=False, score_limit=12)
+        theirs.reset(seed=seed)
+        rollout, over = rollout_of(simulator, 1, seed=seed, reward=STOCK), False
+        while not over:
+            turn = rollout.turn()
+            turn.state["gap_y"] = [pipe["y"] - 100 for pipe in theirs._lower_pipes]
+            action = {"always": 1, "never": 0}.get(style, player.act(turn)[0])
+            _, reward, crashed, capped, info = theirs.step(action)
+            step, over = rollout.step(np.array([action])), crashed or capped
+            ours, events = (step.final_states if over else turn.state)[0], step.transition.events[0]
+            assert (step.transition.rewards[0], events["terminated"]) == (reward, crashed)
+            assert events["truncated"] == (capped and not crashed)
+            assert (ours["y"], ours["angle"]) == (theirs._player_y, theirs._player_rot)
+            assert ours["pipe_x"] == pytest.approx([pipe["x"] for pipe in theirs._lower_pipes])
+            assert ours["score"] == info["score"]
+        assert GAME.metrics(Options())[0].value(step.totals) == info["score"]
+
+
+def masks_beside_silhouettes(simulator):
+    direct, rollout = simulator_of("flappy"), rollout_of(simulator, 1)
+    for _ in range(90):
+        turn = rollout.turn()
+        state = np.array([tuple(turn.state[0])[: len(STATE)]], STATE)
+        yield turn.observations[0].astype(int), direct.see(state)[0].astype(int)
+        rollout.step(Planner(2).act(turn))
+
+
+@pytest.mark.parametrize("background", ["day", "night"])
+@pytest.mark.parametrize("backend", ["builtin", "gymnasium"])
+def test_the_silhouette_is_close_to_the_pipelines_mask(request, backend, background):
+    if backend == "gymnasium":
+        request.getfixturevalue("third_party")
+    simulator = GAME.watched_simulator(Options(backend=backend, background=background), live=False)
+    assert isinstance(simulator, PaintedSimulator) == (backend == "builtin")
+    for piped, direct in masks_beside_silhouettes(simulator):
+        assert abs(piped - direct).mean() < 1  # of 255; the bird alone is worth 1.3
+        assert abs(piped - direct)[:, 16:29].sum() < 0.35 * 255 * 36  # a third of the bird
+
+
+def test_gaps_beyond_the_screen_show_nowhere():
+    simulator = simulator_of("flappy")
+    state = simulator.start(seeds(1))
+    for _ in range(10):
+        simulator.step(state, [0])
+    other = state.copy()
+    other["gap_y"][other["pipe_x"] >= WIDTH] += 10
+    assert not np.array_equal(state, other)
+    assert np.array_equal(simulator.see(state), simulator.see(other))
+
+
+@pytest.mark.parametrize("frames", [1, 2, 3])
+def test_the_planner_never_crashes(frames):
+    totals = totals_of("flappy", "scripted", 16, frames_per_decision=frames, max_pipes=60)
+    assert (totals["pipe"] == 60).all()
+
+
+def test_the_tiled_convolution_is_the_reports_first_layer():
+    network = PixelNetwork(Architecture(), Blueprint(history=4))
+    frames = torch.randint(256, (3, 4, 84, 84), dtype=torch.uint8)
+    assert torch.allclose(
+        network._first_convolution(frames), network.first(frames / 255), atol=1e-5
+    )
+    assert sum(parameter.numel() for parameter in network.parameters()) == 1_685_154
+
+
+def test_100_000_transitions_take_under_800_mb():
+    config = tiny("flappy", replay_size=100_000)
+    replay = Trainer(config, simulator_of("flappy")).learner.replay
+    assert sum(getattr(value, "nbytes", 0) for value in vars(replay).values()) < 0.8e9
+
+
+def test_with_no_crash_pipes_per_crash_is_a_marked_lower_bound(cli):
+    command = "evaluate flappy scripted --max-pipes 5 --episodes 4"
+    random, scripted = (
+        each["metrics"] for each in json.loads(cli(command, "--json").out)["players"]
+    )
+    assert scripted["capped"]["mean"] == 1
+    assert scripted["pipes_per_crash"] == pytest.approx(
+        {"mean": 20, "low": 20 / -np.log(0.025), "high": None, "lower_bound": True}
+    )
+    assert "lower_bound" not in random["pipes_per_crash"]
+    assert all(words in cli(command).out for words in ("≥ 20.00", "max_pipes=5", "lower bound"))
+
+
+def test_training_goes_on_and_resumes_in_the_third_party_game(third_party, cli, trained):
+    sizes = f"{tiny_options('flappy')} --set steps=40"
+    assert (
+        cli("train flappy --backend gymnasium --out there --from", trained("flappy"), sizes).status
+        == 0
+    )
+    assert "80 steps" in cli("train flappy --resume there --steps 80").out
+    assert cli("render-video flappy there --seconds 0.5 --overlay -o there.mp4").status == 0
+
+
+def test_a_missing_package_is_named_before_any_work(refused, monkeypatch):
+    monkeypatch.setitem(sys.modules, "flappy_bird_gymnasium", None)
+    assert "pip install '.[flappy]'" in refused("train flappy --backend gymnasium")
+    assert not list(Path().iterdir())

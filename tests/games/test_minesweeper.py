@@ -1,0 +1,157 @@
+import itertools
+from pathlib import Path
+
+import ms_toollib
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage, stats
+
+from reward_schemes.minesweeper import CATALOG
+from rlgames.agents.player import ExploringPlayer
+from rlgames.games.minesweeper.options import Options
+from rlgames.games.minesweeper.rules import HIDDEN, MINE
+from rlgames.games.minesweeper.solver import Solver
+from rlgames.training.policy_file import SavedPolicy
+from support import rollout_of, seeds, simulator_of, totals_of
+
+AROUND = np.ones((3, 3), int)
+
+
+def laid(simulator, mines):
+    state = simulator.start(seeds(1))
+    mines = np.array(mines)
+    state["clues"] = np.where(mines, MINE, ndimage.convolve(mines, AROUND, mode="constant")).ravel()
+    state["game"]["clicks"] = 1
+    return state
+
+
+@pytest.mark.parametrize(("board", "exact"), [("4x4/4", 0.01977), ("4x4/3", 0.05657)])
+def test_random_wins_at_the_exact_rate(board, exact):
+    wins = totals_of("minesweeper", "random", 200_000, board=board)["win"]
+    assert stats.binomtest(int(wins.sum()), len(wins), exact).pvalue > 0.001
+
+
+@given(st.integers(4, 12), st.integers(4, 12), st.integers(1, 7), st.integers(0, 10**6))
+def test_clues_and_flood_fill_equal_image_operations(width, height, count, seed):
+    simulator = simulator_of("minesweeper", board=f"{width}x{height}/{count}", first_click="zero")
+    state, cell = simulator.start(seeds(1, seed)), seed % (width * height)
+    simulator.step(state, [cell])
+    clues, shown = (state[name].reshape(height, width) for name in ("clues", "shown"))
+    mines = (clues == MINE).astype(int)
+    assert mines.sum() == count
+    assert np.array_equal(
+        clues[mines == 0], ndimage.convolve(mines, AROUND, mode="constant")[mines == 0]
+    )
+    areas, _ = ndimage.label(clues == 0, AROUND)
+    assert areas.flat[cell]
+    assert np.array_equal(
+        shown != HIDDEN, ndimage.binary_dilation(areas == areas.flat[cell], AROUND)
+    )
+
+
+@pytest.mark.parametrize(("rule", "chance"), [("safe", 0), ("any", 0.25)])
+def test_layouts_are_uniform_apart_from_the_first_click(rule, chance):
+    simulator = simulator_of("minesweeper", first_click=rule)
+    state = simulator.start(seeds(40_000))
+    simulator.step(state, np.zeros(len(state)))
+    expected = [chance] + [(4 - chance) / 15] * 15
+    assert (state["clues"] == MINE).mean(axis=0) == pytest.approx(expected, abs=0.01)
+
+
+def test_the_reports_table_of_rewards():
+    simulator = simulator_of("minesweeper", board="3x2/1", masking=False, flood_fill=False)
+    state = laid(simulator, [[0, 0, 0], [0, 0, 1]])
+    schemes = [CATALOG.named(f"structure-{number}") for number in (1, 2, 3, 4)]
+
+    def pay(state, cell):
+        events = simulator.step(state, [cell])
+        return pytest.approx([scheme(events)[0] for scheme in schemes])
+
+    assert pay(state, 0) == [0.3, 0.3, -0.3, 1 / 6]  # a guess, which floods nothing here
+    assert pay(state, 0) == [0.3, -0.3, -0.3, -0.3]
+    assert pay(state.copy(), 5) == [-1] * 4
+    assert [pay(state, cell) for cell in (1, 2, 3)] == [[0.3, 0.3, 0.3, 1 / 6]] * 3
+    assert pay(state, 4) == [1] * 4
+
+
+def test_moving_hidden_mines_changes_no_observation():
+    simulator = simulator_of("minesweeper", board="4x2/2")
+    states = [laid(simulator, [[0, 1, 0, top], [0, 0, 0, 1 - top]]) for top in (0, 1)]
+    for state in states:
+        simulator.step(state, [0])
+    assert all(map(np.array_equal, *(simulator.observe(state) for state in states)))
+    assert not np.array_equal(*(simulator.labels(state) for state in states))
+
+
+def test_a_same_cell_clicker_stops_at_the_cap():
+    totals = totals_of("minesweeper", "repeater", 20, board="4x4/8", masking=False)
+    assert totals["truncated"].all()
+    assert (totals["steps"] == 64).all()
+
+
+def positions(board, steps):
+    options = Options(board=board)
+    rollout = rollout_of(simulator_of("minesweeper", board=board), 4)
+    player = ExploringPlayer(Solver(options), 0.03)
+    for _ in range(steps):
+        turn = rollout.turn()
+        yield from (each.copy() for each in turn.observations if (each != HIDDEN).any())
+        rollout.step(player.act(turn))
+
+
+@pytest.mark.parametrize("board", ["4x4/4", "7x3/6", "beginner", "intermediate", "expert"])
+def test_probabilities_equal_ms_toollibs(board):
+    solver = Solver(Options(board=board))
+    for shown in positions(board, 80):
+        hidden = shown == HIDDEN
+        theirs, (_, used, _) = ms_toollib.cal_probability_onboard(
+            np.where(hidden, 10, shown).tolist(), solver.mines
+        )
+        assert used == solver.mines
+        ours = 1 - solver.safety(shown).reshape(shown.shape)
+        assert ours[hidden] == pytest.approx(np.array(theirs)[hidden], abs=1e-9)
+        assert ours.flat[solver.choose(shown)] == pytest.approx(ours[hidden].min(), abs=1e-9)
+
+
+def test_probabilities_equal_counting_all_layouts():
+    layouts = np.array([np.isin(range(16), each) for each in itertools.combinations(range(16), 4)])
+    clues = ndimage.convolve(layouts.reshape(-1, 4, 4) * 1, AROUND[None], mode="constant")
+    clues = np.where(layouts, MINE, clues.reshape(-1, 16))
+    for shown in map(np.ravel, positions("4x4/4", 30)):
+        fitting = layouts[((clues == shown) | (shown == HIDDEN)).all(axis=1)]
+        assert 1 - Solver(Options()).safety(shown) == pytest.approx(fitting.mean(axis=0))
+
+
+def test_the_solver_wins_most_beginner_games():
+    assert totals_of("minesweeper", "solver", 2000, board="beginner")["win"].mean() > 0.89
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--board 4x4/16", "too many mines"),
+        ("--board 4x4/8 --first-click zero", "holds 7 at most"),
+        ("--board 4x4", "WIDTHxHEIGHT/MINES"),
+        ("--board 1000x1000/5", "from 2 to 50"),
+        ("--board 4x4/0", "at least one mine"),
+    ],
+)
+def test_bad_boards(refused, options, cause):
+    assert cause in refused("train minesweeper", options)
+
+
+def test_a_convolutional_agent_plays_and_trains_on_another_board(cli, trained):
+    source = trained("minesweeper")
+    assert "6x5/3" in cli("evaluate minesweeper", source, "--board 6x5/3 --episodes 5").out
+    sizes = "--steps 128 --set validation_episodes=2 --set warmup=1000"
+    assert cli("train minesweeper --board 3x2/1 --out next --from", source, sizes).status == 0
+    before, after = (SavedPolicy.read(folder).weights for folder in (source, Path("next")))
+    assert all(np.array_equal(before[name], after[name]) for name in before)
+
+
+def test_a_q_table_refuses_another_board(refused, trained):
+    assert "only its own board, 4x4/4" in refused(
+        "evaluate minesweeper --board 4x4/3", trained("q-table")
+    )

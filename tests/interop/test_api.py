@@ -1,0 +1,101 @@
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pandas as pd
+import pytest
+
+import rlgames
+from reward_schemes import RewardScheme
+from rlgames.agents.player import RandomPlayer
+from support import ROOT, TINY, rollout_of, simulator_of
+
+
+def test_a_function_with_the_solvers_moves_gets_the_solvers_figures():
+    game = rlgames.games.find_game("minesweeper")
+    solver = game.player("solver", game.options())
+
+    def mine(observation, mask):
+        assert mask.sum() == (observation < 0).sum()
+        return solver.choose(observation)
+
+    frame = rlgames.evaluate("minesweeper", mine, "solver", episodes=100)
+    assert frame.loc["mine"].tolist() == frame.loc["solver"].tolist()
+    with pytest.raises(rlgames.UserError, match="one whole number"):
+        rlgames.evaluate("minesweeper", lambda observation: "left", episodes=1)
+
+
+def test_a_loaded_policy_keeps_its_own_history(trained):
+    policy = rlgames.load_policy(trained("banana"))
+
+    class Wrapped:
+        reset, __call__ = policy.reset, policy.__call__
+
+    frame = rlgames.evaluate("banana", Wrapped(), policy, episodes=3, breakdown=True)
+    assert frame.iloc[1].tolist() == frame.iloc[2].tolist()
+    rollout = rollout_of(simulator_of("banana"), 1, history=4)
+    policy.reset()
+    for _ in range(100):
+        turn = rollout.turn()
+        assert policy(turn.observations[0]) == policy.player.act(turn)[0]
+        rollout.step(policy.player.act(turn))
+
+
+def test_a_policy_of_a_masked_game_needs_the_mask(trained):
+    policy, (observation, info) = (
+        rlgames.load_policy(trained("pvz")),
+        gymnasium.make("rlgames/PvZ-v0").reset(seed=0),
+    )
+    assert info["action_mask"][policy(observation, info["action_mask"])]
+    with pytest.raises(rlgames.UserError, match="action_mask"):
+        policy(observation)
+
+
+def test_a_run_with_a_coded_reward_resumes_only_with_it(refused):
+    scheme = RewardScheme("coded", code={"wins": lambda events: events["win"]})
+    run = rlgames.train("minesweeper", reward=scheme, **TINY["q-table"][1])
+    assert "resume it from Python" in refused("train minesweeper --steps 800 --resume", run.path)
+    assert (
+        rlgames.train("minesweeper", resume=run, reward=scheme, steps=800).log["steps"].iloc[-1]
+        == 800
+    )
+
+
+@pytest.mark.parametrize("name", ["rainbow", "minesweeper", "flappy", "pvz"])
+def test_an_onnx_model_chooses_the_same_actions(cli, trained, name):
+    runtime = pytest.importorskip("onnxruntime")
+    game = TINY[name][0]
+    assert cli("export", game, trained(name), "-o model.onnx").status == 0
+    assert str(ROOT).encode() not in Path("model.onnx").read_bytes()
+    session, player = (
+        runtime.InferenceSession("model.onnx"),
+        rlgames.load_policy(trained(name)).player,
+    )
+    rollout = rollout_of(simulator_of(game), 5, player.history, seed=9)
+    for _ in range(8):
+        rollout.step(RandomPlayer().act(rollout.turn()))
+        turn = rollout.turn()
+        inputs = {
+            "observations": turn.frames,
+            "previous_actions": turn.arrivals,
+            "masks": turn.masks,
+        }
+        actions, preferences = session.run(None, inputs)
+        assert preferences[np.arange(5), player.act(turn)] == pytest.approx(
+            preferences.max(axis=1), abs=1e-5
+        )
+        assert np.array_equal(actions, preferences.argmax(axis=1))
+
+
+def test_a_table_cannot_be_exported(refused, trained):
+    assert "no network" in refused("export minesweeper -o m.onnx", trained("q-table"))
+
+
+def test_tensorboard_holds_the_log_once_after_a_resume():
+    events = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
+    rlgames.train("minesweeper", out="run", tensorboard=True, **TINY["q-table"][1])
+    rlgames.train("minesweeper", resume="run", steps=800)
+    logged = events.EventAccumulator("run/tensorboard").Reload().Scalars("loss")
+    log = pd.read_csv("run/metrics.csv")
+    assert [event.step for event in logged] == log["steps"].tolist()
+    assert [event.value for event in logged] == pytest.approx(log["loss"], rel=1e-4)

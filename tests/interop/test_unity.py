@@ -1,0 +1,180 @@
+"""Against stand-in players, in the environment of the extra `unity`. No real player is used."""
+
+import json
+import socket
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+
+from rlgames.storage import read_arrays
+from support import rollout_of, seeds, simulator_of, tiny_options
+
+pytest.importorskip("mlagents_envs")
+unityagents = pytest.importorskip("unityagents")
+grpc = pytest.importorskip("grpc")
+
+both_protocols = pytest.mark.parametrize("protocol", ["api4", "modern"])
+BUILT_IN = simulator_of("banana")
+ACTIONS = np.random.default_rng(0).choice(4, 300, p=[0.7, 0, 0.15, 0.15]).tolist()
+
+
+def stand_in(protocol, fault="none"):
+    script, log = Path(__file__).with_name("stand_in_player.py"), Path("log").resolve()
+    path = Path("my build", "Banana.x86_64")
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(
+        f'#!/bin/sh\nexec "{sys.executable}" "{script}" {protocol} {fault} "{log}" "$@"\n'
+    )
+    path.chmod(0o755)
+    return path
+
+
+def logged(key):
+    return [
+        entry[key]
+        for entry in map(json.loads, Path("log").read_text().splitlines())
+        if key in entry
+    ]
+
+
+def assert_no_player_is_left():
+    assert not any(map(psutil.pid_exists, logged("pid")))
+    assert not any(Path(folder).exists() for folder in logged("folder"))
+
+
+def episode(seed):
+    """The observations and rewards that `ACTIONS` get in our simulator."""
+    state = BUILT_IN.start(seeds(1, seed))
+    observations, rewards = [state["sight"][0].copy()], []
+    for action in ACTIONS:
+        events = BUILT_IN.step(state, [action])[0]
+        observations.append(state["sight"][0].copy())
+        rewards.append(events["yellow"] - events["blue"])
+    return np.array(observations), rewards
+
+
+@pytest.fixture
+def loopback_port(monkeypatch):
+    """The stock clients would listen on every interface."""
+    add = grpc._server._Server.add_insecure_port
+    monkeypatch.setattr(
+        grpc._server._Server,
+        "add_insecure_port",
+        lambda server, address: add(server, address.replace("[::]", "127.0.0.1")),
+    )
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+def test_the_api4_stand_in_satisfies_unityagents(loopback_port, monkeypatch):
+    monkeypatch.setattr(np, "float_", np.float64, raising=False)
+    with closing(
+        unityagents.UnityEnvironment(str(stand_in("api4")), base_port=loopback_port, seed=7)
+    ) as env:
+        assert env.brains["BananaBrain"].vector_action_space_type == "discrete"
+        infos = [
+            env.reset()["BananaBrain"],
+            *(env.step(action)["BananaBrain"] for action in ACTIONS),
+        ]
+    observations, rewards = episode(8)
+    assert np.array_equal([info.vector_observations[0] for info in infos[:-1]], observations[:-1])
+    assert [info.rewards[0] for info in infos[1:]] == rewards
+    assert [info.local_done[0] for info in infos] == [False] * 300 + [True]
+
+
+def test_the_modern_stand_in_satisfies_mlagents_envs(loopback_port):
+    from mlagents_envs.base_env import ActionTuple
+    from mlagents_envs.environment import UnityEnvironment
+
+    observations, rewards = episode(8)
+    with closing(UnityEnvironment(str(stand_in("modern")), base_port=loopback_port, seed=7)) as env:
+        env.reset()
+        [name] = env.behavior_specs
+        for number, action in enumerate(ACTIONS, 1):
+            env.set_actions(name, ActionTuple(discrete=np.array([[action]])))
+            env.step()
+            steps = env.get_steps(name)[number == 300]
+            assert np.array_equal(np.hstack(steps.obs)[0], observations[number])
+            assert steps.reward[0] == rewards[number - 1]
+        assert steps.interrupted[0]
+
+
+@both_protocols
+def test_an_episode_arrives_whole_over_loopback(protocol):
+    with closing(simulator_of("banana", unity=str(stand_in(protocol)))) as simulator:
+        state = simulator.start(seeds(1, 7))
+        listening = [
+            each.laddr.ip for each in psutil.Process().net_connections() if each.status == "LISTEN"
+        ]
+        assert listening
+        assert all(address.endswith("127.0.0.1") for address in listening)
+        seen, events = [simulator.observe(state).observations[0]], []
+        for action in ACTIONS:
+            events.append(simulator.step(state, [action])[0])
+            seen.append(simulator.observe(state).observations[0])
+        rollout_of(simulator, 1)
+    observations, rewards = episode(8 if protocol == "api4" else 9)
+    if protocol == "api4":
+        observations[300] = observations[299]  # never the new arena's
+    assert np.array_equal(seen, observations)
+    assert [each["yellow"] - each["blue"] for each in events] == rewards
+    assert [(each["terminated"], each["truncated"]) for each in events] == [(0, 0)] * 299 + [(0, 1)]
+    assert logged("flags") == [["-nographics", "-batchmode"]]  # one player served both episodes
+    assert_no_player_is_left()
+
+
+@both_protocols
+def test_a_policy_from_our_simulator_plays_there(protocol, cli, trained):
+    outcome = cli(
+        "evaluate banana --episodes 2 --json scripted",
+        trained("banana"),
+        "--unity",
+        stand_in(protocol),
+    )
+    scores = [player["metrics"]["score"]["mean"] for player in json.loads(outcome.out)["players"]]
+    assert scores == np.reshape(logged("score"), (3, 2)).mean(axis=1).tolist()
+    assert scores[1] > 8
+    assert_no_player_is_left()
+
+
+@both_protocols
+def test_a_crash_keeps_the_checkpoint_and_training_goes_on(protocol, cli, refused):
+    sizes = f"{tiny_options('banana')} --set envs=1 --set steps=150 --set validation_episodes=1"
+    assert "exit status 3" in refused(
+        "train banana --out run", sizes, "--unity", stand_in(protocol, "crash")
+    )
+    assert read_arrays(Path("run/checkpoint/state.safetensors"), "checkpoint")[1]["clock"][0] == 99
+    stand_in(protocol)
+    assert "Trained for 150 steps" in cli("train banana --resume run").out
+    assert b"Banana.x86_64" not in Path("run/policy.safetensors").read_bytes()
+    assert_no_player_is_left()
+
+
+def test_the_view_draws_what_the_rays_touch(cli):
+    assert (
+        cli("render-video banana scripted --seconds 1 -o v.mp4 --unity", stand_in("api4")).status
+        == 0
+    )
+    assert_no_player_is_left()
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"), [("silent", "silent for 5 s"), ("other-game", "has 8 observations")]
+)
+def test_a_faulty_player(refused, fault, cause):
+    patience = "--set unity_timeout=5" * (fault == "silent")
+    assert cause in refused("train banana", patience, "--unity", stand_in("api4", fault))
+    assert not Path("runs").exists()
+    assert_no_player_is_left()
+
+
+def test_a_player_that_cannot_start(refused):
+    assert "no Unity player at gone" in refused("evaluate banana --unity gone")
+    Path("plain").write_text("no program")
+    assert "not executable" in refused("evaluate banana --unity plain")
+    Path("plain").chmod(0o755)
+    assert "cannot start" in refused("evaluate banana --unity plain")

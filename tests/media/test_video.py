@@ -1,0 +1,79 @@
+import tracemalloc
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+from PIL import Image
+
+from rlgames.experiments.lineup import line_up
+from rlgames.games import find_game
+from rlgames.media.video import render_video
+from support import GAMES
+
+
+def frames_of(path):
+    with av.open(path) as file:
+        return [frame.to_ndarray(format="rgb24").astype(int) for frame in file.decode(video=0)]
+
+
+@pytest.mark.parametrize("name", GAMES)
+def test_a_trained_agents_video_suits_browsers_and_needs_no_screen(cli, trained, name, monkeypatch):
+    monkeypatch.delenv("DISPLAY", raising=False)
+    assert cli("render-video", name, trained(name), "--seconds 1 --overlay -o v.mp4").status == 0
+    with av.open("v.mp4") as file:
+        codec = file.streams.video[0].codec_context
+        assert (codec.name, codec.pix_fmt, codec.width % 2, codec.height % 2) == (
+            "h264",
+            "yuv420p",
+            0,
+            0,
+        )
+    content, frames, game = Path("v.mp4").read_bytes(), frames_of("v.mp4"), find_game(name)
+    assert content.index(b"moov") < content.index(b"mdat")
+    assert len(frames) == game.view(game.options()).fps
+    assert abs(frames[0] - frames[-1]).max() > 60
+
+
+def test_a_gif_loops_and_shows_what_the_mp4_does(cli):
+    for name in ("v.gif", "v.mp4"):
+        cli("render-video flappy scripted --seconds 2 -o", name)
+    with Image.open("v.gif") as gif:
+        assert (gif.n_frames, gif.info["loop"]) == (30, 0)
+        gif.seek(29)
+        assert abs(np.asarray(gif.convert("RGB")) - frames_of("v.mp4")[58]).mean() < 5
+
+
+def test_players_side_by_side_meet_the_same_episode(cli):
+    cli("render-video banana scripted scripted random random --seconds 0.5 --seed 4 -o v.mp4")
+    frame = frames_of("v.mp4")[-1]
+    assert frame.shape[:2] == (1280, 1760)
+    assert abs(frame[:640, :880] - frame[:640, 880:]).mean() < 1
+
+
+def test_memory_does_not_grow_with_the_length(toy):
+    def peak(frames):
+        tracemalloc.start()
+        render_video(line_up(toy, ["random"], {}), Path("v.mp4"), frames / 30)
+        highest = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return highest
+
+    peak(30)
+    assert peak(20_000) < peak(500) + 1_000_000  # the frames would take 45 MB
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("-o v.avi", ".mp4 or .gif"),
+        ("-o no/v.mp4", "cannot write no/v.mp4"),
+        ("-o old.mp4 --seconds 0", "seconds cannot be"),
+        ("-o old.mp4 --seconds nan", "seconds cannot be"),
+        ("-o old.mp4" + " random" * 9, "number of players"),
+    ],
+)
+def test_mistakes_leave_an_old_video_alone(refused, options, cause):
+    Path("old.mp4").write_text("old")
+    assert cause in refused("render-video flappy", options)
+    assert {path.name: path.read_text() for path in Path().iterdir()} == {"old.mp4": "old"}

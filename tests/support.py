@@ -1,0 +1,74 @@
+"""Small set-ups that several test modules share."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from reward_schemes import RewardScheme
+from rlgames.agents.player import RandomPlayer
+from rlgames.chance import Stream
+from rlgames.games import all_games, find_game
+from rlgames.settings.layers import resolve
+from rlgames.training.episodes import play_episodes
+from rlgames.training.rollout import Rollout
+
+GAMES = list(all_games())
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared"
+RLGAMES = [sys.executable, "-m", "rlgames_cli"]
+
+_RUN = {"steps": 400, "envs": 4, "log_every": 40, "validate_every": 200, "validation_episodes": 2}
+_DQN = {**_RUN, "warmup": 20, "batch_size": 8, "update_every": 8, "replay_size": 160}
+_HYBRID = {
+    "simulations": 3,
+    "training_simulations": 3,
+    "search_buffer": 40,
+    "search_update_every": 16,
+}
+TINY = {
+    "banana": ("banana", {**_DQN, "double": True, "dueling": True, "prioritized": True}),
+    "rainbow": (
+        "banana",
+        {**_DQN, "noisy": True, "quantiles": 3, "batch_norm": True, "target_every": 50},
+    ),
+    "minesweeper": ("minesweeper", {**_DQN, "channels": 16, "blocks": 1}),
+    "q-table": ("minesweeper", {**_RUN, "agent": "q-table"}),
+    "flappy": ("flappy", {**_DQN, "channels": 2, "units": 8, "max_pipes": 2}),
+    "pvz": ("pvz", {**_DQN, **_HYBRID, "units": 16}),
+    "puct": ("pvz", {**_DQN, **_HYBRID, "units": 16, "search": "puct"}),
+}
+
+
+def tiny(name, **changes):
+    game, settings = TINY[name]
+    return resolve(find_game(game), settings, changes)
+
+
+def tiny_options(name):
+    return " ".join(f"--set {key}={str(value).lower()}" for key, value in TINY[name][1].items())
+
+
+def simulator_of(name, **options):
+    game = find_game(name)
+    return game.simulator(game.options(**options))
+
+
+def seeds(count, start=0):
+    return np.arange(start, start + count, dtype=np.uint64)
+
+
+def rollout_of(simulator, batch, history=1, seed=0, limit=None, reward=RewardScheme("none")):  # noqa: B008
+    return Rollout(simulator, reward, Stream.EVALUATION, seed, batch, history, limit)
+
+
+def totals_of(name, player, episodes, **options):
+    """The episodes of a built-in player."""
+    game = find_game(name)
+    options = game.options(**options)
+    chosen = RandomPlayer() if player == "random" else game.panel(options)[player]
+    return play_episodes(game.simulator(options), chosen, game.rewards.schemes[0], episodes)
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in sorted(Path(folder).rglob("*")) if path.is_file()}
