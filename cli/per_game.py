@@ -43,7 +43,8 @@ def per_game(name: str, summary: str) -> typer.Typer:
 
 def _command(name: str, summary: str, game: Game) -> Any:
     module = importlib.import_module(f".{name.replace('-', '_')}", __package__)
-    parameters, bundles = [], {}
+    parameters = []
+    bundles: dict[str, Any] = {}
     for each in _declared(module.command)[1:]:
         if is_dataclass(each.annotation):
             bundles[each.name] = each.annotation
@@ -75,7 +76,7 @@ def _declared(function: Any) -> list[inspect.Parameter]:
 def _option_fields(game: Game, trains: bool) -> list[tuple[str, str, FieldInfo]]:
     from rlgames.agents.kinds import AGENTS
 
-    found = {key: (game.title, game.options) for key in game.options.marked("option")}
+    found = dict.fromkeys(game.options.marked("option"), (game.title, game.options))
     for settings in (AGENTS[agent].settings for agent in game.agents):
         for key in settings.marked("option"):
             if trains or key in settings.marked("play"):

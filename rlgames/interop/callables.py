@@ -14,7 +14,7 @@ from rlgames.games.simulator import Simulator
 
 
 class CallablePlayer(Player):
-    """`choose(observation)` or `choose(observation, mask)`. Its `reset`, if any, opens each episode."""
+    """`choose(observation)` or `choose(observation, mask)`. Any `reset` opens each episode."""
 
     sequential = True
 

@@ -1,6 +1,7 @@
 """Frames to MP4 or GIF, one at a time, so that memory does not grow with the length."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from pathlib import Path
@@ -31,7 +32,7 @@ def write_mp4(path: Path, film: Film, count: int, fps: int) -> None:
 
 def write_gif(path: Path, film: Film, count: int, fps: int) -> None:
     """One palette serves all frames, so that each stores only what changed."""
-    stride = max(1, fps // GIF_FPS)
+    stride = math.ceil(fps / GIF_FPS)
     palette = _palette(film(max(1, count // PALETTE_FRAMES)))
     frames = film(stride)
     first = next(frames)

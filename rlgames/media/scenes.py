@@ -9,7 +9,7 @@ from rlgames.agents.player import NO_ACTION
 from rlgames.chance import Stream
 from rlgames.experiments.lineup import Entrant
 from rlgames.games.simulator import Simulator
-from rlgames.media.view import Scene, View
+from rlgames.media.view import Controls, Scene, View
 from rlgames.training.rollout import Rollout
 
 END_SECONDS = 1.5  # for which the end of an episode stays on screen
@@ -40,6 +40,8 @@ class Performance:
                 yield scene
                 continue
             scene = scene._replace(action=int(actions[0]))
+            if not isinstance(player, Controls):
+                yield from [scene] * self.view.thinking_frames
             step = self.rollout.step(actions)
             ended = len(step.episodes) > 0
             after = (step.final_states if ended else turn.state).copy()

@@ -29,6 +29,7 @@ class View(ABC):
     fps = 30
     video_seconds = 30.0
     overlay_by_default = True
+    thinking_frames = 0  # for which an agent's choice is shown before it takes effect
 
     @abstractmethod
     def draw(self, surface: Surface, scene: Scene) -> None: ...
@@ -37,7 +38,7 @@ class View(ABC):
         return self.size
 
     def moments(self, before: np.ndarray, action: int, after: np.ndarray) -> Iterable[Record]:
-        """The state for each frame of one step. Both arrays have one row; `before` may be changed."""
+        """The state for each frame of one step. Each array has one row; `before` may change."""
         return [after[0]]
 
 

@@ -19,15 +19,21 @@ class RunSettings(Settings):
     episodes: int | None = setting(None, "Budget in episodes.", "resumable", gt=0)
     minutes: float | None = setting(None, "Budget in minutes.", "resumable", gt=0)
     envs: int = setting(64, "Games played at once.", ge=1, le=16_384)
-    device: Literal["auto", "cpu", "cuda"] = setting("auto", "Where networks run.", "resumable")
-    threads: int = setting(0, "CPU threads; 0 is one for each core.", "resumable", ge=0, le=256)
+    device: Literal["auto", "cpu", "cuda"] = setting(
+        "auto", "Where networks run.", "local", "resumable"
+    )
+    threads: int = setting(
+        0, "CPU threads; 0 is one for each core.", "local", "resumable", ge=0, le=256
+    )
     start_from: str | None = setting(
         None, "A saved player whose weights training starts from.", "local"
     )
     log_every: int = setting(10_000, "Steps between rows of metrics.csv.", gt=0)
     validate_every: int = setting(100_000, "Steps between validations.", gt=0)
     validation_episodes: int = setting(200, "Episodes of a validation.", gt=0, le=MOST_EPISODES)
-    checkpoint_seconds: float = setting(60, "Seconds between checkpoints.", "resumable", ge=0)
+    checkpoint_seconds: float = setting(
+        60, "Seconds between checkpoints.", "local", "resumable", ge=0
+    )
     tensorboard: bool = setting(False, "Also log to the run's tensorboard/.", "local", "resumable")
     snapshots: bool = setting(False, "Keep the policy of every validation, in snapshots/.")
 

@@ -112,7 +112,7 @@ class Rollout:
             episodes,
             seeds ^ _PLAYER_SALT,
             np.zeros(count, np.int64),
-            np.zeros((count, len(self.totals_type))),
+            np.zeros((count, 1), self.totals_type).view(np.float64),
         )
 
     def _replace(self, ended: np.ndarray) -> None:

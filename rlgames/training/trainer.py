@@ -63,7 +63,10 @@ class Trainer:
         run = self.config.run
         if run.minutes:
             return self.seconds / (60 * run.minutes)
-        return self.clock.steps / run.steps if run.steps else self.clock.episodes / run.episodes
+        if run.episodes:
+            return self.clock.episodes / run.episodes
+        assert run.steps
+        return self.clock.steps / run.steps
 
     def validate(self) -> float:
         """Score the greedy policy, and keep it unless an earlier one scored higher."""

@@ -117,7 +117,9 @@ def test_no_simulations_means_the_network_alone():
 
 
 def test_searched_moves_feed_both_buffers_and_the_ddqn_anchors_the_value():
-    config = tiny("pvz", search_share=1, warmup=10**6, replay_size=400, search_buffer=200)
+    config = tiny(
+        "pvz", search_share=1, warmup=10**6, anchor="td-target", replay_size=400, search_buffer=200
+    )
     trainer = Trainer(config, SIMULATOR)
     for _ in range(10):
         trainer.step()

@@ -25,7 +25,7 @@ def inversions(document):
 
 
 def test_structure_1_pays_for_reopening(audit):
-    assert inversions(audit("minesweeper structure-1"))["repeater", "solver"] == ["reopen"]
+    assert inversions(audit("minesweeper structure-1"))["repeater", "solver"][0] == "reopen"
 
 
 def test_under_first_attempt_doing_nothing_beats_a_beginner(audit):

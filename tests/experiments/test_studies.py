@@ -120,6 +120,8 @@ def test_ray_gives_the_local_results_and_outlives_trouble(monkeypatch):
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # keeps the node on loopback
     ray = pytest.importorskip("ray")
+    # Even with statistics off, that server asks cloud metadata addresses where it is running.
+    monkeypatch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
     ray.init(
         address="local",
         num_cpus=2,

@@ -87,12 +87,16 @@ def serve_api4(arguments):
             "max_step_reached": done,
         }
         reply = call(
-            rl_output={"global_done": done, "agentInfos": {"BananaBrain": {"value": [agent]}}}
+            rl_output={
+                "global_done": done,
+                "agentInfos": {"BananaBrain": api.UnityRLOutput.ListAgentInfoProto(value=[agent])},
+            }
         )
 
 
 def serve_modern(arguments):
     from mlagents_envs.communicator_objects.unity_message_pb2 import UnityMessageProto
+    from mlagents_envs.communicator_objects.unity_rl_output_pb2 import UnityRLOutputProto
     from mlagents_envs.communicator_objects.unity_to_external_pb2_grpc import (
         UnityToExternalProtoStub,
     )
@@ -134,7 +138,11 @@ def serve_modern(arguments):
             agents, reward = [agent(reward=reward, done=True, max_step_reached=True)], 0
         if command.command == RESET or done:
             arena.reset()
-        report = {"agentInfos": {name: {"value": [*agents, agent(reward=reward)]}}}
+        report = {
+            "agentInfos": {
+                name: UnityRLOutputProto.ListAgentInfoProto(value=[*agents, agent(reward=reward)])
+            }
+        }
         reply, brains = (
             call(rl_output=report, rl_initialization_output={"brain_parameters": brains}),
             [],

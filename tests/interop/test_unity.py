@@ -1,7 +1,8 @@
 """Against stand-in players, in the environment of the extra `unity`. No real player is used."""
 
+import importlib.util
 import json
-import socket
+import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -14,8 +15,8 @@ from rlgames.storage import read_arrays
 from support import rollout_of, seeds, simulator_of, tiny_options
 
 pytest.importorskip("mlagents_envs")
-unityagents = pytest.importorskip("unityagents")
-grpc = pytest.importorskip("grpc")
+if not importlib.util.find_spec("unityagents"):
+    pytest.skip("the API-4 stand-in needs unityagents", allow_module_level=True)
 
 both_protocols = pytest.mark.parametrize("protocol", ["api4", "modern"])
 BUILT_IN = simulator_of("banana")
@@ -57,50 +58,15 @@ def episode(seed):
     return np.array(observations), rewards
 
 
-@pytest.fixture
-def loopback_port(monkeypatch):
-    """The stock clients would listen on every interface."""
-    add = grpc._server._Server.add_insecure_port
-    monkeypatch.setattr(
-        grpc._server._Server,
-        "add_insecure_port",
-        lambda server, address: add(server, address.replace("[::]", "127.0.0.1")),
-    )
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return free.getsockname()[1]
-
-
-def test_the_api4_stand_in_satisfies_unityagents(loopback_port, monkeypatch):
-    monkeypatch.setattr(np, "float_", np.float64, raising=False)
-    with closing(
-        unityagents.UnityEnvironment(str(stand_in("api4")), base_port=loopback_port, seed=7)
-    ) as env:
-        assert env.brains["BananaBrain"].vector_action_space_type == "discrete"
-        infos = [
-            env.reset()["BananaBrain"],
-            *(env.step(action)["BananaBrain"] for action in ACTIONS),
-        ]
-    observations, rewards = episode(8)
-    assert np.array_equal([info.vector_observations[0] for info in infos[:-1]], observations[:-1])
-    assert [info.rewards[0] for info in infos[1:]] == rewards
-    assert [info.local_done[0] for info in infos] == [False] * 300 + [True]
-
-
-def test_the_modern_stand_in_satisfies_mlagents_envs(loopback_port):
-    from mlagents_envs.base_env import ActionTuple
-    from mlagents_envs.environment import UnityEnvironment
-
-    observations, rewards = episode(8)
-    with closing(UnityEnvironment(str(stand_in("modern")), base_port=loopback_port, seed=7)) as env:
-        env.reset()
-        [name] = env.behavior_specs
-        for number, action in enumerate(ACTIONS, 1):
-            env.set_actions(name, ActionTuple(discrete=np.array([[action]])))
-            env.step()
-            steps = env.get_steps(name)[number == 300]
-            assert np.array_equal(np.hstack(steps.obs)[0], observations[number])
-            assert steps.reward[0] == rewards[number - 1]
-        assert steps.interrupted[0]
+@both_protocols
+def test_the_stand_in_satisfies_the_stock_client(protocol):
+    command = [sys.executable, Path(__file__).with_name("stock_client.py"), protocol]
+    subprocess.run([*command, stand_in(protocol), json.dumps(ACTIONS)], check=True, timeout=120)
+    seen, rewards, ended = zip(*json.loads(Path("steps.json").read_text()), strict=True)
+    observations, expected_rewards = episode(8)
+    assert np.array_equal(seen[:299], observations[1:300])
+    assert np.array_equal(seen[299], observations[300]) == (protocol == "modern")
+    assert (list(rewards), list(ended)) == (expected_rewards, [False] * 299 + [True])
 
 
 @both_protocols

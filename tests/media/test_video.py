@@ -20,7 +20,7 @@ def frames_of(path):
 @pytest.mark.parametrize("name", GAMES)
 def test_a_trained_agents_video_suits_browsers_and_needs_no_screen(cli, trained, name, monkeypatch):
     monkeypatch.delenv("DISPLAY", raising=False)
-    assert cli("render-video", name, trained(name), "--seconds 1 --overlay -o v.mp4").status == 0
+    assert cli("render-video", name, trained(name), "--seconds 2 --overlay -o v.mp4").status == 0
     with av.open("v.mp4") as file:
         codec = file.streams.video[0].codec_context
         assert (codec.name, codec.pix_fmt, codec.width % 2, codec.height % 2) == (
@@ -31,7 +31,7 @@ def test_a_trained_agents_video_suits_browsers_and_needs_no_screen(cli, trained,
         )
     content, frames, game = Path("v.mp4").read_bytes(), frames_of("v.mp4"), find_game(name)
     assert content.index(b"moov") < content.index(b"mdat")
-    assert len(frames) == game.view(game.options()).fps
+    assert len(frames) == 2 * game.view(game.options()).fps
     assert abs(frames[0] - frames[-1]).max() > 60
 
 

@@ -1,7 +1,11 @@
-"""The hybrid: search feeds the DDQN its games, and the DDQN anchors the value that guides search."""
+"""The hybrid: search feeds the DDQN its games, and the DDQN anchors search's value network."""
+
+from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
+from torch.nn import functional
 
 from rlgames.agents.dqn.learner import DqnLearner
 from rlgames.agents.hardware import flushing_denormals
@@ -65,18 +69,28 @@ class HybridLearner(Learner):
 
     @flushing_denormals()
     def _update(self, learning_rate: float) -> None:
-        """Cross-entropy to search's policy, plus a Huber loss to the DDQN's TD target."""
-        batch = self.ddqn.update.on_device(
-            self.ddqn.sample(self.buffer, self.gamma, 0.0, self.updates)
-        )
-        anchors = self.ddqn.update.targets(batch).mean(dim=1)
+        """Cross-entropy to search's policy, plus a Huber loss to the DDQN's value."""
+        sampled = self.ddqn.sample(self.buffer, self.gamma, 0.0, self.updates)
+        batch = self.ddqn.update.on_device(sampled)
         logits, values = logits_and_values(self.network, batch.frames, batch.masks)
-        policy_loss = torch.nn.functional.cross_entropy(logits, batch.labels.float())
-        loss = policy_loss + self.settings.value_weight * torch.nn.functional.huber_loss(
-            values, anchors
-        )
+        policies, anchors = self._lesson(batch, logits)
+        value_loss = self.settings.value_weight * functional.huber_loss(values, anchors)
+        loss = functional.cross_entropy(logits, policies) + value_loss
         self.optimizer.descend(loss, learning_rate)
         self.losses.add(loss.item())
+
+    @torch.no_grad()
+    def _lesson(self, batch: Any, logits: Tensor) -> tuple[Tensor, Tensor]:
+        """The targets of the policy head and of the value head."""
+        ddqn = self.ddqn.update
+        q_values = ddqn.target(batch.frames, batch.arrivals, batch.masks).preferences
+        best = q_values.masked_fill(~batch.masks, -torch.inf).argmax(dim=1)
+        advice = functional.one_hot(best, logits.shape[1]).float()
+        policies = batch.labels.float().lerp(advice, self.settings.ddqn_advice)
+        if self.settings.anchor == "td-target":
+            return policies, ddqn.targets(batch).mean(dim=1)
+        # The TD target's maximum runs high, and then search never trades it for a game's end.
+        return policies, (logits.softmax(dim=1) * q_values).sum(dim=1)
 
     def take_loss(self) -> float:
         """The DDQN's, so that runs with and without search compare."""

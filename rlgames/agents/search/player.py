@@ -77,7 +77,7 @@ class SearchPlayer(Player):
         return logits.softmax(dim=1).cpu().numpy(), values.cpu().numpy()
 
     def search(self, turn: Turn, simulations: int, temperature: float | None = None) -> Decision:
-        """With a `temperature` the search explores, as in training."""
+        """With a `temperature` PUCT explores, as in training. Gumbel search always samples."""
         games = len(turn.keys)
         parts = np.array_split(np.arange(games), -(-games * (simulations + 1) // MOST_NODES))
         decisions = [self._search(turn.select(rows), simulations, temperature) for rows in parts]
@@ -86,7 +86,7 @@ class SearchPlayer(Player):
     def _search(self, turn: Turn, simulations: int, temperature: float | None) -> Decision:
         settings, simulator, everyone = self.settings, self.simulator, np.arange(len(turn.keys))
         exploring, gumbel = temperature is not None, settings.search == "gumbel"
-        method = Method(gumbel, settings.root_actions, float(settings.exploration), exploring)
+        method = Method(gumbel, settings.root_actions, float(settings.exploration))
         forest = plant_forest(len(everyone), simulations, simulator.action_count)
 
         # Each tree plans against one redrawn future, so its branches compare like with like.

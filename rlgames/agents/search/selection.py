@@ -17,7 +17,6 @@ class Method(NamedTuple):
     gumbel: bool
     root_actions: int
     exploration: float
-    noisy: bool  # whether Gumbel noise varies the root's choice
 
 
 @kernel
@@ -36,7 +35,7 @@ def descend(
                 due = visits_due(
                     min(method.root_actions, node.edge_count), len(nodes) - 1, simulation
                 )
-                choice = gumbel_root_choice(forest, nodes, due, method.noisy, keys[game])
+                choice = gumbel_root_choice(forest, nodes, due, keys[game])
             else:
                 choice = gumbel_inner_choice(forest, nodes, node)
             edge = node.first_edge + choice
@@ -74,7 +73,7 @@ def puct_choice(forest: Forest, nodes: np.ndarray, node: Record, exploration: fl
 
 @kernel
 def improved_policy(forest: Forest, nodes: np.ndarray, node: Record) -> np.ndarray:
-    """The prior, tilted by Q. Untried actions get a mix of the node's and the tried ones' values."""
+    """The prior, tilted by Q. Untried actions get a mix of the node's and its children's."""
     edges = edges_of(forest, node)
     mass = weighted = 0.0
     low, high, most, tried = np.inf, -np.inf, 0, 0
@@ -111,16 +110,14 @@ def visits_due(actions: int, simulations: int, simulation: int) -> int:
 
 
 @kernel
-def gumbel_root_choice(
-    forest: Forest, nodes: np.ndarray, visits: int, noisy: bool, key: np.uint64
-) -> int:
+def gumbel_root_choice(forest: Forest, nodes: np.ndarray, visits: int, key: np.uint64) -> int:
     """Among the root's edges with that many visits, the highest log policy plus Gumbel noise."""
     policy = improved_policy(forest, nodes, nodes[ROOT])
     best, highest = 0, -np.inf
     for index, edge in enumerate(edges_of(forest, nodes[ROOT])):
         if visits_of(nodes, edge) == visits:
             # Dividing by an exponential draw is adding a Gumbel one to the logarithm.
-            score = policy[index] / (-math.log(uniform_at(key, 16 + index) + TINY) if noisy else 1)
+            score = policy[index] / (-math.log(uniform_at(key, 16 + index) + TINY))
             if score > highest:
                 best, highest = index, score
     return best
@@ -147,7 +144,7 @@ def conclude(
         visits = np.array([visits_of(nodes, edge) for edge in edges])
         if method.gumbel:
             policy = improved_policy(forest, nodes, nodes[ROOT])
-            choice = gumbel_root_choice(forest, nodes, visits.max(), method.noisy, keys[game])
+            choice = gumbel_root_choice(forest, nodes, visits.max(), keys[game])
         else:
             policy = (visits / visits.max()) ** (1 / max(temperature, TINY))
             policy /= policy.sum()

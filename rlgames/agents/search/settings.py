@@ -28,5 +28,9 @@ class HybridSettings(DqnSettings):
     temperature: Schedule = setting(1.0, "PUCT: moves are drawn by visits ^ (1 / temperature).")
     search_share: Schedule = setting(0.5, "Share of training moves that search makes.")
     search_buffer: int = setting(50_000, "Searched moves kept for the policy network.", gt=0)
+    ddqn_advice: float = setting(0, "Share of the DDQN's choice in its policy target.", ge=0, le=1)
+    anchor: Literal["td-target", "policy-mean"] = setting(
+        "td-target", "Its value target: the DDQN's TD target, or its mean Q under the policy."
+    )
     value_weight: float = setting(1, "Weight of its value loss beside its policy loss.", gt=0)
     search_update_every: int = setting(64, "Steps between its updates.", ge=1)

@@ -1,4 +1,4 @@
-"""A search tree for each game of a batch, in arrays. A node has edges for its legal actions only."""
+"""A search tree for each game of a batch, in arrays. Only legal actions have edges."""
 
 from typing import NamedTuple
 

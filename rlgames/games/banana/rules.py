@@ -20,7 +20,8 @@ FALL_TICKS = 33  # until a respawned banana has dropped within reach
 TICK_SECONDS, TICKS_PER_STEP, EPISODE_TICKS = 0.02, 5, 1500
 TURN_DEGREES, THRUST = 6, 2.0
 BRAKING_SPEED, BRAKING = 5.0, 0.85
-GRAVITY, DRAG, FRICTION = 9.81, 0.99, 1.2
+GRAVITY, DRAG = 9.81, 0.99
+FRICTION_LOSS, LANDING_LOSS = 0.235, 1.22  # of speed, on a tick on the floor and on the first
 STEP_REACH = 1.5 + AGENT_HALF * math.sqrt(2) + BANANA_RADIUS  # no step moves the agent 1.5
 
 BANANA = np.dtype(
@@ -101,12 +102,12 @@ def accelerate(game: Record, action: int, sin: float, cos: float) -> None:
 
 @kernel
 def meet_floor(game: Record) -> None:
-    """Friction is in proportion to the fall that the floor stops, so a landing costs more."""
+    loss = LANDING_LOSS if game.height > 0 else FRICTION_LOSS
     game.height += game.vy * TICK_SECONDS
     if game.height > 0:
         return
     speed = math.sqrt(game.vx**2 + game.vz**2)
-    kept = max(0.0, 1 + FRICTION * game.vy / speed) if speed else 0.0
+    kept = max(0.0, 1 - loss / speed) if speed else 0.0
     game.vx, game.vz = game.vx * kept, game.vz * kept
     game.height = game.vy = 0.0
 

@@ -32,8 +32,8 @@ class UnitySimulator(BananaSimulator):
 
     def start(self, seeds: np.ndarray) -> np.ndarray:
         state = np.zeros(len(seeds), MIRROR)
-        for game, seed in zip(state, seeds.tolist(), strict=True):
-            game["lease"] = self.pool.lease(seed)
+        state["lease"] = np.array([self.pool.lease(seed) for seed in seeds.tolist()])
+        for game in state:
             self._mirror(game, game["lease"].player.reset())
         return state
 

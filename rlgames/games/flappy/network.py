@@ -34,7 +34,7 @@ class PixelNetwork(Network):
         return self.action_stream(features).unflatten(1, (2, -1)), per_state
 
     def _first_convolution(self, frames: Tensor) -> Tensor:
-        """`self.first(frames / 255)`, as a 2x2 convolution over 4x4 tiles, which a CPU runs faster."""
+        """`self.first(frames / 255)`, as a faster 2x2 convolution over tiles of 4x4 pixels."""
         if torch.compiler.is_exporting():
             return self.first(frames / 255)
         rows = frames.contiguous().view(torch.int32)  # a tile's row of four pixels moves as one

@@ -63,7 +63,7 @@ def play_frame(game: Record, flap: bool, events: Record) -> None:
 
 @kernel
 def passes_pipe(game: Record) -> bool:
-    for x in game.pipe_x:  # noqa: SIM110 (numba compiles no generator)
+    for x in game.pipe_x:
         if 0 <= BIRD_X + BIRD_WIDTH / 2 - (x + PIPE_WIDTH / 2) < PIPE_SPEED:
             return True
     return False

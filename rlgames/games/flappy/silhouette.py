@@ -68,7 +68,7 @@ def draw_bird(game: Record, mask: np.ndarray) -> None:
 
 @kernel
 def cover(mask: np.ndarray, left: float, right: float, top: float, bottom: float) -> None:
-    """Add a rectangle of the screen. Each pixel of the mask gains the share of it that is covered."""
+    """Add a rectangle of the screen. Each pixel gains the share of it that is covered."""
     x0, x1 = max(0.0, left * SIDE / WIDTH), min(SIDE, right * SIDE / WIDTH)
     y0, y1 = max(0.0, top * SIDE / KEPT_ROWS), min(SIDE, bottom * SIDE / KEPT_ROWS)
     if x0 >= x1:

@@ -71,4 +71,4 @@ def _mirror(game: Record, features: np.ndarray, info: dict[str, Any]) -> None:
 
 
 def _alignment(game: Record) -> float:
-    return alignment(np.array([tuple(game)[: len(STATE)]], STATE)[0])
+    return alignment(np.array([tuple(game)[:-2]], STATE)[0])

@@ -1,4 +1,4 @@
-"""The report's vision pipeline: from a rendered frame to an 84x84 mask of bird, pipes and ground."""
+"""The report's vision pipeline: from a frame to an 84x84 mask of bird, pipes and ground."""
 
 import cv2
 import numpy as np
@@ -20,4 +20,6 @@ def mask_of(frame: np.ndarray) -> np.ndarray:
     background = cv2.morphologyEx(
         np.bitwise_or.reduce(parts), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)
     )
-    return cv2.resize(~background[:KEPT_ROWS], (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+    return cv2.resize(
+        cv2.bitwise_not(background[:KEPT_ROWS]), (SIDE, SIDE), interpolation=cv2.INTER_AREA
+    )

@@ -60,8 +60,8 @@ class Options(Settings):
         spared = min(3, board.width) * min(3, board.height) if self.first_click == "zero" else 1
         if board.mines > board.cells - spared:
             raise ValueError(
-                f"too many mines: {board.width}x{board.height} holds {board.cells - spared} at most "
-                f"with first click '{self.first_click}'"
+                f"too many mines: {board.width}x{board.height} holds {board.cells - spared} "
+                f"at most with first click '{self.first_click}'"
             )
         return self
 

@@ -95,7 +95,7 @@ def frontier_order(known: np.ndarray, room: np.ndarray, neighbours: np.ndarray) 
         for clue in clues:
             rank = left[clue] + 8 * (left[clue] == room[clue])  # those already begun come first
             if left[clue] and rank < lowest:
-                best, lowest = clue, rank
+                best, lowest = int(clue), rank
         if best == NO_CELL:
             return np.array(order)
         for cell in neighbours[best]:

@@ -43,7 +43,9 @@ def _safest_cell(shown: np.ndarray, neighbours: np.ndarray, mines: int) -> int:
     lowest = chances[shown == HIDDEN].min()
     # Among equals, the cell with the fewest hidden neighbours gives the most telling clue.
     best, fewest = NO_CELL, 9
-    for cell in np.flatnonzero((shown == HIDDEN) & (chances <= lowest + TIE)):
+    for cell in range(len(shown)):
+        if shown[cell] != HIDDEN or chances[cell] > lowest + TIE:
+            continue
         hidden = 0
         for neighbour in neighbours[cell]:
             hidden += neighbour != NO_CELL and shown[neighbour] == HIDDEN

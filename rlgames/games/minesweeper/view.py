@@ -31,7 +31,7 @@ HEAT = ((200, 70, 60), (236, 204, 130), (50, 165, 170))  # worst to best; not re
 
 
 class MinesweeperView(View):
-    fps = 10
+    fps = 20
     video_seconds = 20.0
 
     def __init__(self, board: Board) -> None:
@@ -40,11 +40,11 @@ class MinesweeperView(View):
         width, height = board.width * self.side, board.height * self.side
         self.size = (max(NARROWEST, width + 2 * MARGIN), HEADER + height + LEGEND)
         self.area = Rect((self.size[0] - width) // 2, HEADER, width, height)
-        self.frames_per_click = max(1, round(32 / math.sqrt(board.cells)))
+        self.thinking_frames = max(1, round(72 / math.sqrt(board.cells)))
 
     def moments(self, before: np.ndarray, action: int, after: np.ndarray) -> list[Record]:
-        """The board stays as it was while the choice is shown."""
-        return [before[0]] * self.frames_per_click
+        """A click takes no time: the next decision shows its result."""
+        return []
 
     def square(self, cell: int) -> Rect:
         row, column = divmod(cell, self.board.width)

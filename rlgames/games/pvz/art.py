@@ -1,4 +1,4 @@
-"""Sprites of the plants and zombies. Each has its own outline and colour, to be told at a glance."""
+"""Sprites of the plants and zombies. Each has an outline and a colour of its own."""
 
 import functools
 import math
@@ -105,7 +105,7 @@ def _mine(sketch: Sketch, armed: bool) -> None:
 def zombie(kind: int, stride: int, slowed: bool, has_pole: bool) -> Surface:
     """Facing left. `stride` runs from -2 to 2."""
     skin = FROST if slowed else (176, 190, 164)
-    coat = (206, 64, 70) if kind == pieces.VAULTER else (104, 78, 132)
+    coat: Colour = (206, 64, 70) if kind == pieces.VAULTER else (104, 78, 132)
     coat = blend(coat, (60, 120, 220), 0.6 * slowed)
     sketch = Sketch(84, 104)
     sketch.oval(SHADOW, 44, 98, 20, 5)

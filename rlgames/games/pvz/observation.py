@@ -125,7 +125,7 @@ def describe_game(game: Record, values: np.ndarray) -> None:
     until_wave = wave_start(game.wave + 1) - game.tick if more_waves(game) else WAVE_PERIOD
     summary = (
         min(game.sun, 300) / 150,
-        game.sun / 1000,
+        min(game.sun, 1000) / 1000,
         sunflowers / 10,
         game.tick % SKY_PERIOD / SKY_PERIOD,
         waves_left / WAVES,
