@@ -34,16 +34,20 @@ def _show_game(game: Game) -> None:
         potential = {f"potential.{gauge}": weight for gauge, weight in scheme.potential.items()}
         terms = describe_settings({**scheme.weights, **potential})
         rewards.append((scheme.name, f"{scheme.description}\n{terms}"))
-    _section("Rewards (the default first)", ("--reward", "about, and weights"), rewards)
+    defaults = resolve(game)
+    _section(
+        f"Rewards (the default preset trains on {defaults.reward.name})",
+        ("--reward", "about, and weights"),
+        rewards,
+    )
     _section("Events, for a reward's [weights]", ("event", "counts"), game.rewards.events.items())
     _section(
         "Gauges, for a reward's [potential]", ("gauge", "measures"), game.rewards.gauges.items()
     )
 
-    defaults = resolve(game).as_table()
-    _settings("Game settings", game.options, defaults)
-    _settings("Run settings", RunSettings, defaults)
-    _settings("Network settings", game.architecture, defaults)
+    _settings("Game settings", game.options, defaults.as_table())
+    _settings("Run settings", RunSettings, defaults.as_table())
+    _settings("Network settings", game.architecture, defaults.as_table())
     for agent in game.agents:
         values = resolve(game, {"agent": agent}).as_table()
         _settings(f"Settings of {agent}", AGENTS[agent].settings, values)

@@ -16,7 +16,6 @@ from rich.table import Table
 from .output import number, out, say
 
 if TYPE_CHECKING:
-    from rlgames.games.metrics import Metric
     from rlgames.training.loop import Progress
 
 LINE_SECONDS = 10
@@ -27,8 +26,8 @@ def duration(seconds: float) -> str:
 
 
 @contextmanager
-def showing_progress(score: Metric) -> Iterator[Callable[[Progress], None]]:
-    first: Progress | None = None  # a resumed run's pace counts from here
+def showing_progress() -> Iterator[Callable[[Progress], None]]:
+    first: Progress | None = None  # the pace counts from here, after any compiling
     printed_at = -math.inf
 
     def report(now: Progress) -> None:
@@ -42,9 +41,9 @@ def showing_progress(score: Metric) -> Iterator[Callable[[Progress], None]]:
             f"{now.clock.steps:,} steps  {now.clock.episodes:,} episodes  "
             f"{(now.clock.steps - first.clock.steps) / seconds:,.0f} steps/s"
         )
-        scores = (
-            f"recent {score.name} {number(now.recent_score, score.is_fraction)}  "
-            f"best validation {number(now.best_score, score.is_fraction)}"
+        scores = "  ".join(
+            f"{when} {metric.name} {number(value, metric.is_fraction)}"
+            for when, (metric, value) in (("recent", now.recent), ("best validated", now.best))
         )
         if out.is_terminal:
             bar = Table.grid(padding=(0, 1))

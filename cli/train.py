@@ -46,7 +46,7 @@ def command(
     from rlgames.training.loop import train
 
     _announce(chosen)
-    with showing_progress(game.metrics(chosen.options)[0]) as report:
+    with showing_progress() as report:
         run = train(chosen, resume or out, resume is not None, report)
     folder = shlex.quote(str(run.path))
     say(
@@ -81,5 +81,6 @@ def _announce(config: Config) -> None:
     console.print(f"On: {', '.join(on) or 'none'}. Off: {', '.join(off) or 'none'}.")
     if switches.get("dense labels"):
         console.print(
-            "Dense labels come from hidden state, in training only; the policy never sees it."
+            "Dense labels come from hidden state, which the policy never sees. They stand in for "
+            "the reward of unsafe actions; --set dense_labels=false learns from reward alone."
         )

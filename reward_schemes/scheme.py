@@ -74,7 +74,7 @@ class RewardScheme:
 
 @dataclass(frozen=True)
 class Catalog:
-    """What one game reports, and its built-in schemes. The first scheme is the default."""
+    """What one game reports, and its built-in schemes. The first serves where none is chosen."""
 
     events: Mapping[str, str]  # name -> explanation
     schemes: tuple[RewardScheme, ...]

@@ -22,9 +22,10 @@ Arrays = dict[str, np.ndarray]
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A path to write to, which takes the place of `path` only if the block succeeds."""
-    if path.is_dir():
-        raise UserError(f"cannot write {path}: it is a folder")
-    draft = path.with_name(f".{path.stem}.partial{path.suffix}")
+    if path.exists() and not path.is_file():
+        raise UserError(f"cannot write {path}: it is a {'folder' if path.is_dir() else 'device'}")
+    target = path.resolve()  # through a link, not over it
+    draft = target.with_name(f".{target.stem}.partial{path.suffix}")
     try:
         draft.touch()
     except OSError as error:
@@ -33,7 +34,7 @@ def replacing(path: Path) -> Iterator[Path]:
         yield draft
         with draft.open("r+b") as written:
             os.fsync(written.fileno())
-        draft.replace(path)
+        draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
 

@@ -7,16 +7,20 @@ import numpy as np
 from rlgames.errors import UserError
 
 
+def require_finite(name: str, value: float) -> None:
+    if not math.isfinite(value):
+        raise UserError(
+            f"training diverged: {name} is {value}. The last good policy and checkpoint are kept. "
+            "Try a lower learning_rate, or smaller rewards"
+        )
+
+
 class LossMeter:
     def __init__(self) -> None:
         self.sum_and_count = np.zeros(2)
 
     def add(self, loss: float) -> None:
-        if not math.isfinite(loss):
-            raise UserError(
-                f"training diverged: the loss is {loss}. The last good policy and checkpoint are "
-                "kept. Try a lower learning_rate, or smaller rewards"
-            )
+        require_finite("the loss", loss)
         self.sum_and_count[0] += loss
         self.sum_and_count[1] += 1
 

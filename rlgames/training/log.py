@@ -62,11 +62,13 @@ class TrainingLog:
         if self._mirror:
             self._mirror.close()
 
-    def recent_score(self) -> float:
+    def recent_form(self, unfinished: Totals) -> tuple[Metric, float]:
+        """Where good episodes go on for long, only an amount per failure is up to date."""
+        for metric in self.metrics:
+            if metric.kind == "per-failure":
+                return metric, metric.value(np.concatenate([self.recent[-10:], unfinished]))
         window = self.recent[-self.goal.window :] if self.goal else self.recent
-        if self.score.kind == "per-failure":
-            window = window[-20:]
-        return self.score.value(window) if len(window) else math.nan
+        return self.score, self.score.value(window) if len(window) else math.nan
 
     def state(self) -> Arrays:
         return {

@@ -13,6 +13,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from rlgames.errors import CleanStopError, UserError, import_extra
+from rlgames.games.metrics import Metric
 from rlgames.interop.tensorboard import TensorBoard
 from rlgames.settings.config import Config
 from rlgames.settings.schedule import Clock
@@ -30,8 +31,8 @@ class Progress:
     share_done: float
     clock: Clock
     seconds: float
-    recent_score: float  # of training episodes, which include exploration
-    best_score: float  # by validation
+    recent: tuple[Metric, float]  # in training episodes, which include exploration
+    best: tuple[Metric, float]  # in validation
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,6 @@ def _loop(
     run = trainer.config.run
     began = time.monotonic() - trainer.seconds
     saved_at = reported_at = trainer.seconds
-    report(_progress(trainer))
     while trainer.share_done() < 1 and not interrupted.is_set():
         trainer.step()
         trainer.seconds = time.monotonic() - began
@@ -131,8 +131,9 @@ def _loop(
 
 
 def _progress(trainer: Trainer) -> Progress:
-    share, score = min(1.0, trainer.share_done()), trainer.log.recent_score()
-    return Progress(share, trainer.clock, trainer.seconds, score, trainer.best_score)
+    recent = trainer.log.recent_form(trainer.rollout.totals_so_far())
+    best = trainer.log.score, trainer.best_score
+    return Progress(min(1.0, trainer.share_done()), trainer.clock, trainer.seconds, recent, best)
 
 
 def _log_table(trainer: Trainer) -> pd.DataFrame:

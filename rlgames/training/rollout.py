@@ -72,6 +72,9 @@ class Rollout:
         keys = derive_each(rows.luck, rows.steps)
         return Turn(rows.frames, rows.arrivals, rows.masks, keys, rows.state)
 
+    def totals_so_far(self) -> Totals:
+        return self.rows.sums.view(self.totals_type)[:, 0]
+
     def step(self, actions: np.ndarray, gamma: float = 1.0) -> Step:
         rows = self.rows
         events = self.simulator.step(rows.state, actions)
@@ -92,7 +95,7 @@ class Rollout:
         rows.frames[:, -1], rows.masks[:] = observations, masks
         counts = events.view(np.float64).reshape(len(events), -1)
         ended = _count(rows.sums, rows.steps, rows.arrivals, counts, actions, rewards)
-        totals = rows.sums[ended].view(self.totals_type)[:, 0]
+        totals = self.totals_so_far().take(ended)
         step = Step(transition, rows.episodes[ended], totals, rows.state.take(ended))
         if len(ended):
             self._replace(ended)

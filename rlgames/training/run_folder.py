@@ -65,6 +65,8 @@ class RunFolder:
         except filelock.Timeout:
             raise UserError(f"another process is training in {self.path}") from None
         with lock:
+            for orphan in self.checkpoint.parent.glob(".tmp*"):  # of safetensors, after a kill
+                orphan.unlink()
             yield
 
     def write_config(self, config: Config) -> None:

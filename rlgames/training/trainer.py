@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from rlgames.agents.kinds import AGENTS
+from rlgames.agents.loss_meter import require_finite
 from rlgames.agents.player import Learner
 from rlgames.chance import Stream
 from rlgames.errors import UserError
@@ -81,8 +82,9 @@ class Trainer:
         )
         score = self.log.score.value(totals)
         if score >= self.best_score:
-            self.best_score, self.best_steps = score, self.clock.steps
-            self.best_weights = self.learner.weights()
+            weights = self.learner.weights()
+            require_finite("a weight", sum(float(each.sum()) for each in weights.values()))
+            self.best_score, self.best_steps, self.best_weights = score, self.clock.steps, weights
         return score
 
     def write_row(self, validation: float) -> None:

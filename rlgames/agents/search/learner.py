@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from rlgames.agents.dqn.learner import DqnLearner
 from rlgames.agents.hardware import flushing_denormals
-from rlgames.agents.loss_meter import LossMeter
+from rlgames.agents.loss_meter import require_finite
 from rlgames.agents.optimizer import Optimizer
 from rlgames.agents.parameters import export_weights, import_weights, seeded
 from rlgames.agents.player import Learner, Player, Transition, Turn
@@ -41,7 +41,7 @@ class HybridLearner(Learner):
         self.buffer = Replay(
             simulator, 2 * settings.search_buffer, config.run.envs, label_type=np.float16
         )
-        self.gamma, self.updates, self.losses = settings.gamma.start, 0, LossMeter()
+        self.gamma, self.updates = settings.gamma.start, 0
 
     def act(self, turn: Turn, clock: Clock) -> np.ndarray:
         settings, actions = self.settings, self.ddqn.act(turn, clock)
@@ -77,7 +77,7 @@ class HybridLearner(Learner):
         value_loss = self.settings.value_weight * functional.huber_loss(values, anchors)
         loss = functional.cross_entropy(logits, policies) + value_loss
         self.optimizer.descend(loss, learning_rate)
-        self.losses.add(loss.item())
+        require_finite("the policy network's loss", loss.item())
 
     @torch.no_grad()
     def _lesson(self, batch: Any, logits: Tensor) -> tuple[Tensor, Tensor]:

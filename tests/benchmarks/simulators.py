@@ -1,0 +1,43 @@
+"""The speed of each simulator on one core, observations included. Run it on an idle machine."""
+
+import time
+
+import numpy as np
+
+from reward_schemes import RewardScheme
+from rlgames.agents.player import RandomPlayer
+from rlgames.chance import Stream
+from rlgames.games import find_game
+from rlgames.training.rollout import Rollout
+
+# Game, options, who plays, games in a batch, steps before timing, timed steps, unit of time.
+CASES = [
+    ("banana", {}, "random", 256, 10, 600, "steps"),
+    ("minesweeper", {"board": "beginner"}, "random", 4096, 10, 200, "clicks"),
+    ("flappy", {"frames_per_decision": 1}, "scripted", 64, 60, 1000, "frames"),
+    ("pvz", {"starting_sun": 600}, "scripted", 256, 30, 30, "ticks"),  # ticks 1,100 to 2,200 or so
+]
+
+
+def rate(name, settings, player, batch, warmup, steps):
+    game = find_game(name)
+    options = game.options(**settings)
+    simulator = game.simulator(options)
+    player = RandomPlayer() if player == "random" else game.player(player, options)
+    rollout = Rollout(simulator, RewardScheme("none"), Stream.EVALUATION, 0, batch)
+    elapsed, seconds = [], []
+    for _ in range(warmup + steps):
+        turn = rollout.turn()
+        state, actions = turn.state.copy(), player.act(turn)
+        began = time.process_time()
+        events = simulator.step(state, actions)
+        simulator.observe(state)
+        seconds.append(time.process_time() - began)
+        elapsed.append(events["elapsed"].sum())
+        rollout.step(actions)
+    return np.sum(elapsed[warmup:]) / np.sum(seconds[warmup:])
+
+
+if __name__ == "__main__":
+    for *case, unit in CASES:
+        print(f"{case[0]:12} {rate(*case):12,.0f} {unit}/s")

@@ -1,0 +1,54 @@
+"""The docs' Python examples run, their reward file loads, and their commands parse."""
+
+import functools
+import importlib
+import re
+from pathlib import Path
+
+import pytest
+
+from reward_schemes.files import find_scheme
+from reward_schemes.pvz import CATALOG
+from support import ROOT
+
+PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+
+
+def blocks(name, language):
+    return re.findall(
+        rf"```{language}\n(.*?)```", PAGES[name].read_text(encoding="utf-8"), re.DOTALL
+    )
+
+
+@pytest.mark.parametrize("name", [name for name in PAGES if blocks(name, "python")])
+def test_python_examples_run(name, capsys):
+    exec("\n".join(blocks(name, "python")), {"__name__": "__main__"})
+    assert "win_rate" in capsys.readouterr().out
+
+
+def test_the_reward_file_loads():
+    Path("careful.toml").write_text(blocks("rewards.md", "toml")[0], encoding="utf-8")
+    assert find_scheme(CATALOG, "careful.toml").weights["loss"] == -1000
+
+
+def test_commands_parse(cli, monkeypatch):
+    text = "\n".join(block for name in PAGES for block in blocks(name, "sh")).replace("\\\n", " ")
+    lines, parsed = re.findall(r"^rlgames (?!list)([^#\n]+)", text, re.MULTILINE), []
+    for name in {line.split()[0].replace("-", "_") for line in lines}:
+        module = importlib.import_module(f"rlgames_cli.{name}")
+        record = functools.wraps(module.command)(lambda game, **_: parsed.append(game))
+        monkeypatch.setattr(module, "command", record)
+    assert [line for line in lines if cli(line).status] == []
+    assert len(parsed) == len(lines) > 20
+
+
+def test_links_lead_somewhere():
+    for page in PAGES.values():
+        for target, anchor in re.findall(
+            r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text("utf-8")
+        ):
+            path = page.parent / target if target else page
+            assert path.exists(), (page.name, target)
+            if anchor:
+                headings = re.findall(r"^#+ (.+)", path.read_text("utf-8"), re.MULTILINE)
+                assert anchor in [each.lower().replace(" ", "-") for each in headings], page.name
