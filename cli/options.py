@@ -69,7 +69,8 @@ class Training:
 
 def changes(assignments: Sequence[str] | None, **options: Any) -> Table:
     """What the user wants otherwise than a saved player or the game would have it."""
-    table = given(**options)
-    for layer in parse_assignments(assignments or ()):
-        table |= layer
+    layers = [given(**options), *parse_assignments(assignments or ())]
+    table = {key: value for layer in layers for key, value in layer.items()}
+    if "reward" in table:
+        table["reward"] = tuple(layer["reward"] for layer in layers if "reward" in layer)
     return table

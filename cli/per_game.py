@@ -37,7 +37,11 @@ def per_game(name: str, summary: str) -> typer.Typer:
             return list(self.commands)
 
     return typer.Typer(
-        cls=Games, help=summary, no_args_is_help=True, subcommand_metavar="GAME [ARGS]..."
+        cls=Games,
+        help=summary,
+        epilog=f"For the options, name a game: rlgames {name} GAME --help",
+        no_args_is_help=True,
+        subcommand_metavar="GAME [ARGS]...",
     )
 
 

@@ -57,6 +57,8 @@ def command(
     if run.interrupted:
         say(f"Continue with:\n  rlgames train {game.name} --resume {folder}")
         raise typer.Exit(INTERRUPTED)
+    if run.log["loss"].isna().all():
+        say("The budget ended before the first update (see `warmup`), so nothing was learned.")
     if game.goal:
         verdict = f"Solved at episode {run.solved_at:,}" if run.solved_at else "Not solved"
         say(f"{verdict} (a mean of {game.goal.score} over {game.goal.window} training episodes).")

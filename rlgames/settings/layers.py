@@ -81,7 +81,14 @@ def _without_rivals(table: Table, layer: Mapping[str, Any], rivals: tuple[str, .
 
 
 def choose_reward(game: Game, choice: Any, current: RewardScheme | None = None) -> RewardScheme:
-    """A scheme from a name, a file, an object or a table. A nameless table amends `current`."""
+    """A scheme from a name, a file, an object, a table, or a tuple of those, one upon another.
+
+    A nameless table amends `current`.
+    """
+    if isinstance(choice, tuple):
+        *earlier, last = choice
+        below = choose_reward(game, tuple(earlier), current) if earlier else current
+        return choose_reward(game, last, below)
     if isinstance(choice, RewardScheme):
         return game.rewards.checked(choice)
     if not isinstance(choice, Mapping):

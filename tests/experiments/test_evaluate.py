@@ -65,6 +65,15 @@ def test_the_breakdown_adds_up_to_the_return(cli):
     assert solver["terms"]["win"] == pytest.approx(solver["metrics"]["win_rate"]["mean"])
 
 
+def test_weights_can_be_set_on_top_of_a_named_reward(cli):
+    weights = "--reward structure-1 --set reward.weights.win=0 --set reward.weights.loss=0"
+    terms = players(cli("evaluate minesweeper solver --breakdown --episodes 9 --json", weights))[
+        "solver"
+    ]["terms"]
+    assert (terms["win"], terms["loss"]) == (0, 0)
+    assert terms["guess"] >= 0.3 - 1e-9
+
+
 def test_a_name_stays_text_in_tables_and_csv(cli, trained):
     name = "=[red]1+1"
     shutil.copytree(trained("q-table"), name)

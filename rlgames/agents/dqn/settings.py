@@ -27,7 +27,7 @@ class DqnSettings(Settings):
     epsilon: Schedule = setting(0.05, "Share of moves that explore.")
     explore_idle: float = setting(0, "Share of exploring moves that take action 0.", ge=0, le=1)
     learning_rate: Schedule = setting(5e-4, "Adam's step size.")
-    muon: float = setting(0, "Train matrices by Muon, at this multiple of that; 0 is off.", ge=0)
+    muon: float = setting(0, "Muon's step for matrices, in learning rates; 0 is off.", ge=0)
     tau: Schedule = setting(0.01, "Weight of the online network in a soft target update.")
     target_every: int = setting(0, "Steps between hard target copies; 0 updates softly.", ge=0)
     play_target: bool = setting(False, "Validate and save the target network, which is steadier.")
