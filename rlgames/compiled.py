@@ -24,21 +24,13 @@ _log = logging.getLogger(__name__)
 
 
 def kernel(function: Function) -> Function:
-    return _compile(function)
-
-
-def vector_kernel(function: Function) -> Function:
-    """A kernel whose sums may be reordered, so that they can use vector instructions."""
-    return _compile(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
-
-
-def _compile(function: Function, **flags: Any) -> Function:
+    """Never with fastmath: under it, freshly compiled and cached code round differently."""
     settings: Any = numba.config
     users_folder = settings.CACHE_DIR
     root = Path(users_folder or platformdirs.user_cache_dir("rlgames"))
     settings.CACHE_DIR = str(root / _fingerprint(Path(function.__code__.co_filename).parent))
     try:
-        return cast(Function, numba.njit(cache=True, error_model="numpy", **flags)(function))
+        return cast(Function, numba.njit(cache=True, error_model="numpy")(function))
     finally:
         settings.CACHE_DIR = users_folder
 

@@ -58,7 +58,7 @@ class _Games:
 
         state = self.state[row : row + 1]
         scene = Scene(state[0], self.simulator.observe(state).observations)
-        surface = pygame.Surface(self.view.size)
+        surface = canvas.new_frame(self.view.size)
         self.view.draw(surface, scene)
         if self.render_mode == "rgb_array":
             return canvas.pixels(surface)

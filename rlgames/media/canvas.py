@@ -4,6 +4,7 @@ import functools
 from collections.abc import Sequence
 from pathlib import Path
 
+import cv2
 import matplotlib
 import numpy as np
 import pygame
@@ -144,6 +145,12 @@ def value_bars(
 
 
 def pixels(surface: Surface) -> np.ndarray:
-    """RGB, as (height, width, 3)."""
-    flat = np.frombuffer(bytearray(pygame.image.tobytes(surface, "RGB")), np.uint8)
-    return flat.reshape(surface.get_height(), surface.get_width(), 3)
+    """RGB, as (height, width, 3), from a `new_frame`."""
+    height, width = surface.get_height(), surface.get_width()
+    raw = np.frombuffer(surface.get_buffer(), np.uint8).reshape(height, width, 4)
+    return cv2.cvtColor(raw, cv2.COLOR_BGRA2RGB)
+
+
+def new_frame(size: tuple[int, int]) -> Surface:
+    """A surface whose bytes are BGRX, whatever the display's own format."""
+    return Surface(size, 0, 32, (0xFF0000, 0xFF00, 0xFF, 0))

@@ -10,6 +10,8 @@ import av
 import numpy as np
 from PIL import Image
 
+# Frames are converted by BT.601, which players must be told, or they shift the colours.
+H264_OPTIONS = {"crf": "20", "preset": "veryfast", "colorspace": "smpte170m"}
 GIF_FPS = 15
 PALETTE_FRAMES = 16
 
@@ -22,7 +24,8 @@ def write_mp4(path: Path, film: Film, count: int, fps: int) -> None:
     frames = film(1)
     first = next(frames)
     with av.open(str(path.absolute()), "w", "mp4", options={"movflags": "+faststart"}) as file:
-        stream = file.add_stream("libx264", fps, {"crf": "20", "preset": "veryfast"})
+        stream = file.add_stream("libx264", fps, H264_OPTIONS)
+        stream.thread_type = "AUTO"
         stream.height, stream.width = first.shape[:2]
         stream.pix_fmt = "yuv420p"
         for frame in itertools.chain([first], frames):

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 from pygame import Surface
+from threadpoolctl import threadpool_limits
 
 from rlgames.errors import UserError, require_within
 from rlgames.experiments.lineup import Lineup
-from rlgames.media.canvas import NIGHT, pixels
+from rlgames.media.canvas import NIGHT, new_frame, pixels
 from rlgames.media.encoders import write_gif, write_mp4
 from rlgames.media.scenes import END_SECONDS, Performance
 from rlgames.media.view import Scene
@@ -57,7 +58,8 @@ def render_video(
                     performance.view.draw(pane, scene)
                 yield pixels(sheet)
 
-    with replacing(path) as draft:
+    # One game at a time is too little to share among threads, and the encoder can use the cores.
+    with replacing(path) as draft, threadpool_limits(1):
         WRITERS[path.suffix.lower()](draft, film, count, view.fps)
     return count / view.fps
 
@@ -67,7 +69,7 @@ def _sheet(size: tuple[int, int], count: int) -> tuple[Surface, list[Surface]]:
     width, height = size
     rows = math.ceil(count / max(1, WIDEST_ROW // width))
     columns = math.ceil(count / rows)
-    sheet = Surface((columns * width + columns * width % 2, rows * height + rows * height % 2))
+    sheet = new_frame((columns * width + columns * width % 2, rows * height + rows * height % 2))
     sheet.fill(NIGHT)
     corners = [(index % columns * width, index // columns * height) for index in range(count)]
     return sheet, [sheet.subsurface(corner, size) for corner in corners]

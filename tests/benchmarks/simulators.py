@@ -1,4 +1,4 @@
-"""The speed of each simulator on one core, observations included. Run it on an idle machine."""
+"""The speed of each simulator on one core. Run it on an idle machine."""
 
 import time
 
@@ -31,13 +31,15 @@ def rate(name, settings, player, batch, warmup, steps):
         state, actions = turn.state.copy(), player.act(turn)
         began = time.process_time()
         events = simulator.step(state, actions)
+        stepped = time.process_time()
         simulator.observe(state)
-        seconds.append(time.process_time() - began)
+        seconds.append((stepped - began, time.process_time() - began))
         elapsed.append(events["elapsed"].sum())
         rollout.step(actions)
-    return np.sum(elapsed[warmup:]) / np.sum(seconds[warmup:])
+    return np.sum(elapsed[warmup:]) / np.sum(seconds[warmup:], axis=0)
 
 
 if __name__ == "__main__":
     for *case, unit in CASES:
-        print(f"{case[0]:12} {rate(*case):12,.0f} {unit}/s")
+        alone, observed = rate(*case)
+        print(f"{case[0]:12} {alone:12,.0f} {unit}/s, {observed:,.0f} with observations")

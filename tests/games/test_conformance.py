@@ -1,13 +1,12 @@
 """What holds for every game."""
 
 import numpy as np
-import pygame
 import pytest
 
 from rlgames.agents.player import RandomPlayer
 from rlgames.errors import UserError
 from rlgames.games import find_game
-from rlgames.media.canvas import pixels
+from rlgames.media.canvas import new_frame, pixels
 from rlgames.media.view import Scene
 from rlgames.settings.layers import read_presets, resolve
 from rlgames.training.episodes import play_episodes
@@ -91,7 +90,7 @@ def test_all_of_rainbow_combines(game, simulator):
 def test_the_view_shows_the_state(game, simulator):
     view, rollout, pictures = game.view(game.options()), rollout_of(simulator, 1), set()
     for _ in range(6):
-        turn, surface = rollout.turn(), pygame.Surface(view.size)
+        turn, surface = rollout.turn(), new_frame(view.size)
         view.draw(surface, Scene(turn.state[0], turn.frames[0]))
         pictures.add(pixels(surface).tobytes())
         rollout.step(RandomPlayer().act(turn))

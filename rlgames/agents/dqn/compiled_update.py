@@ -14,7 +14,7 @@ from rlgames.agents.networks import DenseNetwork
 from rlgames.agents.optimizer import ADAM_BETAS, ADAM_EPSILON
 from rlgames.agents.player import Turn
 from rlgames.agents.replay import Batch
-from rlgames.compiled import vector_kernel
+from rlgames.compiled import kernel
 
 # The layers, the scale of a frame, and which activation holds the per-action outputs.
 Layout = tuple[np.ndarray, np.ndarray, int]
@@ -79,7 +79,7 @@ def _lay_out(network: DenseNetwork) -> Layout:
     return np.array(rows, LAYER), network.scale.numpy(), per_action
 
 
-@vector_kernel
+@kernel
 def _encode(scale: np.ndarray, inputs: Inputs) -> np.ndarray:
     frames, arrivals, masks = inputs
     (samples, history), actions = arrivals.shape, masks.shape[1]
@@ -96,7 +96,7 @@ def _encode(scale: np.ndarray, inputs: Inputs) -> np.ndarray:
     return encoded
 
 
-@vector_kernel
+@kernel
 def _q_values(
     layout: Layout, weights: np.ndarray, encoded: np.ndarray, masks: np.ndarray
 ) -> tuple[np.ndarray, list[Trace]]:
@@ -115,7 +115,7 @@ def _q_values(
     return values, traces
 
 
-@vector_kernel
+@kernel
 def _best_legal(values: np.ndarray, masks: np.ndarray) -> np.ndarray:
     best = np.zeros(len(values), np.int64)
     for sample in range(len(values)):
@@ -126,13 +126,13 @@ def _best_legal(values: np.ndarray, masks: np.ndarray) -> np.ndarray:
     return best
 
 
-@vector_kernel
+@kernel
 def _greedy(layout: Layout, weights: np.ndarray, inputs: Inputs) -> np.ndarray:
     values, _ = _q_values(layout, weights, _encode(layout[1], inputs), inputs[2])
     return _best_legal(values, inputs[2])
 
 
-@vector_kernel
+@kernel
 def _learn(
     layout: Layout,
     arrays: tuple[np.ndarray, ...],

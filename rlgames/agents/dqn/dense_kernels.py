@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rlgames.compiled import Record, vector_kernel
+from rlgames.compiled import Record, kernel
 
 LAYER = np.dtype(
     [
@@ -22,7 +22,7 @@ ZERO = np.float32(0)
 Trace = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
-@vector_kernel
+@kernel
 def unpack(flat: np.ndarray, layer: Record) -> tuple[np.ndarray, np.ndarray]:
     """The layer's matrix, and its vectors as rows: bias, then gain and shift if it has them."""
     middle = layer.offset + layer.outputs * layer.inputs
@@ -31,7 +31,7 @@ def unpack(flat: np.ndarray, layer: Record) -> tuple[np.ndarray, np.ndarray]:
     return matrix, flat[middle:end].reshape(-1, layer.outputs)
 
 
-@vector_kernel
+@kernel
 def forward(layers: np.ndarray, weights: np.ndarray, inputs: np.ndarray) -> list[Trace]:
     unused = np.empty((0, 0), np.float32)
     traces = [(inputs, unused, unused)]
@@ -50,25 +50,32 @@ def forward(layers: np.ndarray, weights: np.ndarray, inputs: np.ndarray) -> list
     return traces
 
 
-@vector_kernel
+@kernel
 def normalize(output: np.ndarray, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Layer norm, in place."""
-    samples, units = output.shape
-    standard, spread = np.empty_like(output), np.empty((samples, 1), np.float32)
-    for sample in range(samples):
-        mean = variance = ZERO
-        for unit in range(units):
-            mean += output[sample, unit] / np.float32(units)
-        for unit in range(units):
-            variance += (output[sample, unit] - mean) ** 2 / np.float32(units)
-        spread[sample, 0] = scale = np.float32(1) / np.sqrt(variance + NORM_EPSILON)
-        for unit in range(units):
-            standard[sample, unit] = value = (output[sample, unit] - mean) * scale
-            output[sample, unit] = value * vectors[1, unit] + vectors[2, unit]
-    return standard, spread
+    standard, means = np.empty_like(output), row_means(output)
+    for sample, row in enumerate(output):
+        mean, centred = means[sample], standard[sample]
+        for unit in range(len(row)):
+            centred[unit] = row[unit] - mean
+    spread = np.float32(1) / np.sqrt(row_means(standard * standard) + NORM_EPSILON)
+    gain, shift = vectors[1], vectors[2]
+    for sample, row in enumerate(output):
+        scale, centred = spread[sample], standard[sample]
+        for unit in range(len(row)):
+            centred[unit] *= scale
+        for unit in range(len(row)):
+            row[unit] = centred[unit] * gain[unit] + shift[unit]
+    return standard, spread.reshape(-1, 1)
 
 
-@vector_kernel
+@kernel
+def row_means(matrix: np.ndarray) -> np.ndarray:
+    """Through BLAS, since a compiled sum may not be reordered into vector instructions."""
+    return matrix @ np.full(matrix.shape[1], 1 / matrix.shape[1], np.float32)
+
+
+@kernel
 def backward(
     layers: np.ndarray,
     weights: np.ndarray,
@@ -98,7 +105,7 @@ def backward(
             slopes[layer.source] = passed + earlier if earlier.size else passed
 
 
-@vector_kernel
+@kernel
 def normalize_backward(
     slope: np.ndarray,
     standard: np.ndarray,
@@ -106,23 +113,27 @@ def normalize_backward(
     vectors: np.ndarray,
     vector_gradients: np.ndarray,
 ) -> None:
-    samples, units = slope.shape
-    for sample in range(samples):
-        row, values = slope[sample], standard[sample]
-        for unit in range(units):
-            vector_gradients[1, unit] += row[unit] * values[unit]
-            vector_gradients[2, unit] += row[unit]
-        mean = along = ZERO
-        for unit in range(units):
-            row[unit] *= vectors[1, unit]
-            mean += row[unit] / np.float32(units)
-            along += row[unit] * values[unit] / np.float32(units)
-        scale = spread[sample, 0]
-        for unit in range(units):
+    gain, gain_gradient, shift_gradient = vectors[1], vector_gradients[1], vector_gradients[2]
+    for sample, row in enumerate(slope):
+        values = standard[sample]
+        for unit in range(len(row)):
+            gain_gradient[unit] += row[unit] * values[unit]
+            shift_gradient[unit] += row[unit]
+        for unit in range(len(row)):
+            row[unit] *= gain[unit]
+    means, alongs = row_means(slope), row_means(slope * standard)
+    for sample, row in enumerate(slope):
+        values, mean, along, scale = (
+            standard[sample],
+            means[sample],
+            alongs[sample],
+            spread[sample, 0],
+        )
+        for unit in range(len(row)):
             row[unit] = (row[unit] - mean - values[unit] * along) * scale
 
 
-@vector_kernel
+@kernel
 def adam_and_soft_update(
     weights: np.ndarray,
     target: np.ndarray,

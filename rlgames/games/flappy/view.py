@@ -25,7 +25,7 @@ class PaintedSimulator(FlappySimulator):
     """Our game, seen through painted frames and the full vision pipeline."""
 
     def see(self, state: np.ndarray) -> np.ndarray:
-        frame, masks = Surface((WIDTH, HEIGHT)), []
+        frame, masks = canvas.new_frame((WIDTH, HEIGHT)), []
         for game in state:
             paint(frame, game, self.options.background)
             masks.append(mask_of(canvas.pixels(frame)))
