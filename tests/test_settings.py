@@ -50,6 +50,17 @@ def test_a_config_as_windows_saves_it_finds_its_reward_beside_it():
 
 
 @pytest.mark.parametrize(
+    ("content", "cause"),
+    [("[reward.weights]\nred = 1", "unknown event 'red'"), ("seed: 1", "not valid TOML")],
+)
+def test_a_bad_config_file_is_named(refused, content, cause):
+    Path("c.toml").write_text(content)
+    said = refused("train banana --config c.toml")
+    assert "c.toml" in said
+    assert cause in said
+
+
+@pytest.mark.parametrize(
     ("options", "cause"),
     [
         ("--set gama=0.9", "did you mean 'gamma'"),

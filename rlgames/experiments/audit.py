@@ -79,11 +79,19 @@ def audit_reward(
     players = [_standing(name, each, skills) for name, each in panel.items()]
     findings = [*_inversions(panel, skills), *_endings(list(panel.values()), skills[0])]
 
-    paid = [means(each.terms) for each in panel.values()]
-    floors = {term: low for term in paid[0] if (low := min(each[term] for each in paid)) > 0}
-    best_gains = sum(amount for amount in paid[-1].values() if amount > 0)
+    floors = _paid_to_all(list(panel.values()))
+    best_gains = sum(amount for amount in players[-1].terms.values() if amount > 0)
     share = sum(floors.values()) / best_gains if best_gains else 0.0
     return Audit(config, episodes, (*skills, RETURN, DISCOUNTED), players, findings, floors, share)
+
+
+def _paid_to_all(accounts: list[Account]) -> dict[str, float]:
+    """The lowest mean of each term that every player gets in most episodes, so not by luck."""
+    return {
+        term: min(float(each.terms[term].mean()) for each in accounts)
+        for term in accounts[0].terms
+        if all(min(np.median(each.terms[term]), each.terms[term].mean()) > 0 for each in accounts)
+    }
 
 
 def _standing(name: str, played: Account, skills: Sequence[Metric]) -> Standing:

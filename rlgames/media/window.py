@@ -10,7 +10,7 @@ from pygame import Surface
 
 from rlgames.errors import UserError, require_within
 from rlgames.experiments.lineup import Entrant, Lineup
-from rlgames.media.canvas import MUTED, NIGHT, banner, text
+from rlgames.media.canvas import GOLD, MUTED, NIGHT, text
 from rlgames.media.scenes import END_SECONDS, Performance
 from rlgames.media.view import Controls, Scene
 from rlgames.settings.run import LARGEST_SEED
@@ -106,10 +106,9 @@ class Window:
         width, height = self.pane.get_size()
         if self.controls:
             self.controls.draw(self.pane, scene)
-        if self.paused:
-            banner(self.pane, "Paused", (width / 2, 40), size=18)
         first = self.controls.instructions if self.controls else "O overlay"
         second = f"P pause   +/- speed {SPEEDS[self.speed]:g}x   Esc quit"
-        for line, words in enumerate((first, second)):
-            text(self.screen, words, (width / 2, height + 13 + 18 * line), 13, MUTED, "center")
+        status = ("Paused; P goes on", GOLD) if self.paused else (second, MUTED)
+        for line, (words, colour) in enumerate(((first, MUTED), status)):
+            text(self.screen, words, (width / 2, height + 13 + 18 * line), 13, colour, "center")
         pygame.display.flip()

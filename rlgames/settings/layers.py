@@ -109,6 +109,8 @@ def read_config(game: Game, path: Path) -> Table:
             table["reward"] = find_scheme(game.rewards, reward, path.parent)
         elif isinstance(reward, dict) and reward.keys() & {"name", "extends"}:
             table["reward"] = from_table(game.rewards, reward, path.parent)
+        elif isinstance(reward, dict):
+            from_table(game.rewards, reward)  # amends the preset's later, but is checked here
     except SchemeError as error:
         raise UserError(f"{path}: {error}") from None
     return table
