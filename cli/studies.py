@@ -90,7 +90,9 @@ def _print_verdicts(ranking: Ranking) -> None:
     names = [standing.name for standing in ranking.standings]
     for place, name in enumerate(names[:-1], 1):
         close = [other for other in ranking.within_noise_of(name) if other in names[place:]]
-        if close:
+        if len(close) > 1 and close == names[place : place + len(close)]:
+            out.print(f"{name} is within noise of the next {len(close)}.")
+        elif close:
             out.print(f"{name} is within noise of {', '.join(close)}.")
         else:
             out.print(f"{name} is clearly ahead of all below it.")

@@ -147,7 +147,7 @@ def value_bars(
 def pixels(surface: Surface) -> np.ndarray:
     """RGB, as (height, width, 3), from a `new_frame`."""
     height, width = surface.get_height(), surface.get_width()
-    raw = np.frombuffer(surface.get_buffer(), np.uint8).reshape(height, width, 4)
+    raw = np.frombuffer(surface.get_buffer().raw, np.uint8).reshape(height, width, 4)
     return cv2.cvtColor(raw, cv2.COLOR_BGRA2RGB)
 
 
