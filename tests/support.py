@@ -12,6 +12,7 @@ from rlgames.games import all_games, find_game
 from rlgames.settings.layers import resolve
 from rlgames.training.episodes import play_episodes
 from rlgames.training.rollout import Rollout
+from rlgames.training.trainer import Trainer
 
 GAMES = list(all_games())
 ROOT = Path(__file__).parents[1]
@@ -33,6 +34,7 @@ TINY = {
         {**_DQN, "noisy": True, "quantiles": 3, "batch_norm": True, "target_every": 50},
     ),
     "minesweeper": ("minesweeper", {**_DQN, "channels": 16, "blocks": 1}),
+    "odds": ("minesweeper", {**_DQN, "preset": "foundation", "board": "5x4/4", "blocks": 1}),
     "q-table": ("minesweeper", {**_RUN, "agent": "q-table"}),
     "flappy": ("flappy", {**_DQN, "channels": 2, "units": 8, "max_pipes": 2}),
     "pvz": ("pvz", {**_DQN, **_HYBRID, "units": 16}),
@@ -47,6 +49,17 @@ def tiny(name, **changes):
 
 def tiny_options(name):
     return " ".join(f"--set {key}={str(value).lower()}" for key, value in TINY[name][1].items())
+
+
+def trainer_of(config, steps=0):
+    trainer = Trainer(config, config.game.simulator(config.options))
+    while trainer.clock.steps < steps:
+        trainer.step()
+    return trainer
+
+
+def batch_of(trainer, draw=0):
+    return trainer.learner.sample(trainer.learner.replay, 0.9, 0.5, draw)
 
 
 def simulator_of(name, **options):

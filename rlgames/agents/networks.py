@@ -9,6 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from rlgames.agents.hardware import to_device
+
 # Outputs for each action (batch, actions, per_action), and for the state (batch, per_state).
 Outputs = tuple[Tensor, Tensor | None]
 
@@ -26,7 +28,7 @@ class NoisyLinear(nn.Linear):
         self.noise = None
         if generator is not None:
             normal = torch.randn(self.in_features + self.out_features, generator=generator)
-            noise = (normal.sign() * normal.abs().sqrt()).to(self.weight.device)
+            noise = to_device(normal.sign() * normal.abs().sqrt(), self.weight.device)
             self.noise = list(noise.split([self.in_features, self.out_features]))
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -35,6 +37,16 @@ class NoisyLinear(nn.Linear):
         incoming, outgoing = self.noise
         weight = self.weight + self.weight_spread * outgoing.outer(incoming)
         return nn.functional.linear(inputs, weight, self.bias + self.bias_spread * outgoing)
+
+
+class Stream(nn.Sequential):
+    """A network's last layers. They stay in float32: bfloat16 would round values to 0.4%."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        if not torch.is_autocast_enabled(device := "cuda" if features.is_cuda else "cpu"):
+            return super().forward(features)
+        with torch.autocast(device, enabled=False):
+            return super().forward(features.float())
 
 
 @dataclass(frozen=True)
@@ -71,7 +83,7 @@ class Blueprint:
     ) -> nn.Sequential:
         """Hidden layers and an output layer. This is where noisy layers go."""
         layers = self.hidden(widths, activation, noisy=self.noisy)
-        return layers.append((NoisyLinear if self.noisy else nn.Linear)(widths[-1], outputs))
+        return Stream(*layers, (NoisyLinear if self.noisy else nn.Linear)(widths[-1], outputs))
 
     def state_stream(
         self, widths: Sequence[int], activation: Callable[[], nn.Module] = nn.ReLU

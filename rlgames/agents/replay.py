@@ -29,6 +29,7 @@ SLOT = np.dtype(
         ("stepped", np.bool_),
     ]
 )
+NO_LABELS = np.dtype((np.bool_, (0,)))
 SMALLEST_ERROR = 1e-6  # so that no transition's priority is zero
 
 
@@ -44,7 +45,7 @@ class Batch(NamedTuple):
     next_arrivals: np.ndarray
     next_masks: np.ndarray
     weights: np.ndarray  # importance weights, at most 1
-    labels: np.ndarray  # (samples, actions), or no columns
+    labels: np.ndarray  # whatever the learner stored with each step
 
 
 class Replay:
@@ -56,7 +57,7 @@ class Replay:
         history: int = 1,
         n_step: int = 1,
         alpha: float = 0.0,
-        label_type: type | None = None,
+        label_type: np.dtype = NO_LABELS,
     ) -> None:
         self.envs, self.history, self.n_step, self.alpha = envs, history, n_step, alpha
         slots = capacity // envs * envs
@@ -66,7 +67,7 @@ class Replay:
         columns = {
             "frames": np.dtype((space.dtype, space.shape)),
             "masks": np.dtype((np.bool_, (actions,))),
-            "labels": np.dtype((label_type or np.bool_, (actions if label_type else 0,))),
+            "labels": label_type,
             "slots": SLOT,
         }
         _require_memory(slots * (sum(column.itemsize for column in columns.values()) + 32))

@@ -69,6 +69,10 @@ class Simulator(ABC):
         """Whether each action is safe, from hidden state: (games, actions). For training only."""
         raise UserError("this game has no dense labels")
 
+    def odds(self, state: np.ndarray) -> np.ndarray:
+        """The exact chance of each label, given what a player sees. For training only."""
+        raise UserError("this game has no exact odds")
+
     def redraw_hidden(self, state: np.ndarray, keys: np.ndarray) -> None:
         """Replace all that a player cannot see by a fresh draw, so that search may play on."""
         raise NotImplementedError

@@ -12,19 +12,7 @@ from rlgames.agents.player import best_legal
 from rlgames.games import find_game
 from rlgames.settings.layers import resolve
 from rlgames.settings.schedule import Clock
-from rlgames.training.trainer import Trainer
-from support import tiny
-
-
-def trainer_of(config, steps=0):
-    trainer = Trainer(config, config.game.simulator(config.options))
-    while trainer.clock.steps < steps:
-        trainer.step()
-    return trainer
-
-
-def batch_of(trainer, draw=0):
-    return trainer.learner.sample(trainer.learner.replay, 0.9, 0.5, draw)
+from support import batch_of, tiny, trainer_of
 
 
 @pytest.mark.parametrize(("double", "expected"), [(False, 1 + 0.5 * 7), (True, 1 + 0.5 * 3)])
@@ -82,7 +70,7 @@ def test_the_compiled_update_equals_torchs(switch):
         batch.masks[:], batch.next_masks[:] = random.random((2, 32, 4)) < 0.6
         batch.masks[np.arange(32), batch.actions] = True
         batch.returns[:] = 2 * random.normal(size=32)
-        ours, theirs = (update.learn(batch, 1e-4, 0.1) for update in (compiled, reference))
+        ours, theirs = (update.learn(batch, 1e-4, 0.1).fetch() for update in (compiled, reference))
         assert ours[0] == pytest.approx(theirs[0], abs=1e-5)
         assert ours[1] == pytest.approx(theirs[1], abs=1e-5)
         for name in ("gradient", "weights"):

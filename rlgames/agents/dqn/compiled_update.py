@@ -9,8 +9,8 @@ from torch import nn
 from rlgames.agents.dqn.dense_kernels import LAYER, Trace, adam_and_soft_update, backward, forward
 from rlgames.agents.dqn.q_network import QNetwork
 from rlgames.agents.dqn.settings import DqnSettings
-from rlgames.agents.dqn.update import TorchUpdate
-from rlgames.agents.networks import DenseNetwork
+from rlgames.agents.dqn.update import Outcome, TorchUpdate
+from rlgames.agents.networks import DenseNetwork, Stream
 from rlgames.agents.optimizer import ADAM_BETAS, ADAM_EPSILON
 from rlgames.agents.player import Turn
 from rlgames.agents.replay import Batch
@@ -23,7 +23,7 @@ Inputs = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def covers(online: QNetwork, settings: DqnSettings) -> bool:
-    known = (DenseNetwork, nn.Sequential, nn.Linear, nn.LayerNorm, nn.ReLU)
+    known = (DenseNetwork, Stream, nn.Sequential, nn.Linear, nn.LayerNorm, nn.ReLU)
     return (
         all(type(module) in known for module in online.body.modules())
         and next(online.parameters()).is_cpu
@@ -45,9 +45,9 @@ class CompiledUpdate(TorchUpdate):
     def greedy_actions(self, turn: Turn) -> np.ndarray:
         return _greedy(self.layout, self.arrays[0], (turn.frames, turn.arrivals, turn.masks))
 
-    def learn(self, batch: Batch, learning_rate: float, tau: float) -> tuple[float, np.ndarray]:
+    def learn(self, batch: Batch, learning_rate: float, tau: float) -> Outcome:
         self.steps += 1
-        return _learn(
+        loss, errors = _learn(
             self.layout,
             self.arrays,
             (batch.frames, batch.arrivals, batch.masks),
@@ -58,6 +58,7 @@ class CompiledUpdate(TorchUpdate):
             (learning_rate, *ADAM_BETAS, ADAM_EPSILON),
             tau,
         )
+        return Outcome(loss, errors)
 
 
 def _lay_out(network: DenseNetwork) -> Layout:
@@ -116,6 +117,13 @@ def _q_values(
 
 
 @kernel
+def _advantages(layout: Layout, weights: np.ndarray, encoded: np.ndarray) -> np.ndarray:
+    """They rank the actions as Q-values do, without the work of the value stream."""
+    layers, _, per_action = layout
+    return forward(layers[:per_action], weights, encoded)[-1][0]
+
+
+@kernel
 def _best_legal(values: np.ndarray, masks: np.ndarray) -> np.ndarray:
     best = np.zeros(len(values), np.int64)
     for sample in range(len(values)):
@@ -128,8 +136,7 @@ def _best_legal(values: np.ndarray, masks: np.ndarray) -> np.ndarray:
 
 @kernel
 def _greedy(layout: Layout, weights: np.ndarray, inputs: Inputs) -> np.ndarray:
-    values, _ = _q_values(layout, weights, _encode(layout[1], inputs), inputs[2])
-    return _best_legal(values, inputs[2])
+    return _best_legal(_advantages(layout, weights, _encode(layout[1], inputs)), inputs[2])
 
 
 @kernel
@@ -152,7 +159,7 @@ def _learn(
 
     encoded = _encode(scale, following)
     valued, _ = _q_values(layout, target, encoded, next_masks)
-    chooser = _q_values(layout, weights, encoded, next_masks)[0] if double else valued
+    chooser = _advantages(layout, weights, encoded) if double else valued
     best = _best_legal(chooser, next_masks)
     values, traces = _q_values(layout, weights, _encode(scale, current), masks)
 

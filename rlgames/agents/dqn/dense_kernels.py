@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from rlgames.agents.dqn.small_matrices import NO_FLOOR, multiply, multiply_and_clamp
 from rlgames.compiled import Record, kernel
 
 LAYER = np.dtype(
@@ -37,21 +38,19 @@ def forward(layers: np.ndarray, weights: np.ndarray, inputs: np.ndarray) -> list
     traces = [(inputs, unused, unused)]
     for layer in layers:
         matrix, vectors = unpack(weights, layer)
-        output = traces[layer.source][0] @ matrix.T
-        for row in output:
-            for unit in range(len(row)):
-                row[unit] += vectors[0, unit]
-        standard, spread = normalize(output, vectors) if layer.layer_norm else (unused, unused)
-        if layer.relu:
-            values = output.ravel()
-            for index in range(len(values)):
-                values[index] = ZERO if values[index] < 0 else values[index]
-        traces.append((output, standard, spread))
+        source, floor = traces[layer.source][0], ZERO if layer.relu else NO_FLOOR
+        output = np.empty((len(source), layer.outputs), np.float32)
+        if layer.layer_norm:
+            multiply_and_clamp(source, matrix.T, vectors, NO_FLOOR, output)
+            traces.append(normalize_and_clamp(output, vectors, floor))
+        else:
+            multiply_and_clamp(source, matrix.T, vectors, floor, output)
+            traces.append((output, unused, unused))
     return traces
 
 
 @kernel
-def normalize(output: np.ndarray, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def normalize_and_clamp(output: np.ndarray, vectors: np.ndarray, floor: float) -> Trace:
     """Layer norm, in place."""
     standard, means = np.empty_like(output), row_means(output)
     for sample, row in enumerate(output):
@@ -65,8 +64,9 @@ def normalize(output: np.ndarray, vectors: np.ndarray) -> tuple[np.ndarray, np.n
         for unit in range(len(row)):
             centred[unit] *= scale
         for unit in range(len(row)):
-            row[unit] = centred[unit] * gain[unit] + shift[unit]
-    return standard, spread.reshape(-1, 1)
+            value = centred[unit] * gain[unit] + shift[unit]
+            row[unit] = floor if value < floor else value
+    return output, standard, spread.reshape(-1, 1)
 
 
 @kernel
@@ -96,13 +96,17 @@ def backward(
                 flat_slope[entry] = flat_slope[entry] if values[entry] > 0 else ZERO
         if layer.layer_norm:
             normalize_backward(slope, standard, spread, vectors, vector_gradients)
+        bias_gradient, source = vector_gradients[0], traces[layer.source][0]
         for row in slope:
             for unit in range(len(row)):
-                vector_gradients[0, unit] += row[unit]
-        np.dot(slope.T, traces[layer.source][0], matrix_gradient)
+                bias_gradient[unit] += row[unit]
+        multiply(slope.T, source, matrix_gradient)
         if layer.source:
-            passed, earlier = slope @ matrix, slopes[layer.source]
-            slopes[layer.source] = passed + earlier if earlier.size else passed
+            passed, earlier = np.empty_like(source), slopes[layer.source].ravel()
+            multiply(slope, matrix, passed)
+            slopes[layer.source], flat_passed = passed, passed.ravel()
+            for entry in range(len(earlier)):  # the trunk feeds two streams
+                flat_passed[entry] += earlier[entry]
 
 
 @kernel

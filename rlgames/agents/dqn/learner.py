@@ -6,12 +6,12 @@ import torch
 from rlgames.agents.dqn.compiled_update import CompiledUpdate, covers
 from rlgames.agents.dqn.q_network import GreedyPlayer, QNetwork
 from rlgames.agents.dqn.settings import DqnSettings
-from rlgames.agents.dqn.update import TorchUpdate
+from rlgames.agents.dqn.update import Outcome, TorchUpdate
 from rlgames.agents.hardware import choose_device, flushing_denormals, use_threads
 from rlgames.agents.loss_meter import LossMeter
 from rlgames.agents.parameters import export_weights, import_weights, seeded
 from rlgames.agents.player import Learner, Player, Transition, Turn, explore
-from rlgames.agents.replay import Batch, Replay
+from rlgames.agents.replay import NO_LABELS, Batch, Replay
 from rlgames.agents.reward_scale import RewardScale
 from rlgames.chance import derive, learner_key
 from rlgames.games.simulator import Simulator
@@ -27,6 +27,11 @@ class DqnLearner(Learner):
         weights_key, self.sampling_key, self.noise_key = (
             learner_key(config.run.seed, purpose) for purpose in range(3)
         )
+        self.labels: np.ndarray | None = None
+        label_type = NO_LABELS
+        if settings.dense_labels:
+            (example,) = self._labels(simulator.start(np.zeros(1, np.uint64)))
+            label_type = np.dtype((example.dtype, example.shape))
         self.replay = Replay(
             simulator,
             settings.replay_size,
@@ -34,27 +39,36 @@ class DqnLearner(Learner):
             settings.history,
             settings.n_step,
             settings.alpha if settings.prioritized else 0.0,
-            np.bool_ if settings.dense_labels else None,
+            label_type,
         )
-        if settings.dense_labels:
-            simulator.labels(simulator.start(np.zeros(1, np.uint64)))  # refuses a game with none
         use_threads(config.run.threads)
         online = seeded(lambda: QNetwork(config), weights_key)
-        online.to(choose_device(config.run.device, online))
+        online.to(choose_device(config.run.device, lambda: online(*self._blank_batch())))
         compiled = settings.compiled and covers(online, settings)
         self.update = (CompiledUpdate if compiled else TorchUpdate)(online, settings)
         self.reward_scale = RewardScale(config.run.envs)
         self.losses = LossMeter()
         self.updates = 0
-        self.labels: np.ndarray | None = None
+
+    def _blank_batch(self) -> tuple[torch.Tensor, ...]:
+        slots = np.zeros((self.settings.batch_size, self.history), np.int64)
+        arrays = (self.replay.frames[slots], slots, self.replay.masks[slots[:, 0]])
+        return tuple(map(torch.from_numpy, arrays))
 
     def act(self, turn: Turn, clock: Clock) -> np.ndarray:
         if self.settings.dense_labels:
-            self.labels = self.simulator.labels(turn.state)
+            self.labels = self._labels(turn.state)
         self._draw_noise(2 * clock.steps)
         greedy = self.update.greedy_actions(turn)
         epsilon = self.settings.epsilon.at(clock)
         return explore(greedy, turn.masks, turn.keys, epsilon, self.settings.explore_idle)
+
+    def _labels(self, state: np.ndarray) -> np.ndarray:
+        """Which actions are safe: (games, actions). With their odds: (games, 2, actions)."""
+        safe = self.simulator.labels(state)
+        if not self.settings.exact_odds:
+            return safe
+        return np.stack([safe, self.simulator.odds(state)], axis=1).astype(np.float16)
 
     @flushing_denormals()
     def observe(self, transition: Transition, clock: Clock) -> None:
@@ -64,15 +78,25 @@ class DqnLearner(Learner):
         if settings.scale_rewards:
             self.reward_scale.observe(transition, gamma)
         self.replay.add(transition, self.labels)
+        unread: list[tuple[np.ndarray, Outcome]] = []
         while self.updates < (clock.steps - settings.warmup) // settings.update_every:
             self.updates += 1
             self._draw_noise(2 * self.updates + 1)
             batch = self.sample(self.replay, gamma, beta, self.updates)
-            loss, errors = self.update.learn(
+            outcome = self.update.learn(
                 batch, learning_rate, self._hard_copy_due() if settings.target_every else tau
             )
+            unread.append((batch.slots, outcome))
+            if self.update.on_host:  # a GPU first gets all of this step's updates
+                self._read(unread)
+        self._read(unread)
+
+    def _read(self, unread: list[tuple[np.ndarray, Outcome]]) -> None:
+        for slots, outcome in unread:
+            loss, errors = outcome.fetch()
             self.losses.add(loss)
-            self.replay.reprioritize(batch.slots, errors)
+            self.replay.reprioritize(slots, errors)
+        unread.clear()
 
     def clipped(self, transition: Transition) -> Transition:
         if self.settings.clip_reward:

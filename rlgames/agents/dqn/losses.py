@@ -39,6 +39,8 @@ def td_loss(predicted: Tensor, target: Tensor, clip_error: bool) -> Tensor:
 
 
 def label_loss(safety: Tensor, labels: Tensor, masks: Tensor) -> Tensor:
-    """The mean cross-entropy over each sample's legal actions."""
-    each = nn.functional.binary_cross_entropy_with_logits(safety, labels.float(), reduction="none")
+    """The mean divergence from the labels over each sample's legal actions; 0 at a perfect fit."""
+    labels = labels.float()
+    each = nn.functional.binary_cross_entropy_with_logits(safety, labels, reduction="none")
+    each = each - torch.special.entr(labels) - torch.special.entr(1 - labels)
     return (each * masks).sum(dim=1) / masks.sum(dim=1)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from rlgames.agents.dqn.settings import DqnSettings
+from rlgames.agents.hardware import to_device
 from rlgames.agents.networks import Blueprint, NoisyLinear
 from rlgames.agents.player import Player, Turn, best_legal
 from rlgames.settings.config import Config
@@ -80,7 +81,7 @@ class GreedyPlayer(Player):
     @torch.inference_mode()
     def _predict(self, turn: Turn) -> Prediction:
         inputs = (turn.frames, turn.arrivals, turn.masks)
-        return self.network(*(torch.from_numpy(array).to(self.device) for array in inputs))
+        return self.network(*(to_device(array, self.device) for array in inputs))
 
     def act(self, turn: Turn) -> np.ndarray:
         return best_legal(self._predict(turn).preferences.cpu().numpy(), turn.masks)

@@ -48,5 +48,7 @@ class DqnSettings(Settings):
     dense_labels: bool = setting(
         False, "Also learn which actions are safe, from hidden state.", "shape"
     )
+    exact_odds: bool = setting(False, "Dense labels are a solver's exact chances of safety.")
     caution: float = setting(2, "With dense labels, the weight of log safety in Q.", ge=0)
+    bfloat16: bool = setting(False, "Update in bfloat16, where the processor has it.", "resumable")
     compiled: bool = setting(True, "Use the compiled update where it covers the network.")

@@ -35,11 +35,12 @@ class HybridLearner(Learner):
         settings = self.settings
         self.ddqn = DqnLearner(config, simulator)
         self.network = seeded(lambda: make_dual_network(config), learner_key(config.run.seed, 3))
-        self.network.to(self.ddqn.update.target_weights.device)
+        self.network.to(self.ddqn.update.device)
         self.optimizer = Optimizer(self.network, settings)
         # Each searched move is stored as an episode of one step: two frames, and search's policy.
+        policy = np.dtype((np.float16, (simulator.action_count,)))
         self.buffer = Replay(
-            simulator, 2 * settings.search_buffer, config.run.envs, label_type=np.float16
+            simulator, 2 * settings.search_buffer, config.run.envs, label_type=policy
         )
         self.gamma, self.updates = settings.gamma.start, 0
 
@@ -62,13 +63,16 @@ class HybridLearner(Learner):
         if len(self.searched):
             moves = Transition(*(array[self.searched] for array in self.ddqn.clipped(transition)))
             self.buffer.add(moves._replace(first=moves.first | True), self.policies, self.searched)
+        losses = []
         while self.updates < (clock.steps - settings.warmup) // settings.search_update_every:
             self.updates += 1
             if self.buffer.written.any():
-                self._update(settings.learning_rate.at(clock))
+                losses.append(self._update(settings.learning_rate.at(clock)))
+        for loss in losses:
+            require_finite("the policy network's loss", loss.item())
 
     @flushing_denormals()
-    def _update(self, learning_rate: float) -> None:
+    def _update(self, learning_rate: float) -> Tensor:
         """Cross-entropy to search's policy, plus a Huber loss to the DDQN's value."""
         sampled = self.ddqn.sample(self.buffer, self.gamma, 0.0, self.updates)
         batch = self.ddqn.update.on_device(sampled)
@@ -77,7 +81,7 @@ class HybridLearner(Learner):
         value_loss = self.settings.value_weight * functional.huber_loss(values, anchors)
         loss = functional.cross_entropy(logits, policies) + value_loss
         self.optimizer.descend(loss, learning_rate)
-        require_finite("the policy network's loss", loss.item())
+        return loss.detach()
 
     @torch.no_grad()
     def _lesson(self, batch: Any, logits: Tensor) -> tuple[Tensor, Tensor]:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from reward_schemes import RewardScheme
+from rlgames.agents.hardware import to_device
 from rlgames.agents.networks import Blueprint, Network
 from rlgames.agents.player import NO_ACTION, Player, Turn
 from rlgames.agents.search.selection import Method, conclude, descend
@@ -72,8 +73,8 @@ class SearchPlayer(Player):
         self, observations: np.ndarray, masks: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         device = next(self.network.parameters()).device
-        frames, legal = torch.from_numpy(observations[:, None]), torch.from_numpy(masks)
-        logits, values = logits_and_values(self.network, frames.to(device), legal.to(device))
+        frames, legal = to_device(observations[:, None], device), to_device(masks, device)
+        logits, values = logits_and_values(self.network, frames, legal)
         return logits.softmax(dim=1).cpu().numpy(), values.cpu().numpy()
 
     def search(self, turn: Turn, simulations: int, temperature: float | None = None) -> Decision:

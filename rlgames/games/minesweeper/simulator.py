@@ -10,6 +10,7 @@ from rlgames.compiled import kernel
 from rlgames.games.minesweeper import rules
 from rlgames.games.minesweeper.options import Options
 from rlgames.games.minesweeper.rules import HIDDEN, MINE, NO_CELL, Rules, click, lay_mines
+from rlgames.games.minesweeper.solver import Solver
 from rlgames.games.simulator import Sight, Simulator, Symmetries, event_type
 
 SPARES = {"any": rules.SPARE_NOTHING, "safe": rules.SPARE_CELL, "zero": rules.SPARE_AREA}
@@ -26,6 +27,7 @@ class MinesweeperSimulator(Simulator):
         self.state_type = rules.state_type(board.cells)
         neighbours = rules.neighbour_table(board.width, board.height)
         self.rules = Rules(neighbours, board.mines, SPARES[options.first_click], options.flood_fill)
+        self.solver = Solver(options)
 
     def start(self, seeds: np.ndarray) -> np.ndarray:
         state = np.zeros(len(seeds), self.state_type)
@@ -43,6 +45,9 @@ class MinesweeperSimulator(Simulator):
 
     def labels(self, state: np.ndarray) -> np.ndarray:
         return (state["shown"] == HIDDEN) & (state["clues"] != MINE)
+
+    def odds(self, state: np.ndarray) -> np.ndarray:
+        return np.array([self.solver.safety(board) for board in state["shown"]])
 
     def symmetries(self) -> Symmetries:
         grid = np.arange(self.action_count).reshape(self.shape)
