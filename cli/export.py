@@ -14,7 +14,9 @@ from .output import err, say
 
 def command(
     game: Game,
-    player: Annotated[str, typer.Argument(metavar="PLAYER", help="A run folder or a policy file.")],
+    player: Annotated[
+        str, typer.Argument(metavar="PLAYER", help="A run folder, a policy file or pretrained.")
+    ],
     output: Annotated[Path, option("-o", "--output", metavar="FILE", help="The .onnx to write.")],
     assignments: options.Assignments = None,
     **settings: Any,

@@ -26,6 +26,8 @@ def _show_game(game: Game) -> None:
     agents = [(agent, AGENTS[agent].summary) for agent in game.agents]
     _section("Agents (the default first)", ("--agent", "about"), agents)
     players = {"random": "Any legal action, with equal chances.", **game.players}
+    if game.pretrained_folder.is_dir():
+        players["pretrained"] = "Comes with rlgames; trained by --preset best."
     _section("Built-in players", ("player", "about"), players.items())
     presets = [(name, preset["description"]) for name, preset in read_presets(game).items()]
     _section("Presets", ("--preset", "about"), presets)

@@ -48,14 +48,18 @@ class Training:
     agent: Annotated[
         str | None, option(metavar="NAME", help="What learns; see `rlgames list GAME`.")
     ] = None
-    preset: Annotated[str | None, option(metavar="NAME", help="default, report or compare.")] = None
+    preset: Annotated[
+        str | None,
+        option(metavar="NAME", help="default, report, best and more; see `rlgames list GAME`."),
+    ] = None
     steps: Annotated[int | None, _budget("N", "Train for this many decisions.")] = None
     episodes: Annotated[int | None, _budget("N", "Train for this many episodes.")] = None
     minutes: Annotated[float | None, _budget("M", "Train for this long.")] = None
     seed: Annotated[int | None, option(metavar="N", help="The (first) seed. Default: 0.")] = None
     device: Annotated[str | None, option(metavar="NAME", help="auto, cpu or cuda.")] = None
     start_from: Annotated[
-        str | None, option("--from", metavar="PLAYER", help="Start from a saved player's weights.")
+        str | None,
+        option("--from", metavar="PLAYER", help="Start from a saved player, or pretrained."),
     ] = None
     config: Annotated[Path | None, option(metavar="FILE", help="Settings, as TOML.")] = None
     assignments: Assignments = None

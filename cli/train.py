@@ -82,7 +82,8 @@ def _announce(config: Config) -> None:
     on, off = ([key for key in switches if bool(switches[key]) == state] for state in (True, False))
     console.print(f"On: {', '.join(on) or 'none'}. Off: {', '.join(off) or 'none'}.")
     if switches.get("dense labels"):
+        source = "hidden state and a solver" if config.learner.exact_odds else "hidden state"
         console.print(
-            "Dense labels come from hidden state, which the policy never sees. They stand in for "
+            f"Dense labels come from {source}, which the policy never sees. They stand in for "
             "the reward of unsafe actions; --set dense_labels=false learns from reward alone."
         )

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from reward_schemes import RewardScheme
+from rlgames.errors import UserError
 from rlgames.experiments import audit, compare
 from rlgames.experiments import evaluate as evaluation
 from rlgames.experiments import sweep as sweeps
@@ -19,7 +20,7 @@ from rlgames.interop.callables import CallablePlayer, Policy
 from rlgames.settings.config import Table
 from rlgames.settings.layers import read_config
 from rlgames.training import loop
-from rlgames.training.policy_file import SavedPolicy
+from rlgames.training.policy_file import PRETRAINED, SavedPolicy, means_pretrained
 from rlgames.training.resume import new_config, resumed_config
 
 Location = str | PathLike[str]
@@ -62,11 +63,14 @@ def evaluate(
 
 
 def load_policy(path: Location, game: str | None = None, **settings: Any) -> Policy:
-    """A run folder or policy file as a function. Someone else's checkpoint needs its `game`."""
+    """A saved player as a function. `pretrained` and foreign checkpoints need their `game`."""
+    if game is None and path == PRETRAINED and not Path(path).exists():
+        raise UserError(f'name the game too: load_policy("{PRETRAINED}", GAME)')
     chosen = find_game(game) if game else SavedPolicy.read(Path(path)).config.game
     changes = without_search(chosen, _plain(settings))
-    entrant = line_up(chosen, [Path(path)], changes).entrants[0]
-    return Policy(Path(path), changes, entrant.player, chosen.simulator(entrant.options))
+    source = PRETRAINED if means_pretrained(chosen, path) else Path(path)
+    entrant = line_up(chosen, [source], changes).entrants[0]
+    return Policy(source, changes, entrant.player, chosen.simulator(entrant.options))
 
 
 def compare_rewards(

@@ -34,7 +34,7 @@ TINY = {
         {**_DQN, "noisy": True, "quantiles": 3, "batch_norm": True, "target_every": 50},
     ),
     "minesweeper": ("minesweeper", {**_DQN, "channels": 16, "blocks": 1}),
-    "odds": ("minesweeper", {**_DQN, "preset": "foundation", "board": "5x4/4", "blocks": 1}),
+    "odds": ("minesweeper", {**_DQN, "preset": "best", "board": "5x4/4", "blocks": 1}),
     "q-table": ("minesweeper", {**_RUN, "agent": "q-table"}),
     "flappy": ("flappy", {**_DQN, "channels": 2, "units": 8, "max_pipes": 2}),
     "pvz": ("pvz", {**_DQN, **_HYBRID, "units": 16}),

@@ -38,7 +38,7 @@ def reward_study(
 
 
 def study_base(game: Game, layers: Sequence[Mapping[str, Any]]) -> Config:
-    return new_config(game, {"preset": "compare"}, *layers)
+    return new_config(game, *layers, preset="compare")
 
 
 def _twins(setups: Mapping[str, Config]) -> list[str]:

@@ -14,11 +14,11 @@ from rlgames.games import Game
 from rlgames.settings.config import Table, require_known_keys, validated
 from rlgames.settings.layers import choose_reward
 from rlgames.storage import is_safetensors
-from rlgames.training.policy_file import SavedPolicy
+from rlgames.training.policy_file import PRETRAINED, SavedPolicy, means_pretrained
 from rlgames.training.run_folder import latest_run
 
-# A built-in name, a run folder, a policy file, or a player with its name.
-Choice = str | Path | tuple[str, Player]
+# What a user may type, or a name with its player. With None for a player, the name is built in.
+Choice = str | Path | tuple[str, Player | None]
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,8 @@ class Lineup:
 
 
 def built_in_players(game: Game) -> list[str]:
-    return ["random", *game.players]
+    """The trained one, if the game has it, comes last."""
+    return ["random", *game.players, *[PRETRAINED] * game.pretrained_folder.is_dir()]
 
 
 def line_up(game: Game, choices: Sequence[Choice], changes: Mapping[str, Any]) -> Lineup:
@@ -60,10 +61,12 @@ def line_up(game: Game, choices: Sequence[Choice], changes: Mapping[str, Any]) -
         if isinstance(source, SavedPolicy):
             own = validated(game.options, {**source.config.options.model_dump(), **changes})
             entrants.append(Entrant(name, source.player(changes), own))
+        elif source:
+            entrants.append(Entrant(name, source, options))
+        elif name == PRETRAINED:
+            entrants.append(_pretrained(game, options, changes))
         else:
-            built_in = source or (
-                RandomPlayer() if name == "random" else game.player(name, options)
-            )
+            built_in = RandomPlayer() if name == "random" else game.player(name, options)
             entrants.append(Entrant(name, built_in, options))
     reward = choose_reward(game, changes.get("reward", reward), reward)
     return Lineup(
@@ -71,8 +74,17 @@ def line_up(game: Game, choices: Sequence[Choice], changes: Mapping[str, Any]) -
     )
 
 
-def line_up_with_latest(game: Game, others: Sequence[Choice], changes: Mapping[str, Any]) -> Lineup:
-    """`others`, and the latest run if it can play under `changes`."""
+def _pretrained(game: Game, options: Any, changes: Mapping[str, Any]) -> Entrant:
+    """It plays whichever game the others do, and keeps only its personal settings."""
+    policy = SavedPolicy.read(game.pretrained(options), game)
+    personal = policy.config.options.model_dump(include=set(game.options.marked("personal")))
+    own = {**options.model_dump(), **personal, **changes}
+    return Entrant(PRETRAINED, policy.player(own), validated(game.options, own))
+
+
+def line_up_with_latest(game: Game, built_in: Sequence[str], changes: Mapping[str, Any]) -> Lineup:
+    """Built-in players, and the latest run if it can play under `changes`."""
+    others: list[Choice] = [(name, None) for name in built_in]
     lineup = line_up(game, others, changes)
     if latest := latest_run(game):
         try:
@@ -83,11 +95,11 @@ def line_up_with_latest(game: Game, others: Sequence[Choice], changes: Mapping[s
 
 
 def line_up_one(game: Game, changes: Mapping[str, Any]) -> Lineup:
-    """The latest run, or else the game's strongest built-in player."""
+    """The latest run, or else the last built-in player."""
     latest = line_up_with_latest(game, [], changes)
     if latest.entrants:
         return latest
-    return replace(line_up(game, built_in_players(game)[-1:], changes), notes=latest.notes)
+    return replace(line_up(game, [(built_in_players(game)[-1], None)], changes), notes=latest.notes)
 
 
 def without_search(game: Game, changes: Mapping[str, Any]) -> Table:
@@ -102,7 +114,7 @@ def without_search(game: Game, changes: Mapping[str, Any]) -> Table:
 def _source(game: Game, choice: Choice) -> tuple[str, SavedPolicy | Player | None]:
     if isinstance(choice, tuple):
         return choice
-    if choice in built_in_players(game):
+    if choice in ("random", *game.players) or means_pretrained(game, choice):
         return str(choice), None
     path = Path(choice).expanduser()
     if not path.exists():

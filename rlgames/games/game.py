@@ -52,6 +52,15 @@ class Game(ABC, Generic[Options]):
     def folder(self) -> Path:
         return Path(inspect.getfile(type(self))).parent
 
+    @property
+    def pretrained_folder(self) -> Path:
+        """If it exists, the game has the built-in player `pretrained`."""
+        return self.folder / "pretrained"
+
+    def pretrained(self, options: Options) -> Path:
+        """The bundled policy that suits these options."""
+        return self.pretrained_folder / "policy.safetensors"
+
     @abstractmethod
     def simulator(self, options: Options) -> Simulator: ...
 

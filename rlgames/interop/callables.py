@@ -45,7 +45,7 @@ class Policy:
     """
 
     def __init__(
-        self, path: Path, settings: dict[str, Any], player: Player, simulator: Simulator
+        self, path: Path | str, settings: dict[str, Any], player: Player, simulator: Simulator
     ) -> None:
         self.path, self.settings, self.player = path, settings, player
         self._space, self._actions = simulator.observation_space, simulator.action_count

@@ -25,13 +25,13 @@ def resolve(game: Game, *layers: Mapping[str, Any]) -> Config:
     preset = str(given.get("preset", "default"))
     if preset not in presets:
         raise UserError(unknown(f"{game.name} preset", preset, presets))
-    agent = str(given.get("agent", presets[preset].get("agent", game.agents[0])))
+    variant = game.variant(validated(game.options, given))
+    agent = str(given.get("agent", _presets_agent(presets[preset], variant) or game.agents[0]))
 
     table: Table = {"game": game.name, "agent": agent, "preset": preset}
     table["reward"] = game.rewards.schemes[0]
     for group in setting_groups(game, agent):
         table |= {key: field.default for key, field in group.model_fields.items()}
-    variant = game.variant(validated(game.options, given))
     for layer in (*_preset_layers(presets, preset, agent, variant), *layers):
         table = overlay(game, table, layer)
     return Config.from_table({**table, "agent": agent})
@@ -47,6 +47,12 @@ def amend(config: Config, *layers: Mapping[str, Any]) -> Config:
 
 def read_presets(game: Game) -> dict[str, Table]:
     return read_toml(game.folder / "presets.toml")
+
+
+def _presets_agent(preset: Table, variant: str | None) -> str | None:
+    """A preset may name one agent, or a table of them by variant."""
+    agent = preset.get("agent")
+    return agent.get(variant) if isinstance(agent, dict) else agent
 
 
 def _preset_layers(presets: Table, preset: str, agent: str, variant: str | None) -> list[Table]:

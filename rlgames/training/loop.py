@@ -18,7 +18,7 @@ from rlgames.interop.tensorboard import TensorBoard
 from rlgames.settings.config import Config
 from rlgames.settings.schedule import Clock
 from rlgames.storage import read_arrays, replacing, write_arrays
-from rlgames.training.policy_file import describe, save_policy
+from rlgames.training.policy_file import describe, locate_policy, save_policy
 from rlgames.training.resume import require_same_run
 from rlgames.training.run_folder import RunFolder
 from rlgames.training.trainer import Trainer
@@ -73,7 +73,7 @@ def train(
         trainer = Trainer(config, simulator)
         has_checkpoint = out is not None and resume and RunFolder(out).checkpoint.exists()
         if config.run.start_from and not has_checkpoint:
-            trainer.adopt(Path(config.run.start_from))
+            trainer.adopt(locate_policy(config.game, config.run.start_from, config.options))
         folder = RunFolder(out) if out else RunFolder.fresh(config.game)
         # The matrices of the compiled update are too small to share among threads.
         with folder.locked(), threadpool_limits(1, "blas"), _deferred_interrupts() as interrupted:

@@ -15,6 +15,7 @@ from rlgames.settings.run import RunSettings
 from rlgames.storage import Arrays, read_arrays, write_arrays
 
 POLICY_FILE = "policy.safetensors"
+PRETRAINED = "pretrained"
 
 
 def describe(config: Config) -> Table:
@@ -44,6 +45,17 @@ def save_policy(path: Path, config: Config, weights: Arrays, steps: int) -> None
     header = {**describe(config), "steps": steps}
     header["config"] = _portable(config.game, header["config"])
     write_arrays(path, "policy", header, weights)
+
+
+def means_pretrained(game: Game, name: object) -> bool:
+    """A user's own run of that name comes first."""
+    own_run = Path(PRETRAINED, POLICY_FILE).exists()
+    return name == PRETRAINED and game.pretrained_folder.is_dir() and not own_run
+
+
+def locate_policy(game: Game, name: str, options: Any) -> Path:
+    """A path stands for itself, and `pretrained` for the bundled policy that suits `options`."""
+    return game.pretrained(options) if means_pretrained(game, name) else Path(name)
 
 
 @dataclass(frozen=True)

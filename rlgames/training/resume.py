@@ -6,9 +6,9 @@ from typing import Any
 
 from rlgames.errors import UserError
 from rlgames.games import Game
-from rlgames.settings.config import Config
+from rlgames.settings.config import Config, validated
 from rlgames.settings.layers import amend, read_config, resolve
-from rlgames.training.policy_file import SavedPolicy
+from rlgames.training.policy_file import SavedPolicy, locate_policy
 from rlgames.training.run_folder import RunFolder
 
 
@@ -42,13 +42,20 @@ def require_same_run(saved: Config, config: Config) -> None:
             )
 
 
-def new_config(game: Game, *layers: Mapping[str, Any]) -> Config:
-    """The settings of a new run. A player that it starts from brings its game and network."""
-    sources = [layer["start_from"] for layer in layers if layer.get("start_from")]
-    if not sources:
+def new_config(game: Game, *layers: Mapping[str, Any], preset: str | None = None) -> Config:
+    """The settings of a new run, under `preset` unless the layers name another.
+
+    A player that it starts from brings its game and network. It brings its reward too, unless the
+    layers name a preset.
+    """
+    given = {key: value for layer in layers for key, value in layer.items()}
+    layers = ({"preset": preset} if preset else {}, *layers)
+    if not given.get("start_from"):
         return resolve(game, *layers)
-    saved = SavedPolicy.read(Path(sources[-1]), game).config
+    path = locate_policy(game, str(given["start_from"]), validated(game.options, given))
+    saved = SavedPolicy.read(path, game).config
     table = saved.as_table()
-    brought = ["agent", "preset", "reward", *saved.learner.marked("shape")]
+    brought = ["agent", "preset", *saved.learner.marked("shape")]
+    brought += [] if "preset" in given else ["reward"]
     brought += [*type(saved.options).model_fields, *type(saved.architecture).model_fields]
     return resolve(game, {key: table[key] for key in brought if key in table}, *layers)

@@ -1,9 +1,10 @@
-"""The speed of each simulator on one core. Run it on an idle machine."""
+"""The speed of each simulator on one core."""
 
 import time
 
 import numpy as np
 
+from report import show
 from reward_schemes import RewardScheme
 from rlgames.agents.player import RandomPlayer
 from rlgames.chance import Stream
@@ -39,7 +40,12 @@ def rate(name, settings, player, batch, warmup, steps):
     return np.sum(elapsed[warmup:]) / np.sum(seconds[warmup:], axis=0)
 
 
-if __name__ == "__main__":
-    for *case, unit in CASES:
-        alone, observed = rate(*case)
-        print(f"{case[0]:12} {alone:12,.0f} {unit}/s, {observed:,.0f} with observations")
+def simulators():
+    rows = [
+        (
+            f"{find_game(case[0]).title}, {unit}/s",
+            *(f"{each:,.0f}" for each in rate(*case).round(-3)),
+        )
+        for *case, unit in CASES
+    ]
+    show(("Simulator", "Rules only", "With observations"), rows)

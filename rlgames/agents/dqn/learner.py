@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from rlgames.agents.dqn.compiled_update import CompiledUpdate, covers
+from rlgames.agents.dqn.labels import label
 from rlgames.agents.dqn.q_network import GreedyPlayer, QNetwork
 from rlgames.agents.dqn.settings import DqnSettings
 from rlgames.agents.dqn.update import Outcome, TorchUpdate
@@ -22,6 +23,7 @@ from rlgames.storage import Arrays, nest, part
 
 class DqnLearner(Learner):
     def __init__(self, config: Config, simulator: Simulator) -> None:
+        self.config = config
         self.settings: DqnSettings = config.learner
         settings, self.simulator, self.history = self.settings, simulator, self.settings.history
         weights_key, self.sampling_key, self.noise_key = (
@@ -30,7 +32,7 @@ class DqnLearner(Learner):
         self.labels: np.ndarray | None = None
         label_type = NO_LABELS
         if settings.dense_labels:
-            (example,) = self._labels(simulator.start(np.zeros(1, np.uint64)))
+            (example,) = label(config, simulator, simulator.start(np.zeros(1, np.uint64)))
             label_type = np.dtype((example.dtype, example.shape))
         self.replay = Replay(
             simulator,
@@ -57,18 +59,11 @@ class DqnLearner(Learner):
 
     def act(self, turn: Turn, clock: Clock) -> np.ndarray:
         if self.settings.dense_labels:
-            self.labels = self._labels(turn.state)
+            self.labels = label(self.config, self.simulator, turn.state)
         self._draw_noise(2 * clock.steps)
         greedy = self.update.greedy_actions(turn)
         epsilon = self.settings.epsilon.at(clock)
         return explore(greedy, turn.masks, turn.keys, epsilon, self.settings.explore_idle)
-
-    def _labels(self, state: np.ndarray) -> np.ndarray:
-        """Which actions are safe: (games, actions). With their odds: (games, 2, actions)."""
-        safe = self.simulator.labels(state)
-        if not self.settings.exact_odds:
-            return safe
-        return np.stack([safe, self.simulator.odds(state)], axis=1).astype(np.float16)
 
     @flushing_denormals()
     def observe(self, transition: Transition, clock: Clock) -> None:

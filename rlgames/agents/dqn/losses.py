@@ -40,7 +40,11 @@ def td_loss(predicted: Tensor, target: Tensor, clip_error: bool) -> Tensor:
 
 def label_loss(safety: Tensor, labels: Tensor, masks: Tensor) -> Tensor:
     """The mean divergence from the labels over each sample's legal actions; 0 at a perfect fit."""
-    labels = labels.float()
     each = nn.functional.binary_cross_entropy_with_logits(safety, labels, reduction="none")
     each = each - torch.special.entr(labels) - torch.special.entr(1 - labels)
     return (each * masks).sum(dim=1) / masks.sum(dim=1)
+
+
+def reward_loss(values: Tensor, rewards: Tensor, masks: Tensor) -> Tensor:
+    """The mean squared error over each sample's marked actions."""
+    return ((values - rewards).square() * masks).sum(dim=1) / masks.sum(dim=1).clamp(min=1)

@@ -1,6 +1,8 @@
 """The DQN's settings."""
 
-from typing import ClassVar
+from typing import ClassVar, Self
+
+from pydantic import model_validator
 
 from rlgames.settings.base import Settings, setting
 from rlgames.settings.schedule import Schedule
@@ -49,6 +51,14 @@ class DqnSettings(Settings):
         False, "Also learn which actions are safe, from hidden state.", "shape"
     )
     exact_odds: bool = setting(False, "Dense labels are a solver's exact chances of safety.")
+    dense_rewards: bool = setting(False, "Dense labels also give each action's reward.")
     caution: float = setting(2, "With dense labels, the weight of log safety in Q.", ge=0)
     bfloat16: bool = setting(False, "Update in bfloat16, where the processor has it.", "resumable")
     compiled: bool = setting(True, "Use the compiled update where it covers the network.")
+
+    @model_validator(mode="after")
+    def _dense_rewards_are_values(self) -> Self:
+        looks_ahead = self.gamma.start or self.gamma.end
+        if self.dense_labels and self.dense_rewards and (looks_ahead or self.scale_rewards):
+            raise ValueError("dense_rewards needs gamma=0 and scale_rewards=false")
+        return self

@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rlgames.agents.dqn.losses import at_actions, label_loss, td_loss, td_target
+from rlgames.agents.dqn.labels import unpack
+from rlgames.agents.dqn.losses import at_actions, label_loss, reward_loss, td_loss, td_target
 from rlgames.agents.dqn.q_network import GreedyPlayer, Prediction, QNetwork
 from rlgames.agents.dqn.settings import DqnSettings
 from rlgames.agents.hardware import has_bfloat16, to_device
@@ -98,10 +99,13 @@ class TorchUpdate:
     def _labelled_losses(
         self, prediction: Any, target: Tensor, tensors: Any
     ) -> tuple[Tensor, Tensor]:
-        """TD learning on the steps that were safe. The labels teach the rest."""
-        safe, odds = tensors.labels.unbind(1) if self.settings.exact_odds else [tensors.labels] * 2
+        """The value of safe actions comes from their rewards. The labels teach the rest."""
+        labels, masks = unpack(tensors.labels), tensors.masks
+        misjudged = LABEL_WEIGHT * label_loss(prediction.safety, labels.chances, masks)
+        if labels.rewards is not None:
+            values = prediction.if_safe.mean(dim=2)
+            return misjudged + reward_loss(values, labels.rewards, masks & labels.safe), misjudged
         predicted = at_actions(prediction.if_safe, tensors.actions)
-        was_safe = at_actions(safe[..., None], tensors.actions).bool()
+        was_safe = at_actions(labels.safe[..., None], tensors.actions)
         losses, errors = self._td_losses(predicted, target.where(was_safe, predicted.detach()))
-        misjudged = LABEL_WEIGHT * label_loss(prediction.safety, odds, tensors.masks)
         return losses * was_safe[:, 0] + misjudged, errors.abs() + misjudged

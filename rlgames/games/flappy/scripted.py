@@ -39,18 +39,26 @@ class Planner(Player):
         self.frames, self.viable = frames_per_decision, _viable_states(frames_per_decision)
 
     def act(self, turn: Turn) -> np.ndarray:
-        state = turn.state
-        countdowns = (state["pipe_x"] - LAST_LEVEL_X) // rules.PIPE_SPEED
-        nearest = np.where(countdowns < 0, np.inf, countdowns).argmin(axis=1)
-        rows = np.arange(len(state))
-        return _choose(
-            self.viable,
-            self.frames,
-            (state["gap_y"][rows, nearest] - HIGHEST_GAP) // GAP_STEP,
-            countdowns[rows, nearest].astype(np.int64),
-            state["y"].astype(np.int64),
-            state["speed"].copy(),
-        )
+        gaps, countdowns = _next_pipes(turn.state)
+        too_low = turn.state["y"] > HIGHEST_GAP + GAP_STEP * gaps + CRUISE_DEPTH
+        wishes = np.where(too_low, FLAP, IDLE)
+        safe = self.safe_actions(turn.state)[np.arange(len(wishes)), wishes]
+        on_screen = countdowns < LONGEST_COUNTDOWN
+        return np.where(on_screen, np.where(safe, wishes, FLAP - wishes), IDLE)
+
+    def safe_actions(self, state: np.ndarray) -> np.ndarray:
+        """(games, 2): whether the bird can survive for ever after each action."""
+        heights, speeds = state["y"].astype(np.int64), state["speed"].copy()
+        return _safe_actions(self.viable, self.frames, *_next_pipes(state), heights, speeds)
+
+
+def _next_pipes(state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The number of each game's next gap, and that pipe's countdown."""
+    countdowns = (state["pipe_x"] - LAST_LEVEL_X) // rules.PIPE_SPEED
+    nearest = np.arange(len(state)), np.where(countdowns < 0, np.inf, countdowns).argmin(axis=1)
+    gaps = (state["gap_y"][nearest] - HIGHEST_GAP) // GAP_STEP
+    gaps = gaps.clip(0, GAP_CHOICES - 1)  # the third-party game reports none beyond the screen
+    return gaps, countdowns[nearest].astype(np.int64)
 
 
 @functools.cache
@@ -95,7 +103,7 @@ def _is_safe(
 
 
 @kernel
-def _choose(
+def _safe_actions(
     viable: np.ndarray,
     frames: int,
     gaps: np.ndarray,
@@ -103,12 +111,9 @@ def _choose(
     heights: np.ndarray,
     speeds: np.ndarray,
 ) -> np.ndarray:
-    actions = np.full(len(gaps), IDLE)
-    for row, countdown in enumerate(countdowns):
-        if countdown >= LONGEST_COUNTDOWN:
-            continue  # no pipe is on the screen yet
-        gap, y, speed = gaps[row], heights[row], speeds[row]
-        wish = FLAP if y > HIGHEST_GAP + GAP_STEP * gap + CRUISE_DEPTH else IDLE
-        safe = _is_safe(viable, frames, gap, countdown, y, speed, wish)
-        actions[row] = wish if safe else FLAP - wish
-    return actions
+    safe = np.empty((len(gaps), 2), np.bool_)
+    for row, action in np.ndindex(safe.shape):
+        safe[row, action] = _is_safe(
+            viable, frames, gaps[row], countdowns[row], heights[row], speeds[row], action
+        )
+    return safe

@@ -8,6 +8,7 @@ from reward_schemes.flappy import CATALOG
 from rlgames.compiled import kernel
 from rlgames.games.flappy.options import Options
 from rlgames.games.flappy.rules import FLAP, STATE, alignment, new_game, play_frame
+from rlgames.games.flappy.scripted import Planner
 from rlgames.games.flappy.silhouette import draw_silhouette
 from rlgames.games.flappy.vision import SIDE
 from rlgames.games.simulator import Sight, Simulator, event_type
@@ -36,6 +37,9 @@ class FlappySimulator(Simulator):
 
     def advance(self, state: np.ndarray, actions: np.ndarray, events: Events) -> None:
         _advance(state, actions, events, self.options.frames_per_decision, self.options.max_pipes)
+
+    def labels(self, state: np.ndarray) -> np.ndarray:
+        return Planner(self.options.frames_per_decision).safe_actions(state)
 
 
 @kernel

@@ -89,7 +89,7 @@ def _draw_side_panel(surface: Surface, scene: Scene) -> None:
     if earlier:
         text(surface, "and the frames before it", (left, 412), 13, MUTED)
     if scene.values is not None:
-        text(surface, "Q-values", (left, 470), 18, bold=True)
+        text(surface, scene.value_name.capitalize(), (left, 470), 18, bold=True)
         canvas.value_bars(
             surface, Rect(left, 496, side, 104), ("wait", "flap"), scene.values, scene.action
         )

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from rlgames.games.simulator import Simulator
     from rlgames.media.view import Controls, View
 
-SMALL_BOARD, MEDIUM_BOARD = 30, 128  # the most cells of each
+TINY_BOARD, SMALL_BOARD, MEDIUM_BOARD = 16, 30, 128  # the most cells of each
 
 
 class Minesweeper(Game[Options]):
@@ -38,10 +38,13 @@ class Minesweeper(Game[Options]):
         return Metric("win_rate", total("win"), "rate"), completion, RETURN, *capped
 
     def evaluation_episodes(self, options: Options) -> int:
-        return {None: 20_000, "medium": 2000, "large": 500}[self.variant(options)]
+        cells = options.size.cells
+        return 20_000 if cells <= SMALL_BOARD else 2000 if cells <= MEDIUM_BOARD else 500
 
     def variant(self, options: Options) -> str | None:
         cells = options.size.cells
+        if cells <= TINY_BOARD:
+            return "tiny"
         return None if cells <= SMALL_BOARD else "medium" if cells <= MEDIUM_BOARD else "large"
 
     def impossible_events(self, options: Options) -> set[str]:

@@ -1,0 +1,112 @@
+"""Our learners beside Stable-Baselines3's. Each entry runs in a process of its own."""
+
+from statistics import median
+
+from race import Entry, Goal, race, rate
+from report import isolated, show
+
+BANANA_SEEDS = range(5)
+BANANA_LIMIT = 30  # seconds for a seed
+SPRINT = {"preset": "sprint"}
+# Fewer and larger updates spread the peer's cost for each update.
+COARSE_SPRINT = {**SPRINT, "envs": 256, "batch_size": 256, "update_every": 128}
+BANANA_PPO = {
+    "envs": 128,
+    "threads": 1,
+    "network": {"net_arch": [64, 32]},
+    "n_steps": 16,
+    "batch_size": 512,
+    "n_epochs": 4,
+    "learning_rate": 3e-3,
+    "gae_lambda": 0.9,
+    "ent_coef": 0.003,
+}
+FLAPPY_PPO = {
+    "envs": 32,
+    "threads": 0,
+    "network": {"features_extractor_kwargs": {"features_dim": 256}},
+    "n_steps": 32,
+    "batch_size": 128,
+    "n_epochs": 3,
+    "learning_rate": 5e-4,
+    "ent_coef": 0.005,
+}
+PVZ_PPO = {
+    "envs": 128,
+    "threads": 0,
+    "network": {"net_arch": [256, 128]},
+    "n_steps": 32,
+    "batch_size": 512,
+    "n_epochs": 4,
+    "learning_rate": 1e-3,
+    "ent_coef": 0.005,
+}
+
+
+def equal_settings():
+    """Steps a second under Banana's report preset."""
+    report = {"preset": "report"}
+    runs = [
+        (Entry("rlgames, compiled", "banana", report), 1_500_000),
+        (Entry("rlgames, torch", "banana", {**report, "compiled": False}), 20_000),
+        (Entry("SB3 DQN", "banana", report, "dqn"), 40_000),
+    ]
+    results = [(entry.name, *isolated(rate, entry, steps)) for entry, steps in runs]
+    peers_rate = results[-1][1]
+    show(
+        ("Banana, `report` settings", "Steps/s", "Times SB3", "Peak memory"),
+        [(name, f"{rate:,.0f}", f"{rate / peers_rate:.1f}", peak) for name, rate, peak in results],
+    )
+
+
+def banana():
+    entries = [
+        Entry("rlgames `sprint`", "banana", SPRINT),
+        Entry("SB3 DQN, `sprint` settings", "banana", SPRINT, "dqn"),
+        Entry("SB3 DQN, larger updates", "banana", COARSE_SPRINT, "dqn"),
+        Entry("SB3 PPO", "banana", SPRINT, "ppo", BANANA_PPO),
+    ]
+    goal = Goal("score", 13, episodes=100, first_check=30_000)
+    results = [isolated(race, entry, goal, BANANA_SEEDS, BANANA_LIMIT) for entry in entries]
+    _show_race("Banana, to a score of 13", entries, results)
+
+
+def flappy():
+    peers = [
+        Entry("SB3 DQN `CnnPolicy`", "flappy", {}, "dqn"),
+        Entry("SB3 PPO `CnnPolicy`", "flappy", {}, "ppo", FLAPPY_PPO),
+    ]
+    goal = Goal("pipes_per_crash", 100, episodes=10, first_check=20_000)
+    _within_twice_our_time("Flappy Bird, to 100 pipes a crash", "flappy", peers, goal)
+
+
+def pvz():
+    peers = [Entry("SB3 MaskablePPO", "pvz", {}, "ppo", PVZ_PPO)]
+    goal = Goal("win_rate", 0.9, episodes=100, first_check=80_000)
+    _within_twice_our_time("Plants vs. Zombies, to 90% wins", "pvz", peers, goal)
+
+
+def _within_twice_our_time(title, game, peers, goal):
+    ours = Entry("rlgames `default`", game)
+    results = [isolated(race, ours, goal, [0], 900)]
+    limit = 2 * results[0][0][0].seconds
+    results += [isolated(race, entry, goal, [0], limit) for entry in peers]
+    _show_race(title, [ours, *peers], results)
+
+
+def _show_race(title, entries, results):
+    """The median of the seeds. A seed that ran out of time counts as the slowest."""
+    our_seconds, rows = median(finish.seconds for finish in results[0][0]), []
+    for entry, (finishes, peak) in zip(entries, results, strict=True):
+        middle = sorted(finishes, key=lambda each: (not each.reached, each.seconds))[
+            len(finishes) // 2
+        ]
+        seconds, ratio = f"{middle.seconds:.3g}", f"{middle.seconds / our_seconds:.1f}"
+        if not middle.reached:
+            seconds, ratio = f"Not in {seconds}; at best {middle.best:.3g}", f"Over {ratio}"
+        elif len(finishes) > 1:
+            times = [finish.seconds for finish in finishes]
+            seconds += f" ({min(times):.3g} to {max(times):.3g})"
+        speed = f"{middle.steps / middle.seconds:,.0f}"
+        rows.append((entry.name, seconds, ratio, f"{middle.steps:,}", speed, peak))
+    show((title, "Seconds", "Times ours", "Steps", "Steps/s", "Peak memory"), rows)

@@ -1,0 +1,47 @@
+"""Whether ten times the work takes ten times the time, in the same memory."""
+
+import tempfile
+import time
+from pathlib import Path
+
+from report import isolated, show
+from rlgames.experiments.evaluate import evaluate
+from rlgames.games import find_game
+from rlgames.settings.layers import resolve
+from rlgames.training.loop import train
+
+# The shorter run fills its replay. No schedule may change the work that a step takes.
+STEADY = {"warmup": 256, "validation_episodes": 2, "threads": 1}
+TRAININGS = {
+    "banana": (76_800, {"replay_size": 60_000}),
+    "minesweeper": (7680, {"replay_size": 6000}),
+    "flappy": (1920, {"replay_size": 1500, "warmup": 32, "snapshots": False}),
+    "pvz": (3840, {"replay_size": 3000, "search_buffer": 1000, "search_share": 0.3}),
+}
+EPISODES = 500
+
+
+def training_seconds(game, times):
+    steps, settings = TRAININGS[game]
+    with tempfile.TemporaryDirectory() as folder:
+        for name, budget in (("warm-up", steps // 5), ("timed", times * steps)):
+            layers = STEADY, settings, {"steps": budget, "validate_every": steps}
+            run = train(resolve(find_game(game), *layers), Path(folder, name))
+    return run.seconds
+
+
+def evaluation_seconds(game, times):
+    for episodes in (2, times * EPISODES):
+        began = time.perf_counter()
+        evaluate(find_game(game), ["pretrained"], episodes=episodes)
+    return time.perf_counter() - began
+
+
+def scaling():
+    cases = [(f"`train {g}`, {n:,} steps", training_seconds, g) for g, (n, _) in TRAININGS.items()]
+    cases.append((f"`evaluate banana`, {EPISODES} episodes", evaluation_seconds, "banana"))
+    rows = []
+    for name, measure, game in cases:
+        (short, small), (long, large) = (isolated(measure, game, times) for times in (1, 10))
+        rows.append((name, f"{short:.2f}", f"{long:.1f}", f"{long / short:.1f}", small, large))
+    show(("Work", "Seconds", "For ten times", "Ratio", "Peak memory", "For ten times"), rows)
