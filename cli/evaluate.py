@@ -8,7 +8,7 @@ from rlgames.games import Game
 
 from . import options
 from .options import option
-from .output import err, print_evaluation, print_json, say
+from .output import err, print_evaluation, print_json, print_notes
 
 
 def command(
@@ -33,8 +33,7 @@ def command(
         evaluation = evaluate(game, players or (), changes, episodes, seed, epsilon, breakdown)
         if draft:
             write_csv(evaluation.as_frame(), draft)
-    for note in evaluation.lineup.notes:
-        say(note, console=err)
+    print_notes(evaluation.lineup.notes)
     if as_json:
         print_json(evaluation.as_json())
     else:

@@ -7,6 +7,7 @@ import warnings
 
 import typer
 
+from .help_pages import Command, Group
 from .per_game import per_game
 
 COMMANDS = {
@@ -21,6 +22,7 @@ COMMANDS = {
 }
 
 app = typer.Typer(
+    cls=Group,
     help="Reinforcement learning on Banana, Minesweeper, Flappy Bird and Plants vs. Zombies.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -30,8 +32,10 @@ for _name, _summary in COMMANDS.items():
     app.add_typer(per_game(_name, _summary), name=_name)
 
 
-@app.command("list")
-def list_(game: str | None = typer.Argument(None, metavar="[GAME]", show_default=False)) -> None:
+@app.command("list", cls=Command)
+def list_(
+    game: str | None = typer.Argument(None, metavar="GAME", help="One game, in full."),
+) -> None:
     """Show the games, or one game's agents, presets, rewards, events and settings."""
     from .listing import show
 

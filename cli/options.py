@@ -23,8 +23,8 @@ def _budget(metavar: str, help: str) -> Any:
 Players = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="[PLAYER]...",
-        help="Built-in names, run folders or policy files.",
+        metavar="PLAYER",
+        help="Built-in names such as pretrained, run folders or policy files.",
         show_default=False,
     ),
 ]

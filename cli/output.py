@@ -26,6 +26,11 @@ def say(words: str = "", style: str = "", console: Console = out) -> None:
     console.print(words, style=style or None, soft_wrap=True)
 
 
+def print_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        say(note, console=err)
+
+
 def print_json(document: Mapping[str, Any]) -> None:
     print(json.dumps(document, indent=2, allow_nan=False))
 

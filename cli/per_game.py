@@ -13,8 +13,9 @@ from dataclasses import fields, is_dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args, get_origin
 
 import typer
-from typer.core import TyperGroup
 from typer.main import get_command
+
+from .help_pages import Command, Group
 
 if TYPE_CHECKING:
     from pydantic.fields import FieldInfo
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 
 def per_game(name: str, summary: str) -> typer.Typer:
-    class Games(TyperGroup):
+    class Games(Group):
         def parse_args(self, context: Any, arguments: list[str]) -> list[str]:
             self.list_commands(context)
             return super().parse_args(context, arguments)
@@ -66,7 +67,8 @@ def _command(name: str, summary: str, game: Game) -> Any:
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in parameters}
     app = typer.Typer(add_completion=False)
-    app.command(game.name, help=f"{summary}\n\n{game.summary}", short_help=game.summary)(run)
+    about = f"{summary}\n\n{game.summary}"
+    app.command(game.name, cls=Command, help=about, short_help=game.summary)(run)
     return get_command(app)
 
 
@@ -93,13 +95,14 @@ def _parameter(panel: str, key: str, field: FieldInfo) -> inspect.Parameter:
     flag = f"--{key.replace('_', '-')}"
     kind: Any = field.annotation if field.annotation in (bool, int) else str
     description = str(field.description)
+    choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
     if kind is bool:
         flag += f"/--no-{flag[2:]}"
-    elif get_origin(field.annotation) is Literal:
-        description += f" One of {', '.join(get_args(field.annotation))}."
+    elif choices:
+        description += f" One of {', '.join(choices)}."
     if kind is not bool and field.default is not None:
-        description += f" Default: {field.default}."
-    metavar = {bool: "", int: "N"}.get(kind, key.split("_")[-1].upper())
+        description += f" Default: {field.default}, or a saved player's own."
+    metavar = "N" if kind is int else "NAME" if choices else "VALUE"
     option = typer.Option(
         flag, help=description, metavar=metavar, rich_help_panel=panel, show_default=False
     )

@@ -9,6 +9,7 @@ from rlgames.games import Game
 
 from . import options
 from .options import option
+from .output import print_notes
 
 
 def command(
@@ -16,7 +17,7 @@ def command(
     player: Annotated[
         str | None,
         typer.Argument(
-            metavar="[PLAYER]", help="Whom to watch. With none, you play.", show_default=False
+            metavar="PLAYER", help="Whom to watch. With none, you play.", show_default=False
         ),
     ] = None,
     seed: Annotated[
@@ -30,4 +31,5 @@ def command(
     from rlgames.media.window import play
 
     lineup = line_up(game, [player] if player else [], options.changes(assignments, **settings))
+    print_notes(lineup.notes)
     play(lineup, secrets.randbits(32) if seed is None else seed, overlay)

@@ -7,7 +7,7 @@ from rlgames.games import Game
 
 from . import options
 from .options import option
-from .output import err, say
+from .output import err, print_notes, say
 
 
 def command(
@@ -25,8 +25,7 @@ def command(
 
     changes = options.changes(assignments, **settings)
     lineup = line_up(game, players, changes) if players else line_up_one(game, changes)
-    for note in lineup.notes:
-        say(note, console=err)
+    print_notes(lineup.notes)
     with err.status("Rendering..."):
         length = render_video(lineup, output, seconds, seed, overlay)
     say(f"Wrote {output}: {length:g} s of {', '.join(each.name for each in lineup.entrants)}")

@@ -28,7 +28,7 @@ def test_each_game_shows_its_own_options_in_80_columns(cli):
     for command in COMMANDS:
         pages = {game: cli(command, game, "--help").out for game in GAMES}
         assert [game for game in GAMES if "--board" in pages[game]] == ["minesweeper"]
-        assert not any("…" in page for page in pages.values())
+        assert not any(flaw in page for page in pages.values() for flaw in ("…", "<bool>", "[["))
 
 
 def test_train_says_what_is_on_and_what_to_try_next(cli):

@@ -56,7 +56,7 @@ def line_up(game: Game, choices: Sequence[Choice], changes: Mapping[str, Any]) -
     if saved and saved[0].reward_has_code:
         reward = game.rewards.schemes[0]  # the file holds only part of its scheme
 
-    entrants = []
+    entrants, notes = [], []
     for name, source in sources:
         if isinstance(source, SavedPolicy):
             own = validated(game.options, {**source.config.options.model_dump(), **changes})
@@ -64,22 +64,32 @@ def line_up(game: Game, choices: Sequence[Choice], changes: Mapping[str, Any]) -
         elif source:
             entrants.append(Entrant(name, source, options))
         elif name == PRETRAINED:
-            entrants.append(_pretrained(game, options, changes))
+            policy = SavedPolicy.read(game.pretrained(options), game)
+            entrants.append(_pretrained(policy, options, changes))
+            notes += _misfits(policy, options)
         else:
             built_in = RandomPlayer() if name == "random" else game.player(name, options)
             entrants.append(Entrant(name, built_in, options))
     reward = choose_reward(game, changes.get("reward", reward), reward)
-    return Lineup(
-        game, options, reward, entrants, {k: changes[k] for k in play_keys if k in changes}
-    )
+    play_settings = {key: changes[key] for key in play_keys if key in changes}
+    return Lineup(game, options, reward, entrants, play_settings, notes)
 
 
-def _pretrained(game: Game, options: Any, changes: Mapping[str, Any]) -> Entrant:
+def _pretrained(policy: SavedPolicy, options: Any, changes: Mapping[str, Any]) -> Entrant:
     """It plays whichever game the others do, and keeps only its personal settings."""
-    policy = SavedPolicy.read(game.pretrained(options), game)
-    personal = policy.config.options.model_dump(include=set(game.options.marked("personal")))
+    personal = policy.config.options.model_dump(include=set(options.marked("personal")))
     own = {**options.model_dump(), **personal, **changes}
-    return Entrant(PRETRAINED, policy.player(own), validated(game.options, own))
+    return Entrant(PRETRAINED, policy.player(own), validated(type(options), own))
+
+
+def _misfits(policy: SavedPolicy, options: Any) -> list[str]:
+    learned = policy.config.options
+    return [
+        f"{PRETRAINED} learned with {key}={getattr(learned, key)}, and may play badly here. "
+        f"`train --from {PRETRAINED}` adapts it."
+        for key in options.marked("shape")
+        if getattr(learned, key) != getattr(options, key)
+    ]
 
 
 def line_up_with_latest(game: Game, built_in: Sequence[str], changes: Mapping[str, Any]) -> Lineup:
@@ -99,7 +109,8 @@ def line_up_one(game: Game, changes: Mapping[str, Any]) -> Lineup:
     latest = line_up_with_latest(game, [], changes)
     if latest.entrants:
         return latest
-    return replace(line_up(game, [(built_in_players(game)[-1], None)], changes), notes=latest.notes)
+    built_in = line_up(game, [(built_in_players(game)[-1], None)], changes)
+    return replace(built_in, notes=latest.notes + built_in.notes)
 
 
 def without_search(game: Game, changes: Mapping[str, Any]) -> Table:

@@ -18,6 +18,7 @@ class Metric:
     measure: Callable[[Totals], np.ndarray]  # linear, so that it also applies to mean totals
     kind: Literal["mean", "share", "rate", "per-failure"] = "mean"
     lowest: float = 0  # no interval reaches below what is possible
+    highest: float = np.inf  # nor above
 
     @property
     def is_fraction(self) -> bool:
@@ -25,7 +26,7 @@ class Metric:
 
     @property
     def limits(self) -> tuple[float, float]:
-        return self.lowest, 1 if self.is_fraction else np.inf
+        return self.lowest, 1 if self.is_fraction else self.highest
 
     def value(self, totals: Totals, episodes: int | None = None) -> float:
         """The point estimate. A row of `totals` may be the sum of several of the `episodes`."""

@@ -34,10 +34,11 @@ def test_with_no_player_come_the_built_in_ones_and_the_latest_run(cli):
     assert list(players(cli("evaluate minesweeper --episodes 5 --json"))) == [
         "random",
         "solver",
+        "pretrained",
         str(latest),
     ]
     elsewhere = cli("evaluate minesweeper --board 5x5/2 --episodes 5 --json")
-    assert list(players(elsewhere)) == ["random", "solver"]
+    assert list(players(elsewhere)) == ["random", "solver", "pretrained"]
     assert "left out" in elsewhere.err
 
 

@@ -50,7 +50,7 @@ def forward(layers: np.ndarray, weights: np.ndarray, inputs: np.ndarray) -> list
 
 
 @kernel
-def normalize_and_clamp(output: np.ndarray, vectors: np.ndarray, floor: float) -> Trace:
+def normalize_and_clamp(output: np.ndarray, vectors: np.ndarray, floor: np.float32) -> Trace:
     """Layer norm, in place."""
     standard, means = np.empty_like(output), row_means(output)
     for sample, row in enumerate(output):

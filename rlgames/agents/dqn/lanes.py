@@ -7,11 +7,12 @@ These functions work only inside kernels, on C-contiguous float32 rows, and chec
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 LANES = 16
+intrinsic: Any = extending.intrinsic  # kernels call the result without its first parameter
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 

@@ -17,7 +17,7 @@ def multiply(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
 
 @kernel
 def multiply_and_clamp(
-    left: np.ndarray, right: np.ndarray, bias: np.ndarray, floor: float, out: np.ndarray
+    left: np.ndarray, right: np.ndarray, bias: np.ndarray, floor: np.float32, out: np.ndarray
 ) -> None:
     """`out[:] = maximum(left @ right + bias[0], floor)`"""
     rows, columns = out.shape
@@ -33,7 +33,7 @@ def multiply_and_clamp(
 
 @kernel
 def _by_tiles(
-    left: np.ndarray, right: np.ndarray, bias: np.ndarray, floor: float, out: np.ndarray
+    left: np.ndarray, right: np.ndarray, bias: np.ndarray, floor: np.float32, out: np.ndarray
 ) -> None:
     """A tile that would pass an edge moves back, and computes some entries a second time."""
     rows, columns = out.shape

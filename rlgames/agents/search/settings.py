@@ -14,7 +14,7 @@ class HybridSettings(DqnSettings):
     search: Literal["gumbel", "puct"] = setting("gumbel", "The kind of tree search.", "play")
     simulations: int = setting(
         16,
-        "Search budget for each move when playing, up to 1,000; 0 is the network alone.",
+        "Search budget for each move in play, up to 1,000; 0 is the network alone.",
         "option",
         "play",
         ge=0,

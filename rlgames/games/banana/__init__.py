@@ -21,7 +21,11 @@ if TYPE_CHECKING:
 
 class Options(Settings):
     unity: str | None = setting(
-        None, "A Unity player to use in place of our simulator.", "option", "local", "resumable"
+        None,
+        "The path of a Unity player, to use in place of our simulator.",
+        "option",
+        "local",
+        "resumable",
     )
     unity_timeout: float = setting(
         30, "Seconds to wait for its every answer.", "local", "resumable", gt=0, le=3600

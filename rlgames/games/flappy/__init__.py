@@ -35,7 +35,8 @@ class Flappy(Game[Options]):
     players = {"scripted": "A planner that never crashes. It reads positions, not pixels."}  # noqa: RUF012
 
     def metrics(self, options: Options) -> tuple[Metric, ...]:
-        return Metric("pipes", _pipes), Metric("pipes_per_crash", _pipes, "per-failure"), CAPPED
+        pipes = Metric("pipes", _pipes, highest=options.max_pipes)
+        return pipes, Metric("pipes_per_crash", _pipes, "per-failure"), CAPPED
 
     def evaluation_episodes(self, options: Options) -> int:
         return 40 if options.backend == "builtin" else 5

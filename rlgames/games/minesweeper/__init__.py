@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
+import math
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from reward_schemes.minesweeper import CATALOG
 from rlgames.games.game import Game
 from rlgames.games.metrics import CAPPED, RETURN, Metric, total
-from rlgames.games.minesweeper.options import Architecture, Options
+from rlgames.games.minesweeper.options import (
+    NAMED_BOARDS,
+    Architecture,
+    Board,
+    Options,
+    parse_board,
+)
 
 if TYPE_CHECKING:
     from rlgames.agents.networks import Blueprint, Network
@@ -16,6 +24,7 @@ if TYPE_CHECKING:
     from rlgames.media.view import Controls, View
 
 TINY_BOARD, SMALL_BOARD, MEDIUM_BOARD = 16, 30, 128  # the most cells of each
+TABLES_BOARD = Board(4, 4, 4)
 
 
 class Minesweeper(Game[Options]):
@@ -46,6 +55,19 @@ class Minesweeper(Game[Options]):
         if cells <= TINY_BOARD:
             return "tiny"
         return None if cells <= SMALL_BOARD else "medium" if cells <= MEDIUM_BOARD else "large"
+
+    def pretrained(self, options: Options) -> Path:
+        """The table knows one game only. A network plays any board, and best a similar one."""
+        board = options.size
+        if (board, options.first_click, options.flood_fill) == (TABLES_BOARD, "safe", True):
+            return self.pretrained_folder / "4x4.safetensors"
+
+        def unlikeness(name: str) -> float:
+            other = parse_board(name)
+            size, mines = board.cells / other.cells, board.mines / other.mines
+            return abs(math.log(size)) + abs(math.log(mines))
+
+        return self.pretrained_folder / f"{min(NAMED_BOARDS, key=unlikeness)}.safetensors"
 
     def impossible_events(self, options: Options) -> set[str]:
         return {"reopen"} if options.masking else set()
