@@ -102,7 +102,12 @@ def as_typed(value: Any) -> str:
 def print_evaluation(evaluation: Evaluation) -> None:
     lineup = evaluation.lineup
     say(f"{lineup.game.title}: {evaluation.episodes:,} episodes, seed {evaluation.seed}", "bold")
-    settings = evaluation.settings
+    of_this_machine = lineup.options.marked("local")
+    settings = {
+        key: value
+        for key, value in evaluation.settings.items()
+        if key not in of_this_machine or value != type(lineup.options).model_fields[key].default
+    }
     if evaluation.epsilon:
         settings["epsilon"] = evaluation.epsilon
     has_terms = bool(evaluation.players[0].terms)

@@ -59,7 +59,8 @@ def _with_progress(study: Study, conduct: Conduct) -> Ranking:
     ) -> None:
         status.update(f"Training: {done} of {total} trials done")
         if latest is None:
-            plan = f"{len(study.setups)} set-ups x {study.seeds} seeds of {config.agent}"
+            seeds = "1 seed" if study.seeds == 1 else f"{study.seeds} seeds"
+            plan = f"{len(study.setups)} set-ups x {seeds} of {config.agent}"
             say(f"{plan}, preset {config.preset}, in {folder}", "bold", err)
             for note in [*study.notes, *[f"{done} trials were done already."] * bool(done)]:
                 say(note, console=err)

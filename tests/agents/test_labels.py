@@ -22,8 +22,9 @@ def test_exact_odds_are_the_frequency_of_safety():
     *_, state, labels = labels_after_one_click(3000)
     alike = (state["shown"][:, 0] == 1) & (state["shown"][:, 1:] == -1).all(axis=1)
     assert alike.sum() > 1000
-    assert labels.chances[alike][:, 1] == pytest.approx(2 / 3, abs=1e-3)
-    assert torch.allclose(labels.safe[alike].float().mean(0), labels.chances[alike][0], atol=0.05)
+    safe, chances = labels.safe[alike, 1:].float(), labels.chances[alike, 1:]
+    assert chances[:, 0] == pytest.approx(2 / 3, abs=1e-3)
+    assert torch.allclose(safe.mean(dim=0), chances[0], atol=0.05)
 
 
 def test_dense_rewards_are_what_each_action_pays_and_disturb_no_game():
