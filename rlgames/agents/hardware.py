@@ -10,8 +10,8 @@ from torch import Tensor
 from rlgames.errors import UserError
 
 _CORES = torch.get_num_threads()
-# A forward pass of this many operations makes an update of about 4 ms on a CPU core. A GPU needs
-# about as long merely to launch an update's kernels.
+# A forward pass of this many operations makes an update of about 4 ms on a CPU core. By our
+# estimate, a GPU needs about as long merely to launch an update's kernels.
 OPERATIONS_FOR_A_GPU = 5e7
 
 

@@ -3,6 +3,7 @@
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
 from report import isolated, show
 from rlgames.experiments.evaluate import evaluate
@@ -10,24 +11,33 @@ from rlgames.games import find_game
 from rlgames.settings.layers import resolve
 from rlgames.training.loop import train
 
-# The shorter run fills its replay. No schedule may change the work that a step takes.
-STEADY = {"warmup": 256, "validation_episodes": 2, "threads": 1}
+# The shorter run fills its replay. Each step must be the same work, so there is no warm-up, and no
+# validation, whose games grow longer as the agent learns.
+STEADY = {"warmup": 0, "validate_every": 10**9, "validation_episodes": 1, "threads": 1}
 TRAININGS = {
     "banana": (76_800, {"replay_size": 60_000}),
     "minesweeper": (7680, {"replay_size": 6000}),
-    "flappy": (1920, {"replay_size": 1500, "warmup": 32, "snapshots": False}),
+    "flappy": (1920, {"replay_size": 1500, "snapshots": False}),
     "pvz": (3840, {"replay_size": 3000, "search_buffer": 1000, "search_share": 0.3}),
 }
 EPISODES = 500
 
 
+def _repeats(times):
+    """A run of two seconds is at the mercy of the machine's other tenants."""
+    return 3 if times == 1 else 1
+
+
 def training_seconds(game, times):
     steps, settings = TRAININGS[game]
     with tempfile.TemporaryDirectory() as folder:
-        for name, budget in (("warm-up", steps // 5), ("timed", times * steps)):
-            layers = STEADY, settings, {"steps": budget, "validate_every": steps}
-            run = train(resolve(find_game(game), *layers), Path(folder, name))
-    return run.seconds
+        runs = [
+            train(
+                resolve(find_game(game), STEADY, settings, {"steps": budget}), Path(folder, str(n))
+            )
+            for n, budget in enumerate([steps // 5, *[times * steps] * _repeats(times)])
+        ]
+    return median(run.seconds for run in runs[1:])  # the first one loads the code
 
 
 def evaluation_seconds(game, times):

@@ -37,9 +37,10 @@ def unpack(stored: Tensor) -> Labels:
 
 def _every_reward(config: Config, simulator: Simulator, state: np.ndarray) -> np.ndarray:
     """Each action, tried on its own copy of the game."""
-    actions = simulator.action_count
+    actions = np.arange(simulator.action_count)
+    rewards = np.empty((len(state), len(actions)))
     opaque = state.view((np.void, state.itemsize))  # copies far faster than a record
-    copies = np.repeat(opaque, actions).view(state.dtype)
-    events = simulator.step(copies, np.tile(np.arange(actions), len(state)))
-    rewards = config.reward(events, 0.0).reshape(len(state), actions)
+    for row in range(len(state)):  # the copies of all games at once could take gigabytes
+        copies = opaque[row : row + 1].repeat(len(actions)).view(state.dtype)
+        rewards[row] = config.reward(simulator.step(copies, actions), 0.0)
     return rewards.clip(-1, 1) if config.learner.clip_reward else rewards

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from rlgames.games.simulator import Simulator
     from rlgames.media.view import Controls, View
 
-TINY_BOARD, SMALL_BOARD, MEDIUM_BOARD = 16, 30, 128  # the most cells of each
+TINY_BOARD, SMALL_BOARD, MEDIUM_BOARD, EXPERT_BOARD = 16, 30, 128, 480  # the most cells of each
 TABLES_BOARD = Board(4, 4, 4)
 
 
@@ -48,6 +48,8 @@ class Minesweeper(Game[Options]):
 
     def evaluation_episodes(self, options: Options) -> int:
         cells = options.size.cells
+        if cells > EXPERT_BOARD:  # a network's work grows with both the cells and the clicks
+            return max(20, 500 * EXPERT_BOARD**2 // cells**2)
         return 20_000 if cells <= SMALL_BOARD else 2000 if cells <= MEDIUM_BOARD else 500
 
     def variant(self, options: Options) -> str | None:
