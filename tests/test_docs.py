@@ -51,4 +51,5 @@ def test_links_lead_somewhere():
             assert path.exists(), (page.name, target)
             if anchor:
                 headings = re.findall(r"^#+ (.+)", path.read_text("utf-8"), re.MULTILINE)
-                assert anchor in [each.lower().replace(" ", "-") for each in headings], page.name
+                anchors = [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+                assert anchor in anchors, page.name
