@@ -8,6 +8,7 @@ from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
+from rlgames.agents.hardware import use_threads
 from rlgames.agents.player import Player
 from rlgames.chance import Stream
 from rlgames.settings.schedule import Clock
@@ -53,10 +54,9 @@ class Games(VecEnv):
         for row in np.flatnonzero(done):
             last_frames = np.concatenate([frames[row], step.next_observations[row][None]])
             last_arrivals = np.append(arrivals[row], self.actions[row])
+            (last,) = encode(self.config, last_frames[None], last_arrivals[None])
             infos[row] = {
-                "terminal_observation": encode(self.config, last_frames[None], last_arrivals[None])[
-                    0
-                ],
+                "terminal_observation": last,
                 "TimeLimit.truncated": not step.events["terminated"][row],
             }
         return self.reset(), step.rewards.astype(np.float32), done, infos
@@ -107,7 +107,7 @@ def dqn(config):
     """Its DQN under each of our settings that it has. Its target update is soft, as ours is."""
     ours, envs, sizes = config.learner, config.run.envs, config.architecture
     pixels = config.game.name == "flappy"
-    torch.set_num_threads(config.run.threads or torch.get_num_threads())
+    use_threads(config.run.threads)
     network = (
         {"features_extractor_kwargs": {"features_dim": sizes.units}}
         if pixels
@@ -135,7 +135,7 @@ def dqn(config):
 
 
 def ppo(config, envs, threads, network, **settings):
-    torch.set_num_threads(threads or torch.get_num_threads())
+    use_threads(threads)
     games, gamma = Games(config, envs), step_discount(config)
     masked = games.rollout.simulator.has_masks
     if config.learner.scale_rewards:
