@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from rlgames.games import Game
-from rlgames.settings.layers import parse_assignments
+from rlgames.runs.layers import parse_assignments
 
 from . import options
 from .options import option

@@ -16,11 +16,13 @@ def command(
         str | None, option(metavar="A,B,FILE", help="Schemes and files. Default: all built-in.")
     ] = None,
     *,
-    conduct: studies.Conduct,
+    study_options: studies.StudyOptions,
     training: options.Training,
     **settings: Any,
 ) -> None:
     from rlgames.experiments.compare import reward_study
 
     names = [name.strip() for name in (rewards or "").split(",") if name.strip()]
-    conduct.run(reward_study(game, names, conduct.seeds, training.layers(game, settings)))
+    study_options.run(
+        reward_study(game, names, study_options.seeds, training.layers(game, settings))
+    )

@@ -24,9 +24,9 @@ def command(
     csv: Annotated[Path | None, option(metavar="FILE", help="Also write the table as CSV.")] = None,
     **settings: Any,
 ) -> None:
+    from rlgames.core.storage import replacing
     from rlgames.experiments.evaluate import evaluate
     from rlgames.experiments.tables import write_csv
-    from rlgames.storage import replacing
 
     changes = options.changes(assignments, reward=reward, **settings)
     with replacing(csv) if csv else nullcontext() as draft, err.status("Playing..."):

@@ -21,8 +21,8 @@ def command(
     assignments: options.Assignments = None,
     **settings: Any,
 ) -> None:
-    from rlgames.experiments.lineup import line_up, without_search
     from rlgames.interop.onnx_export import export
+    from rlgames.runs.lineup import line_up, without_search
 
     changes = without_search(game, options.changes(assignments, **settings))
     with err.status("Exporting..."):

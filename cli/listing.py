@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from rlgames.agents.kinds import AGENTS
+from rlgames.core.settings import Settings
 from rlgames.games import Game, all_games, find_game
-from rlgames.settings.base import Settings
-from rlgames.settings.config import Table
-from rlgames.settings.layers import read_presets, resolve
-from rlgames.settings.run import RunSettings
+from rlgames.runs.config import Table
+from rlgames.runs.layers import read_presets, resolve
+from rlgames.runs.registry import AGENTS
+from rlgames.runs.settings import RunSettings
 
 from .output import as_typed, describe_settings, out, say, table
 

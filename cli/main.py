@@ -53,7 +53,7 @@ def main() -> None:
         app()
     except (ValueError, OSError) as error:
         from reward_schemes import SchemeError
-        from rlgames.errors import UserError
+        from rlgames.core.errors import UserError
 
         if not isinstance(error, UserError | SchemeError | OSError):
             raise

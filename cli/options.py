@@ -8,8 +8,8 @@ from typing import Annotated, Any
 import typer
 
 from rlgames.games import Game
-from rlgames.settings.config import Table
-from rlgames.settings.layers import parse_assignments, read_config
+from rlgames.runs.config import Table
+from rlgames.runs.layers import parse_assignments, read_config
 
 
 def option(*flags: str, metavar: str | None = None, help: str, **extra: Any) -> Any:

@@ -13,9 +13,9 @@ from rich.table import Table
 from rich.text import Text
 
 if TYPE_CHECKING:
+    from rlgames.core.metrics import Metric
     from rlgames.experiments.evaluate import Evaluation, Standing
     from rlgames.experiments.statistics import Estimate
-    from rlgames.games.metrics import Metric
 
 out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)

@@ -80,7 +80,7 @@ def _declared(function: Any) -> list[inspect.Parameter]:
 
 
 def _option_fields(game: Game, trains: bool) -> list[tuple[str, str, FieldInfo]]:
-    from rlgames.agents.kinds import AGENTS
+    from rlgames.runs.registry import AGENTS
 
     found = dict.fromkeys(game.options.marked("option"), (game.title, game.options))
     for settings in (AGENTS[agent].settings for agent in game.agents):

@@ -27,8 +27,8 @@ def command(
     assignments: options.Assignments = None,
     **settings: Any,
 ) -> None:
-    from rlgames.experiments.lineup import line_up
     from rlgames.media.window import play
+    from rlgames.runs.lineup import line_up
 
     lineup = line_up(game, [player] if player else [], options.changes(assignments, **settings))
     print_notes(lineup.notes)

@@ -16,7 +16,7 @@ from rich.table import Table
 from .output import number, out, say
 
 if TYPE_CHECKING:
-    from rlgames.training.loop import Progress
+    from rlgames.runs.loop import Progress
 
 LINE_SECONDS = 10
 

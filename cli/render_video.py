@@ -20,8 +20,8 @@ def command(
     assignments: options.Assignments = None,
     **settings: Any,
 ) -> None:
-    from rlgames.experiments.lineup import line_up, line_up_one
     from rlgames.media.video import render_video
+    from rlgames.runs.lineup import line_up, line_up_one
 
     changes = options.changes(assignments, **settings)
     lineup = line_up(game, players, changes) if players else line_up_one(game, changes)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class Conduct:
+class StudyOptions:
     """The options that say how a study runs."""
 
     seeds: Annotated[int | None, option(metavar="N", help="How many seeds each set-up gets.")] = (
@@ -48,7 +48,7 @@ class Conduct:
             raise typer.Exit(1)
 
 
-def _with_progress(study: Study, conduct: Conduct) -> Ranking:
+def _with_progress(study: Study, study_options: StudyOptions) -> Ranking:
     from rlgames.experiments.study import Execution, run_study
 
     config = study.first
@@ -71,7 +71,9 @@ def _with_progress(study: Study, conduct: Conduct) -> Ranking:
         say(f"[{done}/{total}] {trial.name}, seed {trial.config.run.seed}: {outcome}", console=err)
 
     with err.status("Checking the settings") as status:
-        return run_study(study, Execution(conduct.out, conduct.workers, conduct.ray), report)
+        return run_study(
+            study, Execution(study_options.out, study_options.workers, study_options.ray), report
+        )
 
 
 def _print_ranking(ranking: Ranking, header: str) -> None:

@@ -18,11 +18,13 @@ def command(
     ] = False,
     reward: options.Reward = None,
     *,
-    conduct: studies.Conduct,
+    study_options: studies.StudyOptions,
     training: options.Training,
     **settings: Any,
 ) -> None:
     from rlgames.experiments.sweep import parse_variations, sweep_study
 
     layers = training.layers(game, {**settings, "reward": reward})
-    conduct.run(sweep_study(game, parse_variations(vary), one_at_a_time, conduct.seeds, layers))
+    study_options.run(
+        sweep_study(game, parse_variations(vary), one_at_a_time, study_options.seeds, layers)
+    )

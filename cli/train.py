@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
-from rlgames.errors import UserError
+from rlgames.core.errors import UserError
 from rlgames.games import Game
-from rlgames.settings.config import Config
+from rlgames.runs.config import Config
 
 from . import options
 from .options import option
@@ -33,7 +33,7 @@ def command(
     tensorboard: Annotated[bool, option("--tensorboard", help="Also log for TensorBoard.")] = False,
     **settings: Any,
 ) -> None:
-    from rlgames.training.resume import new_config, resumed_config
+    from rlgames.runs.resume import new_config, resumed_config
 
     if resume and out and resume.resolve() != out.resolve():
         raise UserError("a resumed run stays in its folder, so leave out --out")
@@ -42,8 +42,8 @@ def command(
     )
     chosen = resumed_config(game, resume, *layers) if resume else new_config(game, *layers)
 
-    from rlgames.experiments.conclusion import conclude
-    from rlgames.training.loop import train
+    from rlgames.reports.conclusion import conclude
+    from rlgames.runs.loop import train
 
     _announce(chosen)
     with showing_progress() as report:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
-from rlgames.errors import UserError
+from rlgames.core.errors import UserError
 from rlgames.games import all_games
 
 if TYPE_CHECKING:

@@ -8,20 +8,20 @@ from typing import Any
 import pandas as pd
 
 from reward_schemes import RewardScheme
-from rlgames.errors import UserError
+from rlgames.core.errors import UserError
 from rlgames.experiments import audit, compare
 from rlgames.experiments import evaluate as evaluation
 from rlgames.experiments import sweep as sweeps
-from rlgames.experiments.conclusion import conclude
-from rlgames.experiments.lineup import Choice, line_up, without_search
 from rlgames.experiments.study import Execution, Study, run_study
 from rlgames.games import Game, find_game
 from rlgames.interop.callables import CallablePlayer, Policy
-from rlgames.settings.config import Table
-from rlgames.settings.layers import read_config
-from rlgames.training import loop
-from rlgames.training.policy_file import PRETRAINED, SavedPolicy, means_pretrained
-from rlgames.training.resume import new_config, resumed_config
+from rlgames.reports.conclusion import conclude
+from rlgames.runs import loop
+from rlgames.runs.config import Table
+from rlgames.runs.layers import read_config
+from rlgames.runs.lineup import Choice, line_up, without_search
+from rlgames.runs.policy_file import PRETRAINED, SavedPolicy, means_pretrained
+from rlgames.runs.resume import new_config, resumed_config
 
 Location = str | PathLike[str]
 

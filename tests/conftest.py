@@ -72,7 +72,7 @@ def toy(monkeypatch):
 @pytest.fixture(scope="session")
 def trained(tmp_path_factory):
     """The folder of a tiny run, trained once for all the tests that only read it."""
-    from rlgames.training.loop import train
+    from rlgames.runs.loop import train
     from support import tiny
 
     folders = {}

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from reward_schemes import RewardScheme
-from rlgames.agents.player import RandomPlayer
-from rlgames.chance import Stream
+from rlgames.core.episodes import play_episodes
+from rlgames.core.player import RandomPlayer
+from rlgames.core.randomness import Stream
+from rlgames.core.rollout import Rollout
 from rlgames.games import all_games, find_game
-from rlgames.settings.layers import resolve
-from rlgames.training.episodes import play_episodes
-from rlgames.training.rollout import Rollout
-from rlgames.training.trainer import Trainer
+from rlgames.runs.layers import resolve
+from rlgames.runs.trainer import Trainer
 
 GAMES = list(all_games())
 ROOT = Path(__file__).parents[1]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 def test_a_cached_kernel_follows_a_change_in_what_it_calls():
-    header = "from rlgames.compiled import kernel\n"
+    header = "from rlgames.core.kernels import kernel\n"
     Path("caller.py").write_text(
         f"{header}from callee import base\n@kernel\ndef more():\n return base() + 1\n"
     )

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 import rlgames
-from rlgames.experiments.lineup import line_up
 from rlgames.games import all_games, find_game
-from rlgames.settings.layers import resolve
-from rlgames.training.policy_file import SavedPolicy
-from rlgames.training.resume import new_config
+from rlgames.runs.layers import resolve
+from rlgames.runs.lineup import line_up
+from rlgames.runs.policy_file import SavedPolicy
+from rlgames.runs.resume import new_config
 from support import GAMES
 
 FILES = [file for game in all_games().values() for file in game.pretrained_folder.glob("*")]

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rlgames.training.policy_file import SavedPolicy
+from rlgames.runs.policy_file import SavedPolicy
 from support import rollout_of
 
 RUNS = sorted(Path(__file__).parent.glob("released/*/*/"))

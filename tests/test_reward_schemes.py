@@ -6,7 +6,7 @@ import pytest
 from reward_schemes import RewardScheme, SchemeError
 from reward_schemes.banana import CATALOG
 from reward_schemes.files import as_table, find_scheme, from_table
-from rlgames.agents.player import RandomPlayer
+from rlgames.core.player import RandomPlayer
 from rlgames.experiments.accounting import account
 from rlgames.games import find_game
 from support import GAMES, simulator_of

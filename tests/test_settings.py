@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from rlgames.core.schedule import Clock, Schedule
 from rlgames.games import find_game
-from rlgames.settings.layers import parse_assignments, read_config, resolve
-from rlgames.settings.schedule import Clock, Schedule
+from rlgames.runs.layers import parse_assignments, read_config, resolve
 
 BANANA = find_game("banana")
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from reward_schemes import Events, RewardScheme
-from rlgames.agents.player import Player
-from rlgames.games.metrics import Totals
-from rlgames.games.simulator import Simulator
-from rlgames.training.episodes import play_episodes
+from rlgames.core.episodes import play_episodes
+from rlgames.core.metrics import Totals
+from rlgames.core.player import Player
+from rlgames.core.simulator import Simulator
 
 Terms = dict[str, np.ndarray]  # each term's sum in each episode
 

@@ -11,16 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from rlgames.agents.player import RandomPlayer
-from rlgames.errors import require_within
+from rlgames.core.errors import require_within
+from rlgames.core.metrics import RETURN, Metric
+from rlgames.core.player import RandomPlayer
 from rlgames.experiments.accounting import Account, Terms, account, means
 from rlgames.experiments.compare import study_base
 from rlgames.experiments.evaluate import Standing
 from rlgames.experiments.statistics import differ, estimate, student
 from rlgames.games import Game
-from rlgames.games.metrics import RETURN, Metric
-from rlgames.settings.config import Config
-from rlgames.settings.run import MOST_EPISODES
+from rlgames.runs.config import Config
+from rlgames.runs.settings import MOST_EPISODES
 
 DISCOUNTED = Metric("discounted_return", RETURN.measure, lowest=-np.inf)
 MOST_DEFAULT_EPISODES = 1000

@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 from reward_schemes import RewardScheme
-from rlgames.errors import UserError
+from rlgames.core.errors import UserError
 from rlgames.experiments.study import Study
 from rlgames.games import Game
-from rlgames.settings.config import Config
-from rlgames.settings.layers import amend, choose_reward
-from rlgames.training.resume import new_config
+from rlgames.runs.config import Config
+from rlgames.runs.layers import amend, choose_reward
+from rlgames.runs.resume import new_config
 
 
 def reward_study(

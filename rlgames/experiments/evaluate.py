@@ -7,22 +7,22 @@ from typing import Any
 
 import pandas as pd
 
-from rlgames.agents.player import ExploringPlayer
-from rlgames.errors import require_within
+from rlgames.core.episodes import play_episodes
+from rlgames.core.errors import require_within
+from rlgames.core.metrics import Metric
+from rlgames.core.player import ExploringPlayer
 from rlgames.experiments.accounting import account, means
-from rlgames.experiments.lineup import (
+from rlgames.experiments.statistics import Estimate, estimate
+from rlgames.experiments.tables import metric_columns
+from rlgames.games import Game
+from rlgames.runs.lineup import (
     Choice,
     Lineup,
     built_in_players,
     line_up,
     line_up_with_latest,
 )
-from rlgames.experiments.statistics import Estimate, estimate
-from rlgames.experiments.tables import metric_columns
-from rlgames.games import Game
-from rlgames.games.metrics import Metric
-from rlgames.settings.run import LARGEST_SEED, MOST_EPISODES
-from rlgames.training.episodes import play_episodes
+from rlgames.runs.settings import LARGEST_SEED, MOST_EPISODES
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rlgames.core.metrics import RETURN, Metric
+from rlgames.core.storage import replacing
 from rlgames.experiments.evaluate import Standing, evaluate
-from rlgames.experiments.plots import plot_bands
 from rlgames.experiments.statistics import Estimate, differ, student
 from rlgames.experiments.tables import metric_columns, write_csv
 from rlgames.experiments.trials import Result, Trial
-from rlgames.games.metrics import RETURN, Metric
-from rlgames.settings.config import Config
-from rlgames.storage import replacing
+from rlgames.reports.plots import plot_bands
+from rlgames.runs.config import Config
 
 Finished = Sequence[tuple[Trial, Result]]
 

@@ -8,13 +8,13 @@ import tempfile
 from collections.abc import Generator, Sequence
 from pathlib import Path
 
-from rlgames.errors import UserError, import_extra
+from rlgames.core.errors import UserError, import_extra
+from rlgames.core.storage import replacing
 from rlgames.experiments.local_executor import ATTEMPTS, Outcome
 from rlgames.experiments.trials import Result, Trial, run_trial
-from rlgames.settings.config import Config
-from rlgames.settings.layers import amend
-from rlgames.storage import replacing
-from rlgames.training.run_folder import RunFolder, make_folder
+from rlgames.runs.config import Config
+from rlgames.runs.layers import amend
+from rlgames.runs.run_folder import RunFolder, make_folder
 
 Files = dict[str, bytes]
 

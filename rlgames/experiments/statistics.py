@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from rlgames.games.metrics import Metric, Totals
+from rlgames.core.metrics import Metric, Totals
 
 TAIL = 0.025
 

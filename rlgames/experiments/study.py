@@ -12,16 +12,16 @@ from pathlib import Path
 
 import filelock
 
-from rlgames.errors import UserError, require_within
+from rlgames.core.errors import UserError, require_within
+from rlgames.core.storage import replacing
 from rlgames.experiments.local_executor import run_locally
 from rlgames.experiments.ranking import Ranking, rank, save_ranking
 from rlgames.experiments.ray_executor import run_on_ray
 from rlgames.experiments.trials import Result, Trial
-from rlgames.settings.config import Config
-from rlgames.settings.layers import amend
-from rlgames.storage import replacing
-from rlgames.training.run_folder import RUNS, make_folder
-from rlgames.training.trainer import Trainer
+from rlgames.runs.config import Config
+from rlgames.runs.layers import amend
+from rlgames.runs.run_folder import RUNS, make_folder
+from rlgames.runs.trainer import Trainer
 
 MOST_SETUPS, MOST_TRIALS = 64, 1000
 PLAN_FILE = "study.json"

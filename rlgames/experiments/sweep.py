@@ -7,12 +7,12 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from rlgames.errors import UserError
+from rlgames.core.errors import UserError
 from rlgames.experiments.compare import study_base
 from rlgames.experiments.study import MOST_SETUPS, Study
 from rlgames.games import Game
-from rlgames.settings.config import Config
-from rlgames.settings.layers import as_layer, parse_value
+from rlgames.runs.config import Config
+from rlgames.runs.layers import as_layer, parse_value
 
 FIXED = {"seed": "use --seeds", "game": "run one sweep for each game", "threads": "trials take one"}
 OUTER_COMMA = re.compile(r",(?![^\[{]*[\]}])")  # not inside a list or a table

@@ -7,13 +7,13 @@ from contextlib import closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from rlgames.errors import UserError
-from rlgames.settings.config import Config
-from rlgames.storage import replacing
-from rlgames.training.episodes import play_episodes
-from rlgames.training.loop import train
-from rlgames.training.policy_file import SavedPolicy
-from rlgames.training.run_folder import RunFolder, make_folder
+from rlgames.core.episodes import play_episodes
+from rlgames.core.errors import UserError
+from rlgames.core.storage import replacing
+from rlgames.runs.config import Config
+from rlgames.runs.loop import train
+from rlgames.runs.policy_file import SavedPolicy
+from rlgames.runs.run_folder import RunFolder, make_folder
 
 
 @dataclass(frozen=True)

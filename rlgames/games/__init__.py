@@ -4,8 +4,8 @@ import importlib
 import pkgutil
 
 from reward_schemes.scheme import unknown
-from rlgames.errors import UserError
-from rlgames.games.game import Game
+from rlgames.core.errors import UserError
+from rlgames.core.game import Game
 
 __all__ = ["Game", "all_games", "find_game"]
 

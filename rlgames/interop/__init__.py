@@ -1,1 +1,1 @@
-"""Bridges to other libraries and file formats."""
+"""Our games and policies, for other libraries: Gymnasium and ONNX."""

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from rlgames.agents.player import NO_ACTION, Player, Turn
-from rlgames.chance import derive
-from rlgames.errors import UserError
-from rlgames.games.simulator import Simulator
+from rlgames.core.errors import UserError
+from rlgames.core.player import NO_ACTION, Player, Turn
+from rlgames.core.randomness import derive
+from rlgames.core.simulator import Simulator
 
 
 class CallablePlayer(Player):
@@ -28,7 +28,7 @@ class CallablePlayer(Player):
         )
 
     def act(self, turn: Turn) -> np.ndarray:
-        if turn.arrivals[0, -1] == NO_ACTION and hasattr(self.choose, "reset"):
+        if turn.previous_actions[0, -1] == NO_ACTION and hasattr(self.choose, "reset"):
             self.choose.reset()
         arguments = (turn.observations[0].copy(), turn.masks[0].copy())
         chosen = self.choose(*arguments[: 1 + self.takes_mask])
@@ -54,7 +54,7 @@ class Policy:
 
     def reset(self) -> None:
         self._frames: list[np.ndarray] = []
-        self._arrivals = [NO_ACTION] * self.player.history
+        self._previous_actions = [NO_ACTION] * self.player.history
         self._calls = 0
 
     def __call__(self, observation: Any, mask: Any = None) -> int:
@@ -72,8 +72,12 @@ class Policy:
         self._calls += 1
         keys = np.array([derive(np.uint64(0), self._calls)], np.uint64)
         turn = Turn(
-            np.array([self._frames]), np.array([self._arrivals]), legal[None], keys, np.empty(1)
+            np.array([self._frames]),
+            np.array([self._previous_actions]),
+            legal[None],
+            keys,
+            np.empty(1),
         )
         action = int(self.player.act(turn)[0])
-        self._arrivals = [*self._arrivals[1:], action]
+        self._previous_actions = [*self._previous_actions[1:], action]
         return action

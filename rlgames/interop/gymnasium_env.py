@@ -9,10 +9,10 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from reward_schemes import Events, RewardScheme
-from rlgames.errors import UserError
+from rlgames.core.errors import UserError
 from rlgames.games import find_game
-from rlgames.settings.config import require_known_keys, validated
-from rlgames.settings.layers import choose_reward
+from rlgames.runs.config import require_known_keys, validated
+from rlgames.runs.layers import choose_reward
 
 Info = dict[str, Any]
 RENDER_MODES = ["rgb_array", "human"]
@@ -52,8 +52,9 @@ class _Games:
         """One game's frame as an array; in the mode `human`, it goes to a window instead."""
         if self.view is None:
             return None
-        from rlgames.media import canvas, window  # noqa: I001 (before pygame, to silence it)
-        from rlgames.media.view import Scene
+        from rlgames.drawing import canvas  # noqa: I001 (before pygame, to silence it)
+        from rlgames.media import window
+        from rlgames.drawing.view import Scene
         import pygame
 
         state = self.state[row : row + 1]

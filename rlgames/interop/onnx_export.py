@@ -10,12 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rlgames.agents.player import ExploringPlayer, Player, Turn
-from rlgames.chance import Stream
-from rlgames.errors import UserError, import_extra
-from rlgames.experiments.lineup import Lineup
-from rlgames.storage import replacing
-from rlgames.training.rollout import Rollout
+from rlgames.core.errors import UserError, import_extra
+from rlgames.core.player import ExploringPlayer, Player, Turn
+from rlgames.core.randomness import Stream
+from rlgames.core.rollout import Rollout
+from rlgames.core.storage import replacing
+from rlgames.runs.lineup import Lineup
 
 INPUTS, OUTPUTS = ("observations", "previous_actions", "masks"), ("actions", "preferences")
 CHECK_GAMES, CHECK_STEPS = 16, 64
@@ -27,8 +27,10 @@ class _Chooser(nn.Module):
         super().__init__()
         self.network = network
 
-    def forward(self, frames: Tensor, arrivals: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
-        preferences = self.network(frames, arrivals, masks).masked_fill(~masks, -torch.inf)
+    def forward(
+        self, frames: Tensor, previous_actions: Tensor, masks: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        preferences = self.network(frames, previous_actions, masks).masked_fill(~masks, -torch.inf)
         return preferences.argmax(dim=1), preferences
 
 
@@ -44,7 +46,7 @@ def export(lineup: Lineup, path: Path) -> int:
     runtime = import_extra("onnxruntime", "onnx")
     with replacing(path) as draft:
         turn = _positions(lineup, entrant.player)
-        inputs = (turn.frames, turn.arrivals, turn.masks)
+        inputs = (turn.frames, turn.previous_actions, turn.masks)
         _write(
             _Chooser(network).eval(), tuple(torch.from_numpy(each[:3]) for each in inputs), draft
         )

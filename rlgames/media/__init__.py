@@ -1,5 +1,3 @@
 """Windows and videos."""
 
-import os
-
-os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")  # standard output may be JSON
+import rlgames.drawing  # noqa: F401 (before pygame, to silence it)

@@ -5,17 +5,17 @@ from collections.abc import Iterator
 import numpy as np
 
 from reward_schemes import RewardScheme
-from rlgames.agents.player import NO_ACTION
-from rlgames.chance import Stream
-from rlgames.experiments.lineup import Entrant
-from rlgames.games.simulator import Simulator
-from rlgames.media.view import Controls, Scene, View
-from rlgames.training.rollout import Rollout
+from rlgames.core.player import NO_ACTION
+from rlgames.core.randomness import Stream
+from rlgames.core.rollout import Rollout
+from rlgames.core.simulator import Simulator
+from rlgames.drawing.view import Controls, Scene, View
+from rlgames.runs.lineup import Entrant
 
 END_SECONDS = 1.5  # for which the end of an episode stays on screen
 
 
-class Performance:
+class Playback:
     """One player in the episodes that `evaluate` would give it, one after another."""
 
     def __init__(

@@ -10,14 +10,14 @@ import numpy as np
 from pygame import Surface
 from threadpoolctl import threadpool_limits
 
-from rlgames.errors import UserError, require_within
-from rlgames.experiments.lineup import Lineup
-from rlgames.media.canvas import NIGHT, new_frame, pixels
+from rlgames.core.errors import UserError, require_within
+from rlgames.core.storage import replacing
+from rlgames.drawing.canvas import NIGHT, new_frame, pixels
+from rlgames.drawing.view import Scene
 from rlgames.media.encoders import write_gif, write_mp4
-from rlgames.media.scenes import END_SECONDS, Performance
-from rlgames.media.view import Scene
-from rlgames.settings.run import LARGEST_SEED
-from rlgames.storage import replacing
+from rlgames.media.scenes import END_SECONDS, Playback
+from rlgames.runs.lineup import Lineup
+from rlgames.runs.settings import LARGEST_SEED
 
 WRITERS = {".mp4": write_mp4, ".gif": write_gif}
 MOST_PLAYERS = 8
@@ -46,16 +46,16 @@ def render_video(
 
     def film(stride: int) -> Iterator[np.ndarray]:
         with ExitStack() as stack:
-            performances = []
+            playbacks = []
             for entrant in lineup.entrants:
                 simulator = game.watched_simulator(entrant.options, live=False)
                 stack.callback(simulator.close)
                 own_view = game.view(entrant.options)
-                performances.append(Performance(entrant, simulator, own_view, seed, overlay))
-            sheet, panes = _sheet(view.canvas_size(overlay), len(performances))
-            for scenes in itertools.islice(_in_step(performances), 0, count, stride):
-                for performance, pane, scene in zip(performances, panes, scenes, strict=True):
-                    performance.view.draw(pane, scene)
+                playbacks.append(Playback(entrant, simulator, own_view, seed, overlay))
+            sheet, panes = _sheet(view.canvas_size(overlay), len(playbacks))
+            for scenes in itertools.islice(_in_step(playbacks), 0, count, stride):
+                for playback, pane, scene in zip(playbacks, panes, scenes, strict=True):
+                    playback.view.draw(pane, scene)
                 yield pixels(sheet)
 
     # One game at a time is too little to share among threads, and the encoder can use the cores.
@@ -75,12 +75,12 @@ def _sheet(size: tuple[int, int], count: int) -> tuple[Surface, list[Surface]]:
     return sheet, [sheet.subsurface(corner, size) for corner in corners]
 
 
-def _in_step(performances: list[Performance]) -> Iterator[list[Scene]]:
+def _in_step(playbacks: list[Playback]) -> Iterator[list[Scene]]:
     """A player who finishes an episode early stays on its last scene until all have finished."""
     while True:
-        episodes = [performance.episode() for performance in performances]
+        episodes = [playback.episode() for playback in playbacks]
         scenes = [next(episode) for episode in episodes]
         while not all(scene.over for scene in scenes):
             yield scenes
             scenes = [next(episode, last) for episode, last in zip(episodes, scenes, strict=True)]
-        yield from itertools.repeat(scenes, round(END_SECONDS * performances[0].view.fps))
+        yield from itertools.repeat(scenes, round(END_SECONDS * playbacks[0].view.fps))

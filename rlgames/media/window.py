@@ -8,12 +8,12 @@ from contextlib import closing
 import pygame
 from pygame import Surface
 
-from rlgames.errors import UserError, require_within
-from rlgames.experiments.lineup import Entrant, Lineup
-from rlgames.media.canvas import GOLD, MUTED, NIGHT, text
-from rlgames.media.scenes import END_SECONDS, Performance
-from rlgames.media.view import Controls, Scene
-from rlgames.settings.run import LARGEST_SEED
+from rlgames.core.errors import UserError, require_within
+from rlgames.drawing.canvas import GOLD, MUTED, NIGHT, text
+from rlgames.drawing.view import Controls, Scene
+from rlgames.media.scenes import END_SECONDS, Playback
+from rlgames.runs.lineup import Entrant, Lineup
+from rlgames.runs.settings import LARGEST_SEED
 
 FOOTER = 44
 SPEEDS = (0.125, 0.25, 0.5, 1, 2, 4, 8, 16)
@@ -48,21 +48,21 @@ def play(lineup: Lineup, seed: int = 0, overlay: bool | None = None) -> None:
     overlay = view.overlay_by_default if overlay is None else overlay
     with closing(game.watched_simulator(entrant.options, live=True)) as simulator:
         try:
-            Window(Performance(entrant, simulator, view, seed, overlay), game.title).run()
+            Window(Playback(entrant, simulator, view, seed, overlay), game.title).run()
         finally:
             pygame.display.quit()
 
 
 class Window:
-    def __init__(self, performance: Performance, title: str) -> None:
-        self.performance, self.view, self.title = performance, performance.view, f"rlgames: {title}"
-        player = performance.entrant.player
+    def __init__(self, playback: Playback, title: str) -> None:
+        self.playback, self.view, self.title = playback, playback.view, f"rlgames: {title}"
+        player = playback.entrant.player
         self.controls = player if isinstance(player, Controls) else None
         self.speed, self.paused, self.open = SPEEDS.index(1), False, True
         self._fit()
 
     def _fit(self) -> None:
-        width, height = self.view.canvas_size(self.performance.overlay)
+        width, height = self.view.canvas_size(self.playback.overlay)
         self.screen = open_display((width, height + FOOTER), self.title)
         self.pane = self.screen.subsurface(0, 0, width, height)
 
@@ -80,7 +80,7 @@ class Window:
 
     def _scenes(self) -> Iterator[Scene]:
         while True:
-            for scene in self.performance.episode():
+            for scene in self.playback.episode():
                 yield scene
             yield from itertools.repeat(scene, round(END_SECONDS * self.view.fps))
             if self.controls:
@@ -95,7 +95,7 @@ class Window:
         elif key in FASTER + SLOWER:
             self.speed = min(max(self.speed + (1 if key in FASTER else -1), 0), len(SPEEDS) - 1)
         elif key == pygame.K_o:
-            self.performance.overlay = not self.performance.overlay
+            self.playback.overlay = not self.playback.overlay
             self._fit()
         elif self.controls:
             self.controls.handle(event, scene)

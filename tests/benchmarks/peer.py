@@ -8,21 +8,21 @@ from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
-from rlgames.agents.hardware import use_threads
-from rlgames.agents.player import Player
-from rlgames.chance import Stream
-from rlgames.settings.schedule import Clock
-from rlgames.training.rollout import Rollout
+from rlgames.core.player import Player
+from rlgames.core.randomness import Stream
+from rlgames.core.rollout import Rollout
+from rlgames.core.schedule import Clock
+from rlgames.nn.hardware import use_threads
 
 
-def encode(config, frames, arrivals):
+def encode(config, frames, previous_actions):
     if config.game.name == "flappy":
         return frames.copy()
     if config.game.name == "pvz":
         return frames[:, -1].astype(np.float32)
     scaled = frames.copy()
     scaled[..., -2:] *= config.architecture.velocity_scale
-    moves = arrivals[:, 1:, None] == np.arange(4)
+    moves = previous_actions[:, 1:, None] == np.arange(4)
     return np.hstack([part.reshape(len(frames), -1) for part in (scaled, moves)], dtype=np.float32)
 
 
@@ -41,20 +41,20 @@ class Games(VecEnv):
         super().__init__(envs, space, Discrete(simulator.action_count))
 
     def reset(self):
-        return encode(self.config, self.rollout.rows.frames, self.rollout.rows.arrivals)
+        return encode(self.config, self.rollout.rows.frames, self.rollout.rows.previous_actions)
 
     def step_async(self, actions):
         self.actions = actions.astype(np.int64)
 
     def step_wait(self):
-        frames, arrivals = (array[:, 1:].copy() for array in self.rollout.turn()[:2])
+        frames, previous_actions = (array[:, 1:].copy() for array in self.rollout.turn()[:2])
         step = self.rollout.step(self.actions).transition
         done = step.events["terminated"] + step.events["truncated"] > 0
         infos = [{} for _ in done]
         for row in np.flatnonzero(done):
             last_frames = np.concatenate([frames[row], step.next_observations[row][None]])
-            last_arrivals = np.append(arrivals[row], self.actions[row])
-            (last,) = encode(self.config, last_frames[None], last_arrivals[None])
+            last_previous_actions = np.append(previous_actions[row], self.actions[row])
+            (last,) = encode(self.config, last_frames[None], last_previous_actions[None])
             infos[row] = {
                 "terminal_observation": last,
                 "TimeLimit.truncated": not step.events["terminated"][row],
@@ -99,7 +99,7 @@ class Peer(Player):
 
     def act(self, turn):
         masks = {"action_masks": turn.masks} if isinstance(self.model, MaskablePPO) else {}
-        inputs = encode(self.config, turn.frames, turn.arrivals)
+        inputs = encode(self.config, turn.frames, turn.previous_actions)
         return self.model.predict(inputs, deterministic=True, **masks)[0]
 
 

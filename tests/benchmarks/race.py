@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from threadpoolctl import threadpool_limits
 
+from rlgames.core.episodes import play_episodes
 from rlgames.games import find_game
-from rlgames.settings.layers import resolve
-from rlgames.training.episodes import play_episodes
-from rlgames.training.trainer import Trainer
+from rlgames.runs.layers import resolve
+from rlgames.runs.trainer import Trainer
 
 CHECK_GROWTH = 1.1  # so a time is too long by a tenth at most
 

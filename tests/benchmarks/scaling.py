@@ -8,8 +8,8 @@ from statistics import median
 from report import isolated, show
 from rlgames.experiments.evaluate import evaluate
 from rlgames.games import find_game
-from rlgames.settings.layers import resolve
-from rlgames.training.loop import train
+from rlgames.runs.layers import resolve
+from rlgames.runs.loop import train
 
 # The shorter run fills its replay. Each step must be the same work, so there is no warm-up, and no
 # validation, whose games grow longer as the agent learns.

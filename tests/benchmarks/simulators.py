@@ -6,10 +6,10 @@ import numpy as np
 
 from report import show
 from reward_schemes import RewardScheme
-from rlgames.agents.player import RandomPlayer
-from rlgames.chance import Stream
+from rlgames.core.player import RandomPlayer
+from rlgames.core.randomness import Stream
+from rlgames.core.rollout import Rollout
 from rlgames.games import find_game
-from rlgames.training.rollout import Rollout
 
 # Game, options, who plays, games in a batch, steps before timing, timed steps, unit of time.
 CASES = [

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from rlgames.training import loop
+from rlgames.runs import loop
 from support import tiny
 
 

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlgames.agents.player import ExploringPlayer, Player
+from rlgames.core.episodes import play_episodes
+from rlgames.core.player import ExploringPlayer, Player
 from rlgames.games.banana import GAME, rules
 from rlgames.games.banana.observation import look
-from rlgames.training.episodes import play_episodes
 from support import SHARED, seeds, simulator_of, totals_of
 
 SIMULATOR = simulator_of("banana")
@@ -43,7 +43,7 @@ def put(state, index, x, z, heading=0.0):
 
 def rays(state):
     look(state[0])
-    return state["sight"][0, :35].reshape(7, 5)
+    return state["observation"][0, :35].reshape(7, 5)
 
 
 def test_the_recorded_trajectory():
@@ -51,7 +51,7 @@ def test_the_recorded_trajectory():
     for step, (action, velocity, displacement) in enumerate(RECORDED, 1):
         SIMULATOR.step(state, [action])
         tolerance = 0.001 if step <= 8 else 0.05  # the landing comes in step 9
-        assert state["sight"][0, 35:] == pytest.approx([0, velocity], abs=tolerance)
+        assert state["observation"][0, 35:] == pytest.approx([0, velocity], abs=tolerance)
         assert state["z"][0] == pytest.approx(displacement, abs=tolerance)
 
 
@@ -59,7 +59,7 @@ def test_a_right_turn_leaves_the_velocity_to_the_left():
     state = empty_arena()
     for action in (0, 0, 0, 3):
         SIMULATOR.step(state, [action])
-    right, ahead = state["sight"][0, 35:]
+    right, ahead = state["observation"][0, 35:]
     assert math.degrees(math.atan2(right, ahead)) == pytest.approx(-30, abs=1e-3)
 
 

@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from rlgames.agents.player import RandomPlayer
-from rlgames.errors import UserError
+from rlgames.core.episodes import play_episodes
+from rlgames.core.errors import UserError
+from rlgames.core.player import RandomPlayer
+from rlgames.drawing.canvas import new_frame, pixels
+from rlgames.drawing.view import Scene
 from rlgames.games import find_game
-from rlgames.media.canvas import new_frame, pixels
-from rlgames.media.view import Scene
-from rlgames.settings.layers import read_presets, resolve
-from rlgames.training.episodes import play_episodes
-from rlgames.training.trainer import Trainer
+from rlgames.runs.layers import read_presets, resolve
+from rlgames.runs.trainer import Trainer
 from support import GAMES, rollout_of, seeds
 
 

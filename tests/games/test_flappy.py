@@ -7,15 +7,15 @@ import pytest
 import torch
 
 from reward_schemes.flappy import STOCK
-from rlgames.agents.networks import Blueprint
-from rlgames.agents.player import ExploringPlayer
+from rlgames.core.player import ExploringPlayer
 from rlgames.games.flappy import GAME
 from rlgames.games.flappy.network import PixelNetwork
 from rlgames.games.flappy.options import Architecture, Options
 from rlgames.games.flappy.rules import STATE, WIDTH
 from rlgames.games.flappy.scripted import Planner
 from rlgames.games.flappy.view import PaintedSimulator
-from rlgames.training.trainer import Trainer
+from rlgames.nn.networks import NetworkSpec
+from rlgames.runs.trainer import Trainer
 from support import rollout_of, seeds, simulator_of, tiny, tiny_options, totals_of
 
 
@@ -86,7 +86,7 @@ def test_the_planner_never_crashes(frames):
 
 
 def test_the_tiled_convolution_is_the_reports_first_layer():
-    network = PixelNetwork(Architecture(), Blueprint(history=4))
+    network = PixelNetwork(Architecture(), NetworkSpec(history=4))
     frames = torch.randint(256, (3, 4, 84, 84), dtype=torch.uint8)
     assert torch.allclose(
         network._first_convolution(frames), network.first(frames / 255), atol=1e-5

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from scipy import ndimage, stats
 
 from reward_schemes.minesweeper import CATALOG
-from rlgames.agents.player import ExploringPlayer
+from rlgames.core.player import ExploringPlayer
 from rlgames.games.minesweeper.options import Options
 from rlgames.games.minesweeper.rules import HIDDEN, MINE
 from rlgames.games.minesweeper.solver import Solver
-from rlgames.training.policy_file import SavedPolicy
+from rlgames.runs.policy_file import SavedPolicy
 from support import rollout_of, seeds, simulator_of, totals_of
 
 AROUND = np.ones((3, 3), int)

@@ -28,7 +28,9 @@ class Arena:
         self.episodes += 1
 
     def observation(self):
-        return self.state["sight"][0, : 8 if self.arguments.fault == "other-game" else 37].tolist()
+        return self.state["observation"][
+            0, : 8 if self.arguments.fault == "other-game" else 37
+        ].tolist()
 
     def step(self, action):
         self.steps += 1

@@ -7,7 +7,7 @@ import pytest
 
 import rlgames
 from reward_schemes import RewardScheme
-from rlgames.agents.player import RandomPlayer
+from rlgames.core.player import RandomPlayer
 from support import ROOT, TINY, rollout_of, simulator_of
 
 
@@ -77,7 +77,7 @@ def test_an_onnx_model_chooses_the_same_actions(cli, trained, name):
         turn = rollout.turn()
         inputs = {
             "observations": turn.frames,
-            "previous_actions": turn.arrivals,
+            "previous_actions": turn.previous_actions,
             "masks": turn.masks,
         }
         actions, preferences = session.run(None, inputs)

@@ -6,7 +6,7 @@ import pygame
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from rlgames.errors import UserError
+from rlgames.core.errors import UserError
 from rlgames.games import all_games
 
 IDS = [game.gymnasium_id for game in all_games().values()]

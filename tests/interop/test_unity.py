@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 import pytest
 
-from rlgames.storage import read_arrays
+from rlgames.core.storage import read_arrays
 from support import rollout_of, seeds, simulator_of, tiny_options
 
 pytest.importorskip("mlagents_envs")
@@ -50,10 +50,10 @@ def assert_no_player_is_left():
 def episode(seed):
     """The observations and rewards that `ACTIONS` get in our simulator."""
     state = BUILT_IN.start(seeds(1, seed))
-    observations, rewards = [state["sight"][0].copy()], []
+    observations, rewards = [state["observation"][0].copy()], []
     for action in ACTIONS:
         events = BUILT_IN.step(state, [action])[0]
-        observations.append(state["sight"][0].copy())
+        observations.append(state["observation"][0].copy())
         rewards.append(events["yellow"] - events["blue"])
     return np.array(observations), rewards
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from rlgames.experiments.lineup import line_up
 from rlgames.games import find_game
 from rlgames.media.video import render_video
+from rlgames.runs.lineup import line_up
 from support import GAMES
 
 

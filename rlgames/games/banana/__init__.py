@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from reward_schemes.banana import CATALOG
-from rlgames.games.game import Game, Goal
-from rlgames.games.metrics import Metric
-from rlgames.settings.base import Settings, Widths, setting
+from rlgames.core.game import Game, Goal
+from rlgames.core.metrics import Metric
+from rlgames.core.settings import Settings, Widths, setting
 
 if TYPE_CHECKING:
-    from rlgames.agents.networks import Blueprint, Network
-    from rlgames.agents.player import Player
-    from rlgames.games.simulator import Simulator
-    from rlgames.media.view import Controls, View
+    from rlgames.core.player import Player
+    from rlgames.core.simulator import Simulator
+    from rlgames.drawing.view import Controls, View
+    from rlgames.nn.networks import Network, NetworkSpec
 
 
 class Options(Settings):
@@ -74,14 +74,12 @@ class Banana(Game[Options]):
     def evaluation_episodes(self, options: Options) -> int:
         return 20 if options.unity else 1000
 
-    def network(
-        self, options: Options, architecture: Architecture, blueprint: Blueprint
-    ) -> Network:
-        from rlgames.agents.networks import DenseNetwork
+    def network(self, options: Options, architecture: Architecture, spec: NetworkSpec) -> Network:
+        from rlgames.nn.networks import DenseNetwork
 
         scale = np.array([1.0] * 35 + [architecture.velocity_scale] * 2)
         return DenseNetwork(
-            blueprint, scale, 4, architecture.trunk, architecture.stream, architecture.layer_norm
+            spec, scale, 4, architecture.trunk, architecture.stream, architecture.layer_norm
         )
 
     def player(self, name: str, options: Options) -> Player:
@@ -90,7 +88,7 @@ class Banana(Game[Options]):
         return ScriptedPlayer()
 
     def panel(self, options: Options) -> dict[str, Player]:
-        from rlgames.agents.player import ConstantPlayer
+        from rlgames.core.player import ConstantPlayer
         from rlgames.games.banana.observation import BLUE, YELLOW
         from rlgames.games.banana.rules import LEFT
         from rlgames.games.banana.scripted import ScriptedPlayer

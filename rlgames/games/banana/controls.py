@@ -3,9 +3,9 @@
 import numpy as np
 import pygame
 
-from rlgames.agents.player import NO_ACTION, Turn
+from rlgames.core.player import NO_ACTION, Turn
+from rlgames.drawing.view import Controls, Scene
 from rlgames.games.banana.rules import BACK, FORWARD, LEFT, RIGHT
-from rlgames.media.view import Controls, Scene
 
 KEYS = {
     **dict.fromkeys((pygame.K_UP, pygame.K_w), FORWARD),

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from rlgames.compiled import Record, kernel
+from rlgames.core.kernels import Record, kernel
 from rlgames.games.banana.rules import (
     AGENT_HALF,
     BANANA_HEIGHT,
@@ -26,12 +26,12 @@ GRAZE = BANANA_RADIUS + RAY_RADIUS  # a ray that passes a banana's centre farthe
 
 @kernel
 def look(game: Record) -> None:
-    """Bring `game.sight` up to date."""
+    """Bring `game.observation` up to date."""
     sin, cos = facing(game)
-    sight = game.sight
+    observation = game.observation
     for ray in range(RAYS):
         dx, dz = ray_direction(ray, sin, cos)
-        see(sight, ray, HIT_WALL, min(to_wall(game.x, dx), to_wall(game.z, dz)))
+        see(observation, ray, HIT_WALL, min(to_wall(game.x, dx), to_wall(game.z, dz)))
     # During the opening drop, only the bottom of the sphere is as low as a banana.
     above = max(0.0, game.height + AGENT_HALF - BANANA_HEIGHT)
     radius = math.sqrt(RAY_RADIUS**2 - above**2)
@@ -44,20 +44,20 @@ def look(game: Record) -> None:
             if abs(right * RAY_AHEAD[ray] - ahead * RAY_RIGHT[ray]) <= GRAZE:
                 dx, dz = ray_direction(ray, sin, cos)
                 distance = to_banana(banana, -x, -z, dx, dz, radius)
-                if distance < sight[5 * ray + DISTANCE] * RAY_LENGTH:
-                    see(sight, ray, YELLOW if index < YELLOW_COUNT else BLUE, distance)
+                if distance < observation[5 * ray + DISTANCE] * RAY_LENGTH:
+                    see(observation, ray, YELLOW if index < YELLOW_COUNT else BLUE, distance)
     for ray in range(RAYS):
-        if sight[5 * ray + DISTANCE] > 1:
-            see(sight, ray, NOTHING, 0.0)
-    sight[VELOCITY_RIGHT] = game.vx * cos - game.vz * sin
-    sight[VELOCITY_AHEAD] = game.vx * sin + game.vz * cos
+        if observation[5 * ray + DISTANCE] > 1:
+            see(observation, ray, NOTHING, 0.0)
+    observation[VELOCITY_RIGHT] = game.vx * cos - game.vz * sin
+    observation[VELOCITY_AHEAD] = game.vx * sin + game.vz * cos
 
 
 @kernel
-def see(sight: np.ndarray, ray: int, kind: int, distance: float) -> None:
+def see(observation: np.ndarray, ray: int, kind: int, distance: float) -> None:
     for value in range(DISTANCE):
-        sight[5 * ray + value] = value == kind
-    sight[5 * ray + DISTANCE] = distance / RAY_LENGTH
+        observation[5 * ray + value] = value == kind
+    observation[5 * ray + DISTANCE] = distance / RAY_LENGTH
 
 
 @kernel
@@ -106,8 +106,10 @@ def to_side(u: float, du: float, offset: float, v: float, dv: float, half_span: 
 
 
 @kernel
-def yellow_nearness(sight: np.ndarray) -> float:
+def yellow_nearness(observation: np.ndarray) -> float:
     nearness = 0.0
     for ray in range(RAYS):
-        nearness = max(nearness, sight[5 * ray + YELLOW] * (1 - sight[5 * ray + DISTANCE]))
+        nearness = max(
+            nearness, observation[5 * ray + YELLOW] * (1 - observation[5 * ray + DISTANCE])
+        )
     return nearness

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from rlgames.chance import below, derive, uniform
-from rlgames.compiled import Record, kernel
+from rlgames.core.kernels import Record, kernel
+from rlgames.core.randomness import below, derive, uniform
 
 FORWARD, BACK, LEFT, RIGHT = range(4)
 
@@ -41,7 +41,7 @@ STATE = np.dtype(
         ("yellow", "i8"),
         ("blue", "i8"),
         ("bananas", BANANA, BANANA_COUNT),
-        ("sight", "f4", 37),  # the observation of this moment
+        ("observation", "f4", 37),  # the observation of this moment
     ],
     align=True,
 )

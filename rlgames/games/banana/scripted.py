@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rlgames.agents.player import Player, Turn
+from rlgames.core.player import Player, Turn
 from rlgames.games.banana.observation import (
     BLUE,
     DISTANCE,
@@ -36,7 +36,7 @@ class ScriptedPlayer(Player):
         actions = np.select([bearing > 0, bearing < 0], [LEFT, RIGHT], FORWARD)
 
         # A turn is 30 degrees and overshoots, so turning straight back would never end.
-        last = turn.arrivals[:, -1]
+        last = turn.previous_actions[:, -1]
         actions[(actions + last == LEFT + RIGHT) & (actions != FORWARD)] = FORWARD
 
         ahead, room = rays[:, AHEAD], distances[:, AHEAD]

@@ -5,10 +5,10 @@ from gymnasium.spaces import Box
 
 from reward_schemes import Events
 from reward_schemes.banana import CATALOG
-from rlgames.compiled import kernel
+from rlgames.core.kernels import kernel
+from rlgames.core.simulator import Observation, Simulator, event_type
 from rlgames.games.banana.observation import look, yellow_nearness
 from rlgames.games.banana.rules import STATE, new_game, play_step
-from rlgames.games.simulator import Sight, Simulator, event_type
 
 TOP_SPEED = 13.0
 
@@ -26,8 +26,10 @@ class BananaSimulator(Simulator):
         _start(state, seeds)
         return state
 
-    def observe(self, state: np.ndarray) -> Sight:
-        return Sight(state["sight"].copy(), np.ones((len(state), self.action_count), bool))
+    def observe(self, state: np.ndarray) -> Observation:
+        return Observation(
+            state["observation"].copy(), np.ones((len(state), self.action_count), bool)
+        )
 
     def advance(self, state: np.ndarray, actions: np.ndarray, events: Events) -> None:
         _advance(state, actions, events)
@@ -43,7 +45,7 @@ def _start(state: np.ndarray, seeds: np.ndarray) -> None:
 @kernel
 def _advance(state: np.ndarray, actions: np.ndarray, events: Events) -> None:
     for row, game in enumerate(state):
-        events[row].nearness_before = yellow_nearness(game.sight)
+        events[row].nearness_before = yellow_nearness(game.observation)
         play_step(game, actions[row], events[row])
         look(game)
-        events[row].nearness_after = yellow_nearness(game.sight)
+        events[row].nearness_after = yellow_nearness(game.observation)

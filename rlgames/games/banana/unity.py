@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from reward_schemes import Events
-from rlgames.compiled import Record
+from rlgames.core.kernels import Record
+from rlgames.core.simulator import Observation
+from rlgames.foreign.unity.link import Feedback
+from rlgames.foreign.unity.pool import Pool
 from rlgames.games.banana import observation as seen
 from rlgames.games.banana.rules import STATE, TICKS_PER_STEP, YELLOW_COUNT
 from rlgames.games.banana.simulator import BananaSimulator
-from rlgames.games.simulator import Sight
-from rlgames.interop.unity.link import Feedback
-from rlgames.interop.unity.pool import Pool
 
 MIRROR = np.dtype([*STATE.descr, ("mask", bool, 4), ("lease", object)])
 MOST_STEPS = 3000  # for a build that never ends an episode
@@ -37,15 +37,15 @@ class UnitySimulator(BananaSimulator):
             self._mirror(game, game["lease"].player.reset())
         return state
 
-    def observe(self, state: np.ndarray) -> Sight:
-        return Sight(state["sight"].copy(), state["mask"].copy())
+    def observe(self, state: np.ndarray) -> Observation:
+        return Observation(state["observation"].copy(), state["mask"].copy())
 
     def advance(self, state: np.ndarray, actions: np.ndarray, events: Events) -> None:
         for game, action, happened in zip(state, actions.tolist(), events, strict=True):
             feedback = game["lease"].player.step(action)
-            happened["nearness_before"] = seen.yellow_nearness(game["sight"].copy())
+            happened["nearness_before"] = seen.yellow_nearness(game["observation"].copy())
             self._mirror(game, feedback)
-            happened["nearness_after"] = seen.yellow_nearness(game["sight"].copy())
+            happened["nearness_after"] = seen.yellow_nearness(game["observation"].copy())
             # Only the sum is reported, so a yellow and a blue in one step cancel.
             for colour, count in (("yellow", feedback.reward), ("blue", -feedback.reward)):
                 happened[colour] = max(0.0, count)
@@ -64,11 +64,11 @@ class UnitySimulator(BananaSimulator):
             return
         player = game["lease"].player
         sizes = len(feedback.observation), player.action_count
-        if sizes != (len(game["sight"]), self.action_count):
+        if sizes != (len(game["observation"]), self.action_count):
             raise player.link.failure(
                 f"has {sizes[0]} observations and {sizes[1]} actions, where Banana has 37 and 4"
             )
-        game["sight"], game["mask"] = (
+        game["observation"], game["mask"] = (
             feedback.observation,
             True if feedback.mask is None else feedback.mask,
         )

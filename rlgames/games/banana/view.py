@@ -8,12 +8,12 @@ import numpy as np
 import pygame
 from pygame import Rect, Surface
 
-from rlgames.compiled import Record
+from rlgames.core.kernels import Record
+from rlgames.drawing import canvas
+from rlgames.drawing.canvas import GOLD, MUTED, NIGHT, PANEL, TEXT, TRACK, Point, Sketch, box, text
+from rlgames.drawing.view import Scene, View
 from rlgames.games.banana.observation import DISTANCE, NOTHING, RAY_DEGREES, RAY_LENGTH, RAYS, look
 from rlgames.games.banana.rules import EPISODE_TICKS, FALL_TICKS, TICKS_PER_STEP, WALL, YELLOW_COUNT
-from rlgames.media import canvas
-from rlgames.media.canvas import GOLD, MUTED, NIGHT, PANEL, TEXT, TRACK, Point, Sketch, box, text
-from rlgames.media.view import Scene, View
 
 ARENA = Rect(20, 20, 600, 600)
 PANEL_AREA = Rect(640, 12, 228, 616)
@@ -66,7 +66,9 @@ def _on_screen(x: float, z: float) -> Point:
 
 def _draw_rays(surface: Surface, game: Record) -> None:
     x, z = float(game["x"]), float(game["z"])
-    for degrees, ray in zip(RAY_DEGREES, game["sight"][: 5 * RAYS].reshape(RAYS, 5), strict=True):
+    for degrees, ray in zip(
+        RAY_DEGREES, game["observation"][: 5 * RAYS].reshape(RAYS, 5), strict=True
+    ):
         length = RAY_LENGTH * (1 if ray[NOTHING] else float(ray[DISTANCE]))
         heading = math.radians(game["heading"] + 90 - degrees)
         end = _on_screen(x + length * math.sin(heading), z + length * math.cos(heading))

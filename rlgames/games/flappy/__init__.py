@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from reward_schemes.flappy import CATALOG
+from rlgames.core.game import Game
+from rlgames.core.metrics import CAPPED, Metric, Totals
 from rlgames.games.flappy.options import Architecture, Options
-from rlgames.games.game import Game
-from rlgames.games.metrics import CAPPED, Metric, Totals
 
 if TYPE_CHECKING:
-    from rlgames.agents.networks import Blueprint, Network
-    from rlgames.agents.player import Player
-    from rlgames.games.simulator import Simulator
-    from rlgames.media.view import Controls, View
+    from rlgames.core.player import Player
+    from rlgames.core.simulator import Simulator
+    from rlgames.drawing.view import Controls, View
+    from rlgames.nn.networks import Network, NetworkSpec
 
 
 def _pipes(totals: Totals) -> np.ndarray:
@@ -58,12 +58,10 @@ class Flappy(Game[Options]):
             return PaintedSimulator(options)
         return ThirdPartySimulator(options, every_frame=True)
 
-    def network(
-        self, options: Options, architecture: Architecture, blueprint: Blueprint
-    ) -> Network:
+    def network(self, options: Options, architecture: Architecture, spec: NetworkSpec) -> Network:
         from rlgames.games.flappy.network import PixelNetwork
 
-        return PixelNetwork(architecture, blueprint)
+        return PixelNetwork(architecture, spec)
 
     def player(self, name: str, options: Options) -> Player:
         from rlgames.games.flappy.scripted import Planner
@@ -71,7 +69,7 @@ class Flappy(Game[Options]):
         return Planner(options.frames_per_decision)
 
     def panel(self, options: Options) -> dict[str, Player]:
-        from rlgames.agents.player import ConstantPlayer
+        from rlgames.core.player import ConstantPlayer
         from rlgames.games.flappy.rules import FLAP, IDLE
 
         constant = {"idle": ConstantPlayer(IDLE), "flapper": ConstantPlayer(FLAP)}

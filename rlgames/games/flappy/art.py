@@ -10,10 +10,10 @@ import random
 import pygame
 from pygame import Surface
 
-from rlgames.compiled import Record
+from rlgames.core.kernels import Record
+from rlgames.drawing.canvas import Colour, Sketch, blend, place
 from rlgames.games.flappy.rules import GAP, GROUND, HEIGHT, PIPE_SPEED, PIPE_WIDTH, WIDTH
 from rlgames.games.flappy.silhouette import LIP_HEIGHT, LIP_OVERHANG, bird_pose
-from rlgames.media.canvas import Colour, Sketch, blend, place
 
 INK = (66, 40, 34)
 PIPE_LENGTH = 240

@@ -3,11 +3,11 @@
 import pygame
 from pygame import Surface
 
-from rlgames.agents.player import NO_ACTION
+from rlgames.core.player import NO_ACTION
+from rlgames.drawing.canvas import banner
+from rlgames.drawing.view import Controls, Scene
 from rlgames.games.flappy.rules import FLAP, IDLE
 from rlgames.games.flappy.view import SCREEN
-from rlgames.media.canvas import banner
-from rlgames.media.view import Controls, Scene
 
 
 class FlappyControls(Controls):

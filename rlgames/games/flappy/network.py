@@ -3,19 +3,19 @@
 import torch
 from torch import Tensor, nn
 
-from rlgames.agents.networks import Blueprint, Network, Outputs
 from rlgames.games.flappy.options import Architecture
 from rlgames.games.flappy.vision import SIDE
+from rlgames.nn.networks import Network, NetworkSpec, Outputs
 
 STRIDE = 4
 TILES = SIDE // STRIDE
 
 
 class PixelNetwork(Network):
-    def __init__(self, architecture: Architecture, blueprint: Blueprint) -> None:
+    def __init__(self, architecture: Architecture, spec: NetworkSpec) -> None:
         super().__init__()
         narrow, wide, units = architecture.channels, 2 * architecture.channels, architecture.units
-        self.first = nn.Conv2d(blueprint.history, narrow, 8, STRIDE)
+        self.first = nn.Conv2d(spec.history, narrow, 8, STRIDE)
         self.rest = nn.Sequential(
             nn.Conv2d(narrow, wide, 4, 2),
             nn.ReLU(inplace=True),
@@ -23,11 +23,11 @@ class PixelNetwork(Network):
             nn.ReLU(inplace=True),
         )
         self.rest.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.dense = blueprint.hidden([wide * 7 * 7, units], layer_norm=architecture.layer_norm)
-        self.action_stream = blueprint.stream([units], 2 * blueprint.per_action)
-        self.state_stream = blueprint.state_stream([units])
+        self.dense = spec.hidden([wide * 7 * 7, units], layer_norm=architecture.layer_norm)
+        self.action_stream = spec.stream([units], 2 * spec.per_action)
+        self.state_stream = spec.state_stream([units])
 
-    def forward(self, frames: Tensor, arrivals: Tensor) -> Outputs:
+    def forward(self, frames: Tensor, previous_actions: Tensor) -> Outputs:
         planes = self.rest(self._first_convolution(frames).relu_())
         features = self.dense(planes.permute(0, 2, 3, 1).flatten(1))
         per_state = self.state_stream(features) if self.state_stream else None

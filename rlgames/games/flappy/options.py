@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from rlgames.settings.base import Settings, setting
+from rlgames.core.settings import Settings, setting
 
 
 class Options(Settings):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rlgames.chance import below, derive
-from rlgames.compiled import Record, kernel
+from rlgames.core.kernels import Record, kernel
+from rlgames.core.randomness import below, derive
 
 IDLE, FLAP = range(2)
 

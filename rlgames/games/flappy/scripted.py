@@ -8,8 +8,8 @@ import functools
 
 import numpy as np
 
-from rlgames.agents.player import Player, Turn
-from rlgames.compiled import kernel
+from rlgames.core.kernels import kernel
+from rlgames.core.player import Player, Turn
 from rlgames.games.flappy import rules
 from rlgames.games.flappy.rules import (
     BIRD_HEIGHT,

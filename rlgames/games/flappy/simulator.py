@@ -5,13 +5,13 @@ from gymnasium.spaces import Box
 
 from reward_schemes import Events
 from reward_schemes.flappy import CATALOG
-from rlgames.compiled import kernel
+from rlgames.core.kernels import kernel
+from rlgames.core.simulator import Observation, Simulator, event_type
 from rlgames.games.flappy.options import Options
 from rlgames.games.flappy.rules import FLAP, STATE, alignment, new_game, play_frame
 from rlgames.games.flappy.scripted import Planner
 from rlgames.games.flappy.silhouette import draw_silhouette
 from rlgames.games.flappy.vision import SIDE
-from rlgames.games.simulator import Sight, Simulator, event_type
 
 
 class FlappySimulator(Simulator):
@@ -27,8 +27,8 @@ class FlappySimulator(Simulator):
         _start(state, seeds)
         return state
 
-    def observe(self, state: np.ndarray) -> Sight:
-        return Sight(self.see(state), np.ones((len(state), self.action_count), bool))
+    def observe(self, state: np.ndarray) -> Observation:
+        return Observation(self.see(state), np.ones((len(state), self.action_count), bool))
 
     def see(self, state: np.ndarray) -> np.ndarray:
         masks = np.zeros((len(state), SIDE, SIDE), np.uint8)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from reward_schemes import Events
-from rlgames.compiled import Record
-from rlgames.errors import import_extra
+from rlgames.core.errors import import_extra
+from rlgames.core.kernels import Record
 from rlgames.games.flappy.options import Options
 from rlgames.games.flappy.rules import IDLE, STATE, alignment
 from rlgames.games.flappy.simulator import FlappySimulator
@@ -24,7 +24,7 @@ class ThirdPartySimulator(FlappySimulator):
 
     def __init__(self, options: Options, every_frame: bool = False) -> None:
         super().__init__(options)
-        importlib.import_module("rlgames.media")  # silences pygame's greeting
+        importlib.import_module("rlgames.drawing")  # silences pygame's greeting
         self.make = import_extra("flappy_bird_gymnasium", "flappy").FlappyBirdEnv
         self.every_frame = every_frame  # rendering is slow, and a policy needs a step's last only
 

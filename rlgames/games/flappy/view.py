@@ -6,15 +6,15 @@ import numpy as np
 import pygame
 from pygame import Rect, Surface
 
-from rlgames.compiled import Record
+from rlgames.core.kernels import Record
+from rlgames.drawing import canvas
+from rlgames.drawing.canvas import BAD, GOOD, MUTED, NIGHT, PANEL, TEXT, box, text
+from rlgames.drawing.view import Scene, View
 from rlgames.games.flappy.art import INK, paint
 from rlgames.games.flappy.options import Options
 from rlgames.games.flappy.rules import HEIGHT, IDLE, WIDTH
 from rlgames.games.flappy.simulator import FlappySimulator
 from rlgames.games.flappy.vision import mask_of
-from rlgames.media import canvas
-from rlgames.media.canvas import BAD, GOOD, MUTED, NIGHT, PANEL, TEXT, box, text
-from rlgames.media.view import Scene, View
 
 ZOOM = 1.25
 SCREEN = Rect(0, 0, round(WIDTH * ZOOM), round(HEIGHT * ZOOM))

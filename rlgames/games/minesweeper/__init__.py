@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from reward_schemes.minesweeper import CATALOG
-from rlgames.games.game import Game
-from rlgames.games.metrics import CAPPED, RETURN, Metric, total
+from rlgames.core.game import Game
+from rlgames.core.metrics import CAPPED, RETURN, Metric, total
 from rlgames.games.minesweeper.options import (
     NAMED_BOARDS,
     Architecture,
@@ -18,10 +18,10 @@ from rlgames.games.minesweeper.options import (
 )
 
 if TYPE_CHECKING:
-    from rlgames.agents.networks import Blueprint, Network
-    from rlgames.agents.player import Player
-    from rlgames.games.simulator import Simulator
-    from rlgames.media.view import Controls, View
+    from rlgames.core.player import Player
+    from rlgames.core.simulator import Simulator
+    from rlgames.drawing.view import Controls, View
+    from rlgames.nn.networks import Network, NetworkSpec
 
 TINY_BOARD, SMALL_BOARD, MEDIUM_BOARD, EXPERT_BOARD = 16, 30, 128, 480  # the most cells of each
 TABLES_BOARD = Board(4, 4, 4)
@@ -79,12 +79,10 @@ class Minesweeper(Game[Options]):
 
         return MinesweeperSimulator(options)
 
-    def network(
-        self, options: Options, architecture: Architecture, blueprint: Blueprint
-    ) -> Network:
+    def network(self, options: Options, architecture: Architecture, spec: NetworkSpec) -> Network:
         from rlgames.games.minesweeper.network import build
 
-        return build(options.size, architecture, blueprint)
+        return build(options.size, architecture, spec)
 
     def player(self, name: str, options: Options) -> Player:
         from rlgames.games.minesweeper.solver import Solver

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rlgames.agents.player import Player, RandomPlayer, Turn, best_legal
+from rlgames.core.player import Player, RandomPlayer, Turn, best_legal
 from rlgames.games.minesweeper.rules import HIDDEN
 from rlgames.games.minesweeper.solver import Solver
 

@@ -4,12 +4,12 @@ import numpy as np
 import pygame
 from pygame import Surface
 
+from rlgames.drawing.canvas import place
+from rlgames.drawing.view import Controls, Scene
 from rlgames.games.minesweeper.options import Options
 from rlgames.games.minesweeper.rules import HIDDEN, NO_CELL
 from rlgames.games.minesweeper.solver import Solver
 from rlgames.games.minesweeper.view import MinesweeperView, flag
-from rlgames.media.canvas import place
-from rlgames.media.view import Controls, Scene
 
 
 class MinesweeperControls(Controls):

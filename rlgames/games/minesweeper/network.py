@@ -4,18 +4,18 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rlgames.agents.networks import Blueprint, DenseNetwork, Network, Outputs
 from rlgames.games.minesweeper.options import Architecture, Board
 from rlgames.games.minesweeper.rules import HIDDEN
+from rlgames.nn.networks import DenseNetwork, Network, NetworkSpec, Outputs
 
 CELL_KINDS = 10  # hidden, and the clues 0 to 8
 
 
-def build(board: Board, architecture: Architecture, blueprint: Blueprint) -> Network:
+def build(board: Board, architecture: Architecture, spec: NetworkSpec) -> Network:
     if architecture.network == "dense":
         scale = np.full(board.cells, 1 / 8)
-        return DenseNetwork(blueprint, scale, board.cells, architecture.trunk, ())
-    return BoardNetwork(board.mines, architecture, blueprint)
+        return DenseNetwork(spec, scale, board.cells, architecture.trunk, ())
+    return BoardNetwork(board.mines, architecture, spec)
 
 
 def _initialize(layer: nn.Conv2d, gain: float) -> None:
@@ -41,7 +41,7 @@ class Block(nn.Module):
 class BoardNetwork(Network):
     """Sees the newest board only: earlier ones add nothing to it."""
 
-    def __init__(self, mines: int, architecture: Architecture, blueprint: Blueprint) -> None:
+    def __init__(self, mines: int, architecture: Architecture, spec: NetworkSpec) -> None:
         super().__init__()
         self.mines, channels = mines, architecture.channels
         stem = nn.Conv2d(CELL_KINDS + 1, channels, 3, padding=1)
@@ -49,10 +49,10 @@ class BoardNetwork(Network):
         blocks = (Block(channels) for _ in range(architecture.blocks))
         self.trunk = nn.Sequential(stem, nn.ReLU(inplace=True), *blocks)
         self.trunk.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.cell_stream = blueprint.stream([channels], blueprint.per_action)
-        self.state_stream = blueprint.state_stream([channels, channels])
+        self.cell_stream = spec.stream([channels], spec.per_action)
+        self.state_stream = spec.state_stream([channels, channels])
 
-    def forward(self, frames: Tensor, arrivals: Tensor) -> Outputs:
+    def forward(self, frames: Tensor, previous_actions: Tensor) -> Outputs:
         shown = frames[:, -1, :, :, None]
         kinds = (shown == torch.arange(HIDDEN, HIDDEN + CELL_KINDS, device=shown.device)).float()
         hidden = kinds[..., :1]

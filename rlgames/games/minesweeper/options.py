@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import field_validator, model_validator
 
-from rlgames.settings.base import Settings, Widths, setting
+from rlgames.core.settings import Settings, Widths, setting
 
 NAMED_BOARDS = {"beginner": "9x9/10", "intermediate": "16x16/40", "expert": "30x16/99"}
 LONGEST_SIDE = 50

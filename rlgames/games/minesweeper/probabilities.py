@@ -10,8 +10,8 @@ import math
 
 import numpy as np
 
-from rlgames.chance import derive
-from rlgames.compiled import kernel
+from rlgames.core.kernels import kernel
+from rlgames.core.randomness import derive
 from rlgames.games.minesweeper.rules import HIDDEN, NO_CELL
 
 UNKNOWN, SAFE, MINED = -1, 0, 1

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rlgames.chance import below
-from rlgames.compiled import Record, kernel
+from rlgames.core.kernels import Record, kernel
+from rlgames.core.randomness import below
 
 HIDDEN, MINE, NO_CELL = -1, 9, -1
 SPARE_NOTHING, SPARE_CELL, SPARE_AREA = range(3)  # around the first click

@@ -5,13 +5,13 @@ from gymnasium.spaces import Box
 
 from reward_schemes import Events
 from reward_schemes.minesweeper import CATALOG
-from rlgames.chance import derive
-from rlgames.compiled import kernel
+from rlgames.core.kernels import kernel
+from rlgames.core.randomness import derive
+from rlgames.core.simulator import Observation, Simulator, Symmetries, event_type
 from rlgames.games.minesweeper import rules
 from rlgames.games.minesweeper.options import Options
 from rlgames.games.minesweeper.rules import HIDDEN, MINE, NO_CELL, Rules, click, lay_mines
 from rlgames.games.minesweeper.solver import Solver
-from rlgames.games.simulator import Sight, Simulator, Symmetries, event_type
 
 SPARES = {"any": rules.SPARE_NOTHING, "safe": rules.SPARE_CELL, "zero": rules.SPARE_AREA}
 
@@ -35,10 +35,10 @@ class MinesweeperSimulator(Simulator):
         _start(self.rules, state["game"], state["clues"], seeds)
         return state
 
-    def observe(self, state: np.ndarray) -> Sight:
+    def observe(self, state: np.ndarray) -> Observation:
         shown = state["shown"].copy()
         masks = shown == HIDDEN if self.has_masks else np.ones(shown.shape, bool)
-        return Sight(shown.reshape(-1, *self.shape), masks)
+        return Observation(shown.reshape(-1, *self.shape), masks)
 
     def advance(self, state: np.ndarray, actions: np.ndarray, events: Events) -> None:
         _advance(self.rules, state["game"], state["clues"], state["shown"], actions, events)

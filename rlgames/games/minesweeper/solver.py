@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rlgames.agents.player import Player, Turn
-from rlgames.compiled import kernel
+from rlgames.core.kernels import kernel
+from rlgames.core.player import Player, Turn
 from rlgames.games.minesweeper.options import Options
 from rlgames.games.minesweeper.probabilities import SAFE, deduce, mine_chances
 from rlgames.games.minesweeper.rules import HIDDEN, NO_CELL, neighbour_table

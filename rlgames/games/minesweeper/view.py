@@ -7,12 +7,12 @@ import numpy as np
 import pygame
 from pygame import Rect, Surface
 
-from rlgames.compiled import Record
+from rlgames.core.kernels import Record
+from rlgames.drawing import canvas
+from rlgames.drawing.canvas import BAD, GOLD, GOOD, MUTED, NIGHT, Colour, Sketch, blend, box, text
+from rlgames.drawing.view import Scene, View
 from rlgames.games.minesweeper.options import Board
 from rlgames.games.minesweeper.rules import HIDDEN, MINE, NO_CELL
-from rlgames.media import canvas
-from rlgames.media.canvas import BAD, GOLD, GOOD, MUTED, NIGHT, Colour, Sketch, blend, box, text
-from rlgames.media.view import Scene, View
 
 HEADER, LEGEND, MARGIN, NARROWEST = 64, 36, 16, 480
 COVER, OPEN = (92, 110, 146), (226, 230, 238)

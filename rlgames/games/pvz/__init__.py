@@ -5,15 +5,15 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from reward_schemes.pvz import CATALOG
-from rlgames.games.game import Game
-from rlgames.games.metrics import Metric, total
+from rlgames.core.game import Game
+from rlgames.core.metrics import Metric, total
 from rlgames.games.pvz.options import Architecture, Options
 
 if TYPE_CHECKING:
-    from rlgames.agents.networks import Blueprint, Network
-    from rlgames.agents.player import Player
-    from rlgames.games.simulator import Simulator
-    from rlgames.media.view import Controls, View
+    from rlgames.core.player import Player
+    from rlgames.core.simulator import Simulator
+    from rlgames.drawing.view import Controls, View
+    from rlgames.nn.networks import Network, NetworkSpec
 
 
 class Pvz(Game[Options]):
@@ -52,12 +52,10 @@ class Pvz(Game[Options]):
 
         return PvzSimulator(options)
 
-    def network(
-        self, options: Options, architecture: Architecture, blueprint: Blueprint
-    ) -> Network:
+    def network(self, options: Options, architecture: Architecture, spec: NetworkSpec) -> Network:
         from rlgames.games.pvz.network import build
 
-        return build(architecture, blueprint)
+        return build(architecture, spec)
 
     def player(self, name: str, options: Options) -> Player:
         return self.panel(options)[name]

@@ -5,8 +5,8 @@ import math
 
 from pygame import Surface
 
+from rlgames.drawing.canvas import Colour, Sketch, blend
 from rlgames.games.pvz import pieces
-from rlgames.media.canvas import Colour, Sketch, blend
 
 INK = (30, 38, 30)
 WHITE = (255, 255, 255)

@@ -3,7 +3,9 @@
 import pygame
 from pygame import Surface
 
-from rlgames.compiled import Record
+from rlgames.core.kernels import Record
+from rlgames.drawing.canvas import GOLD, banner
+from rlgames.drawing.view import Controls, Scene
 from rlgames.games.pvz.pieces import (
     CELLS,
     COST,
@@ -15,8 +17,6 @@ from rlgames.games.pvz.pieces import (
     action_for,
 )
 from rlgames.games.pvz.view import LAWN, card, square
-from rlgames.media.canvas import GOLD, banner
-from rlgames.media.view import Controls, Scene
 
 NOTICE_FRAMES = 60
 

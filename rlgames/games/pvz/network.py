@@ -4,38 +4,38 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rlgames.agents.networks import Blueprint, DenseNetwork, Network, Outputs
 from rlgames.games.pvz.observation import GLOBALS, LANE_SIZE, SIZE
 from rlgames.games.pvz.options import Architecture
 from rlgames.games.pvz.pieces import ACTIONS, COLUMNS, PLANT_KINDS, ROWS
+from rlgames.nn.networks import DenseNetwork, Network, NetworkSpec, Outputs
 
 REPORT_WIDTH = 256
 
 
-def build(architecture: Architecture, blueprint: Blueprint) -> Network:
+def build(architecture: Architecture, spec: NetworkSpec) -> Network:
     if architecture.network == "lanes":
-        return LaneNetwork(architecture.units, blueprint)
-    if blueprint.role == "policy":
-        return DualNet(blueprint)
+        return LaneNetwork(architecture.units, spec)
+    if spec.role == "policy":
+        return DualNet(spec)
     trunk, stream = [REPORT_WIDTH] * 3, [REPORT_WIDTH, 128]
-    return DenseNetwork(blueprint, np.ones(SIZE), ACTIONS, trunk, stream, activation=nn.SiLU)
+    return DenseNetwork(spec, np.ones(SIZE), ACTIONS, trunk, stream, activation=nn.SiLU)
 
 
 class LaneNetwork(Network):
     """One encoder for all lanes, their pooled summary, and one head for each lane's plantings."""
 
-    def __init__(self, units: int, blueprint: Blueprint) -> None:
+    def __init__(self, units: int, spec: NetworkSpec) -> None:
         super().__init__()
-        lane_size, global_size = blueprint.history * LANE_SIZE, blueprint.history * GLOBALS
-        self.encoder = blueprint.hidden([lane_size + global_size, units, units], layer_norm=True)
-        self.summary = blueprint.hidden([2 * units + global_size, units])
+        lane_size, global_size = spec.history * LANE_SIZE, spec.history * GLOBALS
+        self.encoder = spec.hidden([lane_size + global_size, units, units], layer_norm=True)
+        self.summary = spec.hidden([2 * units + global_size, units])
         self.from_lane, self.from_summary = nn.Linear(units, units), nn.Linear(units, units)
         plantings = (PLANT_KINDS - 1) * COLUMNS
-        self.plant_stream = blueprint.stream([units], plantings * blueprint.per_action)
-        self.wait_stream = blueprint.stream([units], blueprint.per_action)
-        self.state_stream = blueprint.state_stream([units, units])
+        self.plant_stream = spec.stream([units], plantings * spec.per_action)
+        self.wait_stream = spec.stream([units], spec.per_action)
+        self.state_stream = spec.state_stream([units, units])
 
-    def forward(self, frames: Tensor, arrivals: Tensor) -> Outputs:
+    def forward(self, frames: Tensor, previous_actions: Tensor) -> Outputs:
         lanes, overall = frames.float().split([ROWS * LANE_SIZE, GLOBALS], dim=2)
         lanes, overall = (
             lanes.unflatten(2, (ROWS, -1)).transpose(1, 2).flatten(2),
@@ -54,7 +54,7 @@ class LaneNetwork(Network):
 class DualNet(Network):
     """The report's policy and value network. Its value has no tanh, which saturated there."""
 
-    def __init__(self, blueprint: Blueprint) -> None:
+    def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
 
         def normed(inputs: int) -> list[nn.Module]:
@@ -64,10 +64,10 @@ class DualNet(Network):
         self.blocks = nn.ModuleList(
             nn.Sequential(*normed(REPORT_WIDTH), nn.SiLU(), *normed(REPORT_WIDTH)) for _ in range(4)
         )
-        self.policy = blueprint.stream([REPORT_WIDTH] * 2, ACTIONS, nn.SiLU)
-        self.value = blueprint.stream([REPORT_WIDTH, 128], 1, nn.SiLU)
+        self.policy = spec.stream([REPORT_WIDTH] * 2, ACTIONS, nn.SiLU)
+        self.value = spec.stream([REPORT_WIDTH, 128], 1, nn.SiLU)
 
-    def forward(self, frames: Tensor, arrivals: Tensor) -> Outputs:
+    def forward(self, frames: Tensor, previous_actions: Tensor) -> Outputs:
         features = self.stem(frames[:, -1].float())
         for block in self.blocks:
             features = nn.functional.silu(features + block(features))

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from rlgames.compiled import Record, kernel
+from rlgames.core.kernels import Record, kernel
 from rlgames.games.pvz.pieces import (
     CELLS,
     COLUMNS,

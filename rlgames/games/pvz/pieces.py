@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rlgames.compiled import kernel
+from rlgames.core.kernels import kernel
 
 ROWS, COLUMNS, TICKS_PER_SECOND = 5, 9, 30
 CELLS = ROWS * COLUMNS

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rlgames.compiled import Record, kernel
+from rlgames.core.kernels import Record, kernel
 from rlgames.games.pvz.pieces import (
     CELLS,
     CHERRY_BOMB,

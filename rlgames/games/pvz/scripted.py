@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from rlgames.agents.player import ConstantPlayer, Player, Turn
-from rlgames.compiled import Record, kernel
+from rlgames.core.kernels import Record, kernel
+from rlgames.core.player import ConstantPlayer, Player, Turn
 from rlgames.games.pvz.pieces import (
     CHERRY_BOMB,
     COLUMNS,

@@ -5,13 +5,13 @@ from gymnasium.spaces import Box
 
 from reward_schemes import Events
 from reward_schemes.pvz import CATALOG
-from rlgames.chance import derive_each
-from rlgames.compiled import kernel
+from rlgames.core.kernels import kernel
+from rlgames.core.randomness import derive_each
+from rlgames.core.simulator import Observation, Simulator, event_type
 from rlgames.games.pvz.observation import CEILING, SIZE, observe, zombie_distance
 from rlgames.games.pvz.options import Options
 from rlgames.games.pvz.pieces import ACTIONS, STATE, WAIT, kind_and_cell
 from rlgames.games.pvz.rules import can_plant, plant, play_tick
-from rlgames.games.simulator import Sight, Simulator, event_type
 
 NEVER = -1000
 
@@ -35,11 +35,11 @@ class PvzSimulator(Simulator):
     def redraw_hidden(self, state: np.ndarray, keys: np.ndarray) -> None:
         state["rng"] = derive_each(keys, np.zeros(len(keys), np.int64))
 
-    def observe(self, state: np.ndarray) -> Sight:
+    def observe(self, state: np.ndarray) -> Observation:
         observations = np.zeros((len(state), SIZE), np.float32)
         masks = np.zeros((len(state), ACTIONS), bool)
         _observe(state, observations, masks)
-        return Sight(observations.astype(np.float16), masks)
+        return Observation(observations.astype(np.float16), masks)
 
     def advance(self, state: np.ndarray, actions: np.ndarray, events: Events) -> None:
         _advance(state, actions, events, self.options.decision_ticks, self.options.skip_waits)

@@ -8,16 +8,16 @@ import numpy as np
 import pygame
 from pygame import Rect, Surface
 
-from rlgames.compiled import Record
+from rlgames.core.kernels import Record
+from rlgames.drawing import canvas
+from rlgames.drawing.canvas import BAD, GOLD, GOOD, MUTED, NIGHT, PANEL, TRACK, Point, box, text
+from rlgames.drawing.view import Scene, View
 from rlgames.games.pvz import art, pieces
 from rlgames.games.pvz.options import Options
 from rlgames.games.pvz.pieces import CELLS, COLUMNS, COST, PLANT_KINDS, ROWS, WAIT
 from rlgames.games.pvz.rules import MINE_ARMING
 from rlgames.games.pvz.simulator import PvzSimulator
 from rlgames.games.pvz.waves import WAVES
-from rlgames.media import canvas
-from rlgames.media.canvas import BAD, GOLD, GOOD, MUTED, NIGHT, PANEL, TRACK, Point, box, text
-from rlgames.media.view import Scene, View
 
 CELL_WIDTH, CELL_HEIGHT = 88, 96
 LAWN = Rect(64, 128, COLUMNS * CELL_WIDTH, ROWS * CELL_HEIGHT)

@@ -1,7 +1,7 @@
 """When zombies come, and which."""
 
-from rlgames.chance import below, uniform
-from rlgames.compiled import Record, kernel
+from rlgames.core.kernels import Record, kernel
+from rlgames.core.randomness import below, uniform
 from rlgames.games.pvz.pieces import (
     BUCKETHEAD,
     COLUMNS,

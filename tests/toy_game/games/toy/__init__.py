@@ -5,12 +5,12 @@ import pygame
 from gymnasium.spaces import Box
 
 from reward_schemes.toy import CATALOG
-from rlgames.agents.networks import DenseNetwork
-from rlgames.games.game import Game
-from rlgames.games.metrics import Metric, total
-from rlgames.games.simulator import Sight, Simulator, event_type
-from rlgames.media.view import Controls, View
-from rlgames.settings.base import Settings, setting
+from rlgames.core.game import Game
+from rlgames.core.metrics import Metric, total
+from rlgames.core.settings import Settings, setting
+from rlgames.core.simulator import Observation, Simulator, event_type
+from rlgames.drawing.view import Controls, View
+from rlgames.nn.networks import DenseNetwork
 
 
 class Options(Settings):
@@ -31,7 +31,7 @@ class ToySimulator(Simulator):
         return state
 
     def observe(self, state):
-        return Sight(
+        return Observation(
             np.eye(2, dtype=np.float32)[state["coins"] % 2], np.ones((len(state), 2), bool)
         )
 
@@ -66,8 +66,8 @@ class Toy(Game):
     def simulator(self, options):
         return ToySimulator(options.rounds)
 
-    def network(self, options, architecture, blueprint):
-        return DenseNetwork(blueprint, np.ones(2), 2, [16], [])
+    def network(self, options, architecture, spec):
+        return DenseNetwork(spec, np.ones(2), 2, [16], [])
 
     def metrics(self, options):
         return (Metric("right", total("right")),)

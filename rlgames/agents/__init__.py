@@ -1,1 +1,0 @@
-"""Players, and the agents that learn to play."""

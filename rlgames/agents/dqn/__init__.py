@@ -1,1 +1,0 @@
-"""The one DQN that serves every game."""

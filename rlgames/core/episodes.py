@@ -1,0 +1,44 @@
+"""Playing a fixed set of episodes to their ends."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from reward_schemes import Events, RewardScheme
+from rlgames.core.metrics import Totals
+from rlgames.core.player import Player
+from rlgames.core.randomness import Stream
+from rlgames.core.rollout import Rollout
+from rlgames.core.simulator import Simulator
+
+# Observation entries in a batch: enough to hide Python's overhead, few enough to stay in cache.
+_BATCH_ENTRIES = 2**15
+_SMALLEST_BATCH = 128
+
+
+def play_episodes(
+    simulator: Simulator,
+    player: Player,
+    reward: RewardScheme,
+    episodes: int,
+    seed: int = 0,
+    stream: Stream = Stream.EVALUATION,
+    batch: int | None = None,
+    watch: Callable[[np.ndarray, Events], None] | None = None,
+) -> Totals:
+    """The totals of each episode, in the order of their numbers.
+
+    `watch` is told of each step: the numbers of the episodes, and their events.
+    """
+    entries = int(np.prod(simulator.observation_space.shape))
+    batch = batch or max(_SMALLEST_BATCH, _BATCH_ENTRIES // entries)
+    batch = 1 if player.sequential else min(batch, simulator.largest_batch)
+    rollout = Rollout(simulator, reward, stream, seed, batch, player.history, limit=episodes)
+    totals = np.zeros(episodes, rollout.totals_type)
+    while rollout.playing:
+        numbers = rollout.rows.episodes.copy()
+        step = rollout.step(player.act(rollout.turn()))
+        if watch:
+            watch(numbers, step.transition.events)
+        totals[step.episodes] = step.totals
+    return totals

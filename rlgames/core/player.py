@@ -1,0 +1,146 @@
+"""What every player and learner is to the rollout."""
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from reward_schemes import Events
+from rlgames.core.kernels import kernel
+from rlgames.core.randomness import uniform_at
+from rlgames.core.schedule import Clock
+from rlgames.core.storage import Arrays
+
+if TYPE_CHECKING:
+    from torch import nn
+
+NO_ACTION = -1
+
+
+class Turn(NamedTuple):
+    """A decision in each game of a batch. Players keep no state: their memory is in here."""
+
+    frames: np.ndarray  # (games, history, *observation shape), oldest first
+    previous_actions: (
+        np.ndarray
+    )  # (games, history): the action that led to each frame, or NO_ACTION
+    masks: np.ndarray  # (games, actions)
+    keys: np.ndarray  # (games,): the player's randomness, fixed by the episode and the step
+    state: np.ndarray  # (games,): for planners, which may read only what is visible
+
+    @property
+    def observations(self) -> np.ndarray:
+        return self.frames[:, -1]
+
+    def select(self, rows: np.ndarray) -> "Turn":
+        return Turn(*(array[rows] for array in self))
+
+
+class Transition(NamedTuple):
+    """One step of each game. After an episode's end, `next_*` are still of that episode."""
+
+    observations: np.ndarray
+    masks: np.ndarray
+    first: np.ndarray  # whether the step opened its episode
+    actions: np.ndarray
+    rewards: np.ndarray
+    events: Events
+    next_observations: np.ndarray
+    next_masks: np.ndarray
+
+
+class Player(ABC):
+    history = 1  # how many frames it looks at
+    value_name = "Q-value"
+    sequential = False  # whether it may keep state, and so must play one episode at a time
+
+    @abstractmethod
+    def act(self, turn: Turn) -> np.ndarray: ...
+
+    def values(self, turn: Turn) -> np.ndarray | None:
+        """What it thinks of each action, for display: (games, actions)."""
+        return None
+
+    def preference_network(self) -> "nn.Module | None":
+        """A module from frames, previous_actions and masks to what the player maximises, for export."""
+        return None
+
+
+class Learner(ABC):
+    history = 1
+
+    @abstractmethod
+    def act(self, turn: Turn, clock: Clock) -> np.ndarray:
+        """Choose actions, exploring."""
+
+    @abstractmethod
+    def observe(self, transition: Transition, clock: Clock) -> None:
+        """Learn from the actions just chosen. `clock` includes their steps."""
+
+    @abstractmethod
+    def take_loss(self) -> float:
+        """The mean loss since the last call; NaN if nothing was learned."""
+
+    @abstractmethod
+    def policy(self) -> Player:
+        """The greedy player of this moment."""
+
+    @abstractmethod
+    def weights(self) -> Arrays:
+        """What the agent's `make_policy` needs to rebuild `policy()`."""
+
+    @abstractmethod
+    def adopt(self, weights: Arrays) -> None:
+        """Start from saved `weights()`."""
+
+    @abstractmethod
+    def state(self) -> Arrays:
+        """All that an exact resume needs."""
+
+    @abstractmethod
+    def restore(self, state: Arrays) -> None: ...
+
+
+class RandomPlayer(Player):
+    def act(self, turn: Turn) -> np.ndarray:
+        return explore(np.zeros(len(turn.keys), np.int64), turn.masks, turn.keys, 1.0, 0.0)
+
+
+class ConstantPlayer(Player):
+    def __init__(self, action: int) -> None:
+        self.action = action
+
+    def act(self, turn: Turn) -> np.ndarray:
+        return np.full(len(turn.keys), self.action)
+
+
+class ExploringPlayer(Player):
+    """Another player, who moves at random with probability `epsilon`."""
+
+    def __init__(self, player: Player, epsilon: float) -> None:
+        self.player, self.epsilon, self.history = player, epsilon, player.history
+        self.sequential = player.sequential
+
+    def act(self, turn: Turn) -> np.ndarray:
+        return explore(self.player.act(turn), turn.masks, turn.keys, self.epsilon, 0.0)
+
+
+def best_legal(values: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    return np.where(masks, values, -np.inf).argmax(axis=1)
+
+
+@kernel
+def explore(
+    greedy: np.ndarray, masks: np.ndarray, keys: np.ndarray, epsilon: float, idle_share: float
+) -> np.ndarray:
+    """Epsilon-greedy. An exploring move is action 0 with `idle_share`, else uniform if legal."""
+    actions = greedy.astype(np.int64)
+    for row, key in enumerate(keys):
+        if uniform_at(key, 0) >= epsilon:
+            continue
+        if masks[row, 0] and uniform_at(key, 1) < idle_share:
+            actions[row] = 0
+        else:
+            legal = np.flatnonzero(masks[row])
+            actions[row] = legal[int(uniform_at(key, 2) * len(legal))]
+    return actions

@@ -1,0 +1,77 @@
+"""Random numbers without global state (SplitMix64: Steele, Lea and Flood, 2014).
+
+A game keeps a generator in the `rng` field of its record. Everything else derives its draws from
+a key and a counter, so that there is nothing more to save for an exact resume.
+"""
+
+from enum import IntEnum
+
+import numpy as np
+
+from rlgames.core.kernels import Record, kernel
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Stream(IntEnum):
+    """What a seed is for. No two streams share a seed, so no test episode is a training one."""
+
+    TRAINING = 0
+    VALIDATION = 1
+    EVALUATION = 2
+    LEARNER = 3
+
+
+@kernel
+def derive(key: np.uint64, counter: int) -> np.uint64:
+    """The `counter`-th 64 random bits of `key`."""
+    bits = np.uint64(key) + (np.uint64(counter) + np.uint64(1)) * _GOLDEN
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@kernel
+def uniform_at(key: np.uint64, counter: int) -> float:
+    """The `counter`-th number of `key`, uniform in [0, 1)."""
+    return float(derive(key, counter) >> np.uint64(11)) / 2.0**53
+
+
+@kernel
+def uniform(game: Record, low: float, high: float) -> float:
+    """The next number from the game's own generator, uniform in [low, high)."""
+    game.rng += _GOLDEN
+    return low + (high - low) * uniform_at(game.rng, 0)
+
+
+@kernel
+def below(game: Record, count: int) -> int:
+    """The next whole number from the game's own generator, uniform in [0, count)."""
+    return int(uniform(game, 0.0, float(count)))
+
+
+@kernel
+def derive_each(keys: np.ndarray, counters: np.ndarray) -> np.ndarray:
+    derived = np.empty(len(keys), np.uint64)
+    for row in range(len(keys)):
+        derived[row] = derive(keys[row], counters[row])
+    return derived
+
+
+@kernel
+def uniform_each(keys: np.ndarray, counter: int) -> np.ndarray:
+    return np.array([uniform_at(key, counter) for key in keys])
+
+
+@kernel
+def episode_seeds(stream: int, seed: int, episodes: np.ndarray) -> np.ndarray:
+    """A seed for each episode number. Its top two bits are the stream."""
+    base = derive(np.uint64(seed), 0)
+    seeds = np.empty(len(episodes), np.uint64)
+    for row, episode in enumerate(episodes):
+        seeds[row] = (np.uint64(stream) << np.uint64(62)) | (derive(base, episode) >> np.uint64(2))
+    return seeds
+
+
+def learner_key(seed: int, purpose: int = 0) -> np.uint64:
+    return episode_seeds(Stream.LEARNER.value, seed, np.array([purpose]))[0]

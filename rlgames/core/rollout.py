@@ -1,0 +1,169 @@
+"""The one way in which episodes are played: in training, evaluation, windows and videos."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from reward_schemes import RewardScheme
+from rlgames.core.kernels import kernel
+from rlgames.core.metrics import Totals
+from rlgames.core.player import NO_ACTION, Transition, Turn
+from rlgames.core.randomness import Stream, derive_each, episode_seeds
+from rlgames.core.simulator import Simulator
+from rlgames.core.storage import Arrays, as_bytes
+
+_PLAYER_SALT = np.uint64(0xA5A5A5A5A5A5A5A5)  # parts a player's luck from the game's own
+
+
+class Rows(NamedTuple):
+    """All that is kept for each game in progress."""
+
+    state: np.ndarray
+    frames: np.ndarray
+    previous_actions: np.ndarray
+    masks: np.ndarray
+    episodes: np.ndarray
+    luck: np.ndarray
+    steps: np.ndarray
+    sums: np.ndarray  # of the events, then of the steps and the reward
+
+
+class Step(NamedTuple):
+    transition: Transition
+    episodes: np.ndarray  # the numbers of the episodes that ended
+    totals: Totals  # of those episodes
+    final_states: np.ndarray  # of those episodes
+
+
+def totals_type(simulator: Simulator) -> np.dtype:
+    names = [*(simulator.event_type.names or ()), "steps", "return"]
+    return np.dtype([(name, np.float64) for name in names])
+
+
+class Rollout:
+    """Plays episodes 0, 1, 2... of a stream, `batch` at a time, up to an optional `limit`.
+
+    An episode depends on its number alone, so its result is the same in a batch of any size.
+    """
+
+    def __init__(
+        self,
+        simulator: Simulator,
+        reward: RewardScheme,
+        stream: Stream,
+        seed: int,
+        batch: int,
+        history: int = 1,
+        limit: int | None = None,
+    ) -> None:
+        self.simulator, self.reward, self.history, self.limit = simulator, reward, history, limit
+        self.stream, self.seed = stream, seed
+        self.totals_type = totals_type(simulator)
+        self.started = 0
+        self.rows = self._start(min(batch, limit or batch))
+
+    @property
+    def playing(self) -> bool:
+        return len(self.rows.state) > 0
+
+    def turn(self) -> Turn:
+        """The decisions to make now. Its arrays are valid until the next `step`."""
+        rows = self.rows
+        keys = derive_each(rows.luck, rows.steps)
+        return Turn(rows.frames, rows.previous_actions, rows.masks, keys, rows.state)
+
+    def totals_so_far(self) -> Totals:
+        return self.rows.sums.view(self.totals_type)[:, 0]
+
+    def step(self, actions: np.ndarray, gamma: float = 1.0) -> Step:
+        rows = self.rows
+        events = self.simulator.step(rows.state, actions)
+        rewards = self.reward(events, gamma ** events["elapsed"] if self.reward.potential else 1.0)
+        observations, masks = self.simulator.observe(rows.state)
+        transition = Transition(
+            rows.frames[:, -1].copy(),
+            rows.masks.copy(),
+            rows.steps == 0,
+            actions,
+            rewards,
+            events,
+            observations,
+            masks,
+        )
+        if self.history > 1:
+            rows.frames[:, :-1] = rows.frames[:, 1:]
+        rows.frames[:, -1], rows.masks[:] = observations, masks
+        counts = events.view(np.float64).reshape(len(events), -1)
+        ended = _count(rows.sums, rows.steps, rows.previous_actions, counts, actions, rewards)
+        totals = self.totals_so_far().take(ended)
+        step = Step(transition, rows.episodes[ended], totals, rows.state.take(ended))
+        if len(ended):
+            self._replace(ended)
+        return step
+
+    def _start(self, count: int) -> Rows:
+        episodes = np.arange(self.started, self.started + count)
+        self.started += count
+        seeds = episode_seeds(self.stream.value, self.seed, episodes)
+        state = self.simulator.start(seeds)
+        observations, masks = self.simulator.observe(state)
+        return Rows(
+            state,
+            np.repeat(observations[:, None], self.history, axis=1),
+            np.full((count, self.history), NO_ACTION),
+            masks,
+            episodes,
+            seeds ^ _PLAYER_SALT,
+            np.zeros(count, np.int64),
+            np.zeros((count, 1), self.totals_type).view(np.float64),
+        )
+
+    def _replace(self, ended: np.ndarray) -> None:
+        count = len(ended) if self.limit is None else min(len(ended), self.limit - self.started)
+        if count:
+            for array, fresh in zip(self.rows, self._start(count), strict=True):
+                array[ended[:count]] = fresh
+        if count < len(ended):
+            self.rows = Rows(*(np.delete(array, ended[count:], axis=0) for array in self.rows))
+
+    def state(self) -> Arrays:
+        state = {"started": np.array(self.started)}
+        if not self.simulator.external:
+            state |= {name: as_bytes(array) for name, array in self.rows._asdict().items()}
+        return state
+
+    def restore(self, state: Arrays) -> None:
+        """Continue mid-episode. An external game cannot, and starts its next episodes."""
+        self.started = int(state["started"])
+        if self.simulator.external:
+            self.rows = self._start(len(self.rows.state))
+            return
+        for name, array in self.rows._asdict().items():
+            as_bytes(array)[:] = state[
+                name.replace("previous_actions", "arrivals") if "arrivals" in state else name
+            ]
+
+
+@kernel
+def _count(
+    sums: np.ndarray,
+    steps: np.ndarray,
+    previous_actions: np.ndarray,
+    events: np.ndarray,
+    actions: np.ndarray,
+    rewards: np.ndarray,
+) -> np.ndarray:
+    """Book a step, and return the rows that it ended."""
+    ended = np.empty(len(steps), np.bool_)
+    for row in range(len(steps)):
+        for column in range(events.shape[1]):
+            sums[row, column] += events[row, column]
+        steps[row] += 1
+        sums[row, -2] += 1
+        sums[row, -1] += rewards[row]
+        for place in range(previous_actions.shape[1] - 1):
+            previous_actions[row, place] = previous_actions[row, place + 1]
+        previous_actions[row, -1] = actions[row]
+        terminated, truncated = events[row, -2], events[row, -1]
+        ended[row] = terminated or truncated
+    return np.flatnonzero(ended)

@@ -1,0 +1,85 @@
+"""A batch of games that reports events. It pays no reward and never resets itself."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+from gymnasium.spaces import Box
+
+from reward_schemes import Catalog, Events
+from rlgames.core.errors import UserError
+
+
+class Observation(NamedTuple):
+    observations: np.ndarray  # (games, *observation shape)
+    masks: np.ndarray  # (games, actions): true where legal
+
+
+class Symmetries(NamedTuple):
+    """Under symmetry s, observation entry i comes from `sources[s, i]`, and action a becomes
+    `actions[s, a]`."""
+
+    sources: np.ndarray
+    actions: np.ndarray
+
+
+def event_type(catalog: Catalog) -> np.dtype:
+    """A record of the game's events and gauges, the time that the step took, and how it ended."""
+    gauges = [f"{gauge}_{when}" for gauge in catalog.gauges for when in ("before", "after")]
+    names = [*catalog.events, *gauges, "elapsed", "terminated", "truncated"]
+    return np.dtype([(name, np.float64) for name in names])
+
+
+class Simulator(ABC):
+    """The caller holds the state: an array with a row for each game.
+
+    In a built-in game it is a record array that includes each row's random generator, so copying
+    it clones the games. In an external one it holds handles, and `external` is true.
+    """
+
+    observation_space: Box
+    action_count: int
+    event_type: np.dtype
+    has_masks = False  # whether an action can be illegal
+    external = False
+    largest_batch = 16_384
+
+    @abstractmethod
+    def start(self, seeds: np.ndarray) -> np.ndarray:
+        """A new game for each seed."""
+
+    @abstractmethod
+    def observe(self, state: np.ndarray) -> Observation:
+        """What a player sees."""
+
+    @abstractmethod
+    def advance(self, state: np.ndarray, actions: np.ndarray, events: Events) -> None:
+        """Change `state` in place, and add what happened to `events`."""
+
+    def step(self, state: np.ndarray, actions: np.ndarray) -> Events:
+        actions = np.ascontiguousarray(actions, dtype=np.int64)
+        # Compiled code checks no index. As unsigned numbers, negative actions are too large.
+        if actions.shape != state.shape or actions.view(np.uint64).max() >= self.action_count:
+            raise UserError(f"each game needs one action from 0 to {self.action_count - 1}")
+        events = np.zeros(len(state), self.event_type)
+        self.advance(state, actions, events)
+        return events
+
+    def labels(self, state: np.ndarray) -> np.ndarray:
+        """Whether each action is safe, from hidden state: (games, actions). For training only."""
+        raise UserError("this game has no dense labels")
+
+    def odds(self, state: np.ndarray) -> np.ndarray:
+        """The exact chance of each label, given what a player sees. For training only."""
+        raise UserError("this game has no exact odds")
+
+    def redraw_hidden(self, state: np.ndarray, keys: np.ndarray) -> None:
+        """Replace all that a player cannot see by a fresh draw, so that search may play on."""
+        raise NotImplementedError
+
+    def symmetries(self) -> Symmetries:
+        entries = int(np.prod(self.observation_space.shape))
+        return Symmetries(np.arange(entries)[None], np.arange(self.action_count)[None])
+
+    def close(self) -> None:  # noqa: B027 (only external games hold anything)
+        """Release what the games hold outside this process."""

@@ -1,0 +1,5 @@
+"""What games draw themselves with."""
+
+import os
+
+os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")  # standard output may be JSON

@@ -1,0 +1,1 @@
+"""What others made: Unity players and PyTorch checkpoints."""

@@ -1,0 +1,52 @@
+"""Unity players, started as they are needed and lent out for one episode each."""
+
+import weakref
+from pathlib import Path
+from typing import Protocol
+
+from rlgames.core.errors import import_extra
+from rlgames.foreign.unity.link import API_4, Feedback, Link, find_executable
+
+
+class UnityPlayer(Protocol):
+    link: Link
+    action_count: int
+
+    def reset(self) -> Feedback: ...
+
+    def step(self, action: int) -> Feedback: ...
+
+
+class Lease:
+    """Gives its player back on `release`, or when its episode is abandoned."""
+
+    def __init__(self, player: UnityPlayer, idle: list[UnityPlayer]) -> None:
+        self.player = player
+        self.release = weakref.finalize(self, idle.append, player)
+
+
+class Pool:
+    def __init__(self, path: Path, timeout: float, real_time: bool) -> None:
+        self.program, self.timeout, self.real_time = find_executable(path), timeout, real_time
+        self.links: list[Link] = []
+        self.idle: list[UnityPlayer] = []
+
+    def lease(self, seed: int) -> Lease:
+        """A player takes its seed once, at its start."""
+        return Lease(self.idle.pop() if self.idle else self._start(seed % 2**31), self.idle)
+
+    def _start(self, seed: int) -> UnityPlayer:
+        import_extra("google.protobuf", "unity")
+        link = Link(self.program, self.timeout, graphics=self.real_time)
+        self.links.append(link)
+        greeting = link.receive()
+        if link.service == API_4:
+            from rlgames.foreign.unity.api4 import Api4Player
+
+            return Api4Player(link, greeting, seed, self.real_time)
+        modern = import_extra("rlgames.foreign.unity.modern", "unity")
+        return modern.ModernPlayer(link, greeting, seed, self.real_time)
+
+    def close(self) -> None:
+        for link in self.links:
+            link.close()

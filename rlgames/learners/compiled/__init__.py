@@ -1,0 +1,1 @@
+"""A compiled copy of the update in `dqn.py`, for small dense networks."""

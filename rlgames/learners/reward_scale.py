@@ -1,0 +1,37 @@
+"""One divisor that brings any reward scheme's values near 1, keeping the ratios of its terms."""
+
+import numpy as np
+
+from rlgames.core.player import Transition
+from rlgames.core.storage import Arrays
+
+ASSUMED_STEPS = 1_000_000
+
+
+class RewardScale:
+    """The root mean square, over all training so far, of each episode's discounted reward sum."""
+
+    def __init__(self, envs: int) -> None:
+        self.running = np.zeros(envs)
+        self.squares_and_count = np.zeros(2)
+
+    @property
+    def value(self) -> float:
+        squares, count = self.squares_and_count
+        return float(np.sqrt(squares / count)) if squares else 1.0
+
+    def observe(self, step: Transition, gamma: float) -> None:
+        self.running *= ~step.first * gamma ** step.events["elapsed"]
+        self.running += step.rewards
+        self.squares_and_count += np.square(self.running).sum(), len(self.running)
+
+    def assume(self, value: float) -> None:
+        """Start from the scale of adopted weights, as firmly as if long observed."""
+        self.squares_and_count[:] = ASSUMED_STEPS * value**2, ASSUMED_STEPS
+
+    def state(self) -> Arrays:
+        return {"running": self.running, "squares_and_count": self.squares_and_count}
+
+    def restore(self, state: Arrays) -> None:
+        for name, array in self.state().items():
+            array[:] = state[name]

@@ -1,0 +1,94 @@
+"""Adam on a network's flat weights, optionally with Muon for its hidden matrices."""
+
+import torch
+from torch import Tensor, nn
+from torch.optim.adam import adam
+
+from rlgames.core.storage import Arrays
+from rlgames.learners.settings import DqnSettings
+from rlgames.nn.parameters import flatten, views
+
+ADAM_BETAS = (0.9, 0.999)
+ADAM_EPSILON = 1e-8
+
+# Muon (Jordan et al., 2024). torch's own takes no convolutions, and its bfloat16 is slow on a CPU.
+MUON_MOMENTUM = 0.9
+NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS = (3.4445, -4.775, 2.0315), 4
+THINNEST_MATRIX, LARGEST_MATRIX = 16, 200_000  # a thinner gains nothing; a larger costs too much
+
+
+class Optimizer:
+    def __init__(self, network: nn.Module, settings: DqnSettings) -> None:
+        self.settings = settings
+        self.weights = flatten(network)
+        parameters = list(network.parameters())
+        self.trained = self.weights[: sum(parameter.numel() for parameter in parameters)]
+        self.gradient, self.mean, self.square = (torch.zeros_like(self.trained) for _ in range(3))
+        self.momentum = self.weights.new_zeros(len(self.trained) if settings.muon else 0)
+        self.steps = self.weights.new_zeros(())
+        for parameter, view in zip(parameters, views(self.gradient, parameters), strict=True):
+            parameter.grad = view
+        self.matrices = []
+        if settings.muon:
+            flats = (self.trained, self.gradient, self.momentum)
+            each = zip(*(views(flat, parameters) for flat in flats), strict=True)
+            self.matrices = [triple for triple in each if _suits_muon(triple[0])]
+
+    def descend(self, loss: Tensor, learning_rate: float) -> None:
+        self.gradient.zero_()
+        loss.backward()
+        if limit := self.settings.clip_gradient_value:
+            self.gradient.clamp_(-limit, limit)
+        if limit := self.settings.clip_gradient_norm:
+            self.gradient *= (limit / (self.gradient.norm() + 1e-6)).clamp(max=1)
+        for weight, gradient, momentum in self.matrices:
+            momentum.lerp_(gradient, 1 - MUON_MOMENTUM)
+            direction = orthogonalize(gradient.lerp(momentum, MUON_MOMENTUM).flatten(1))
+            weight.sub_(direction.view(weight.shape), alpha=self.settings.muon * learning_rate)
+            gradient.zero_()  # so that Adam leaves it alone
+        adam(
+            [self.trained],
+            [self.gradient],
+            [self.mean],
+            [self.square],
+            [],
+            [self.steps],
+            fused=True,
+            amsgrad=False,
+            beta1=ADAM_BETAS[0],
+            beta2=ADAM_BETAS[1],
+            lr=learning_rate,
+            weight_decay=0.0,
+            eps=ADAM_EPSILON,
+            maximize=False,
+        )
+
+    def _tensors(self) -> dict[str, Tensor]:
+        names = ("weights", "mean", "square", "momentum", "steps")
+        return {name: getattr(self, name) for name in names}
+
+    def state(self) -> Arrays:
+        return {name: tensor.cpu().numpy() for name, tensor in self._tensors().items()}
+
+    def restore(self, state: Arrays) -> None:
+        for name, tensor in self._tensors().items():
+            tensor.copy_(torch.from_numpy(state[name]))
+
+
+def _suits_muon(weight: Tensor) -> bool:
+    thinnest = min(len(weight), weight.numel() // len(weight))
+    return thinnest >= THINNEST_MATRIX and weight.numel() <= LARGEST_MATRIX
+
+
+def orthogonalize(matrix: Tensor) -> Tensor:
+    """Bring the singular values near 1, so that weak directions learn as fast as strong ones."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return orthogonalize(matrix.T).T
+    linear, cubic, quintic = NEWTON_SCHULZ
+    matrix = matrix / (matrix.norm() + 1e-12)
+    for _ in range(NEWTON_SCHULZ_STEPS):
+        gram = matrix @ matrix.T
+        matrix = matrix.addmm(
+            gram.addmm(gram, gram, beta=cubic, alpha=quintic), matrix, beta=linear
+        )
+    return matrix

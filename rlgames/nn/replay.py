@@ -1,0 +1,270 @@
+"""Prioritized replay that stores each frame once.
+
+Each environment has a ring of slots, interleaved with the others', so the slot after `s` is
+`s + envs`. A slot holds a frame and the step taken from it; an episode's last frame has no step.
+Stacks and n-step returns are built when sampling, under the gamma of that moment.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import psutil
+
+from rlgames.core.errors import UserError
+from rlgames.core.kernels import kernel
+from rlgames.core.player import NO_ACTION, Transition
+from rlgames.core.randomness import derive, uniform_at
+from rlgames.core.simulator import Simulator
+from rlgames.core.storage import Arrays, as_bytes
+from rlgames.nn.sum_tree import empty_tree, find_leaves, leaf, set_leaf
+
+SLOT = np.dtype(
+    [
+        ("age", np.int32),  # steps since the episode began
+        ("action", np.int32),
+        ("reward", np.float32),
+        ("elapsed", np.float32),
+        ("previous_action", np.int16),
+        ("terminal", np.bool_),  # whether the step ended the game for good
+        ("stepped", np.bool_),
+    ]
+)
+NO_LABELS = np.dtype((np.bool_, (0,)))
+SMALLEST_ERROR = 1e-6  # so that no transition's priority is zero
+
+
+class Batch(NamedTuple):
+    slots: np.ndarray
+    frames: np.ndarray  # (samples, history, *observation shape)
+    previous_actions: np.ndarray
+    masks: np.ndarray
+    actions: np.ndarray
+    returns: np.ndarray  # discounted rewards of up to n steps
+    discounts: np.ndarray  # of the value after those steps; 0 if the game ended
+    next_frames: np.ndarray
+    next_previous_actions: np.ndarray
+    next_masks: np.ndarray
+    weights: np.ndarray  # importance weights, at most 1
+    labels: np.ndarray  # whatever the learner stored with each step
+
+
+class Replay:
+    def __init__(
+        self,
+        simulator: Simulator,
+        capacity: int,
+        envs: int,
+        history: int = 1,
+        n_step: int = 1,
+        alpha: float = 0.0,
+        label_type: np.dtype = NO_LABELS,
+    ) -> None:
+        self.envs, self.history, self.n_step, self.alpha = envs, history, n_step, alpha
+        slots = capacity // envs * envs
+        if slots < (fewest := envs * 2 * (history + n_step)):
+            raise UserError(f"a replay for {envs} envs needs at least {fewest} slots, not {slots}")
+        space, actions = simulator.observation_space, simulator.action_count
+        columns = {
+            "frames": np.dtype((space.dtype, space.shape)),
+            "masks": np.dtype((np.bool_, (actions,))),
+            "labels": label_type,
+            "slots": SLOT,
+        }
+        _require_memory(slots * (sum(column.itemsize for column in columns.values()) + 32))
+        self.frames, self.masks, self.labels, self.slots = (
+            np.zeros((slots, *column.shape), column.base) for column in columns.values()
+        )
+        self.tree = empty_tree(slots)
+        self.written = np.zeros(envs, np.int64)  # frames so far, for each environment
+        self.highest_priority = np.ones(1)
+
+    def add(
+        self, step: Transition, labels: np.ndarray | None = None, envs: np.ndarray | None = None
+    ) -> None:
+        """Store a step of each of `envs`, which is all of them by default."""
+        current, following = _add(
+            self.slots,
+            self.tree,
+            self.written,
+            np.arange(self.envs) if envs is None else envs,
+            step.first,
+            step.actions,
+            step.rewards,
+            np.ascontiguousarray(step.events["elapsed"]),
+            step.events["terminated"] > 0,
+            self.history,
+            self.highest_priority[0],
+        )
+        if step.first.any():
+            self.frames[current[step.first]] = step.observations[step.first]
+            self.masks[current[step.first]] = step.masks[step.first]
+        self.frames[following] = step.next_observations
+        self.masks[following] = step.next_masks
+        if labels is not None:
+            self.labels[current] = labels
+
+    def sample(self, size: int, gamma: float, beta: float, key: np.uint64, draw: int) -> Batch:
+        """The `draw`-th batch of `key`: one sample from each of `size` equal shares of priority."""
+        picked, weights = _pick(self.tree, size, beta, key, draw)
+        actions, returns, discounts, ends = _look_ahead(
+            self.slots, picked, self.envs, self.n_step, gamma
+        )
+        stack, previous_actions = _look_back(self.slots, picked, self.envs, self.history)
+        next_stack, next_previous_actions = _look_back(self.slots, ends, self.envs, self.history)
+        return Batch(
+            picked,
+            self.frames.take(stack, axis=0),
+            previous_actions,
+            self.masks.take(picked, axis=0),
+            actions,
+            returns,
+            discounts,
+            self.frames.take(next_stack, axis=0),
+            next_previous_actions,
+            self.masks.take(ends, axis=0),
+            weights,
+            self.labels.take(picked, axis=0),
+        )
+
+    def reprioritize(self, slots: np.ndarray, errors: np.ndarray) -> None:
+        if self.alpha:
+            _reprioritize(self.tree, slots, errors, self.alpha, self.highest_priority)
+
+    def state(self) -> Arrays:
+        used = int(self.written.max()) * self.envs
+        return {
+            "frames": self.frames[:used],
+            "masks": self.masks[:used],
+            "labels": self.labels[:used],
+            "slots": as_bytes(self.slots[:used]),
+            "priorities": self.tree[len(self.tree) // 2 :][:used],
+            "written": self.written,
+            "highest_priority": self.highest_priority,
+        }
+
+    def restore(self, state: Arrays) -> None:
+        self.written[:] = state["written"]
+        for name, array in self.state().items():
+            array[:] = state[name]
+        level = len(self.tree) // 2
+        while level > 1:
+            self.tree[level // 2 : level] = self.tree[level : 2 * level].reshape(-1, 2).sum(axis=1)
+            level //= 2
+
+
+def _require_memory(size: int) -> None:
+    available = psutil.virtual_memory().available
+    if size > available:
+        raise UserError(
+            f"the replay needs {size / 1e9:,.1f} GB and {available / 1e9:.1f} GB are free; "
+            "lower replay_size"
+        )
+
+
+@kernel
+def _add(
+    slots: np.ndarray,
+    tree: np.ndarray,
+    written: np.ndarray,
+    envs: np.ndarray,
+    first: np.ndarray,
+    actions: np.ndarray,
+    rewards: np.ndarray,
+    elapsed: np.ndarray,
+    terminal: np.ndarray,
+    history: int,
+    priority: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Record each step, and return the slots for its two frames."""
+    current, following = np.empty_like(envs), np.empty_like(envs)
+    for row, env in enumerate(envs):
+        if first[row]:
+            _claim(slots, tree, written, env, history, 0, NO_ACTION)
+        current[row] = ((written[env] - 1) * len(written) + env) % len(slots)
+        slot = slots[current[row]]
+        slot.action, slot.reward, slot.elapsed = actions[row], rewards[row], elapsed[row]
+        slot.terminal, slot.stepped = terminal[row], True
+        set_leaf(tree, current[row], priority)
+        following[row] = _claim(slots, tree, written, env, history, slot.age + 1, actions[row])
+    return current, following
+
+
+@kernel
+def _claim(
+    slots: np.ndarray,
+    tree: np.ndarray,
+    written: np.ndarray,
+    env: int,
+    history: int,
+    age: int,
+    previous_action: int,
+) -> int:
+    """Take the environment's next slot, and retire the steps whose stacks used its old frame."""
+    index = (written[env] * len(written) + env) % len(slots)
+    written[env] += 1
+    for ahead in range(history):
+        later = (index + ahead * len(written)) % len(slots)
+        if slots[later].age >= ahead:
+            set_leaf(tree, later, 0.0)
+    slots[index].age, slots[index].previous_action, slots[index].stepped = (
+        age,
+        previous_action,
+        False,
+    )
+    return index
+
+
+@kernel
+def _pick(
+    tree: np.ndarray, size: int, beta: float, key: np.uint64, draw: int
+) -> tuple[np.ndarray, np.ndarray]:
+    key = derive(key, draw)
+    picked = find_leaves(tree, np.array([(i + uniform_at(key, i)) / size for i in range(size)]))
+    priorities = np.array([leaf(tree, index) for index in picked])
+    return picked, ((priorities.min() / priorities) ** beta).astype(np.float32)
+
+
+@kernel
+def _look_ahead(
+    slots: np.ndarray, picked: np.ndarray, envs: int, n_step: int, gamma: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Each sample's action, return, discount and last slot. A window stops at the last frame."""
+    actions, ends = np.empty_like(picked), np.empty_like(picked)
+    returns, discounts = np.zeros(len(picked), np.float32), np.zeros(len(picked), np.float32)
+    for sample, index in enumerate(picked):
+        actions[sample] = slots[index].action
+        total, discount = 0.0, 1.0
+        for _ in range(n_step):
+            slot = slots[index]
+            if not slot.stepped:
+                break
+            total += discount * slot.reward
+            discount *= 0.0 if slot.terminal else gamma**slot.elapsed
+            index = (index + envs) % len(slots)
+        returns[sample], discounts[sample], ends[sample] = total, discount, index
+    return actions, returns, discounts, ends
+
+
+@kernel
+def _look_back(
+    slots: np.ndarray, newest: np.ndarray, envs: int, history: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The slots and previous_actions of each stack. An episode's first frame stands for earlier ones."""
+    stack = np.empty((len(newest), history), np.int64)
+    previous_actions = np.empty_like(stack)
+    for sample, index in enumerate(newest):
+        for place in range(history):
+            back = min(history - 1 - place, slots[index].age)
+            stack[sample, place] = (index - back * envs) % len(slots)
+            previous_actions[sample, place] = slots[stack[sample, place]].previous_action
+    return stack, previous_actions
+
+
+@kernel
+def _reprioritize(
+    tree: np.ndarray, slots: np.ndarray, errors: np.ndarray, alpha: float, highest: np.ndarray
+) -> None:
+    for sample, index in enumerate(slots):
+        priority = (abs(errors[sample]) + SMALLEST_ERROR) ** alpha
+        highest[0] = max(highest[0], priority)
+        set_leaf(tree, index, priority)

@@ -1,0 +1,1 @@
+"""A run: its settings, its training, its folder and the players that it leaves."""

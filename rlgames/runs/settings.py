@@ -1,0 +1,44 @@
+"""The settings that every run has, whatever its game and agent."""
+
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from rlgames.core.settings import Settings, setting
+
+BUDGETS = ("steps", "episodes", "minutes")
+LARGEST_SEED = 2**32 - 1
+MOST_EPISODES = 1_000_000
+
+
+class RunSettings(Settings):
+    seed: int = setting(0, "Seed of all that is random in training.", ge=0, le=LARGEST_SEED)
+    steps: int | None = setting(
+        None, "Budget in decisions, over all environments.", "resumable", gt=0
+    )
+    episodes: int | None = setting(None, "Budget in episodes.", "resumable", gt=0)
+    minutes: float | None = setting(None, "Budget in minutes.", "resumable", gt=0)
+    envs: int = setting(64, "Games played at once.", ge=1, le=16_384)
+    device: Literal["auto", "cpu", "cuda"] = setting(
+        "auto", "Where networks run.", "local", "resumable"
+    )
+    threads: int = setting(
+        0, "CPU threads; 0 is one for each core.", "local", "resumable", ge=0, le=256
+    )
+    start_from: str | None = setting(
+        None, "A saved player whose weights training starts from.", "local"
+    )
+    log_every: int = setting(10_000, "Steps between rows of metrics.csv.", gt=0)
+    validate_every: int = setting(100_000, "Steps between validations.", gt=0)
+    validation_episodes: int = setting(200, "Episodes of a validation.", gt=0, le=MOST_EPISODES)
+    checkpoint_seconds: float = setting(
+        60, "Seconds between checkpoints.", "local", "resumable", ge=0
+    )
+    tensorboard: bool = setting(False, "Also log to the run's tensorboard/.", "local", "resumable")
+    snapshots: bool = setting(False, "Keep the policy of every validation, in snapshots/.")
+
+    @model_validator(mode="after")
+    def _has_one_budget(self) -> Self:
+        if sum(getattr(self, budget) is not None for budget in BUDGETS) != 1:
+            raise ValueError(f"give one budget of {', '.join(BUDGETS)}")
+        return self

@@ -1,1 +1,0 @@
-"""Settings: their types, and how defaults, presets, files and options stack."""

@@ -1,1 +1,0 @@
-"""Playing episodes, learning from them, and the folder that keeps a run."""

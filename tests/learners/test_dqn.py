@@ -1,0 +1,192 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+
+from rlgames.core.player import best_legal
+from rlgames.core.schedule import Clock
+from rlgames.games import find_game
+from rlgames.learners.compiled.update import CompiledUpdate
+from rlgames.learners.losses import td_loss, td_target
+from rlgames.learners.update import TorchUpdate
+from rlgames.nn.optimizer import Optimizer, orthogonalize
+from rlgames.runs.layers import resolve
+from support import batch_of, tiny, trainer_of
+
+
+@pytest.mark.parametrize(("double", "expected"), [(False, 1 + 0.5 * 7), (True, 1 + 0.5 * 3)])
+def test_the_target_ignores_illegal_actions_and_ended_games(double, expected):
+    target, online = torch.tensor([[1e9, 3, 7]] * 2), torch.tensor([[1e9, 5, 2]] * 2)
+    masks = torch.tensor([[False, True, True], [False] * 3])
+    found = td_target(
+        torch.ones(2),
+        torch.tensor([0.5, 0]),
+        target[..., None],
+        online if double else target,
+        masks,
+    )
+    assert found[:, 0].tolist() == [expected, 1]
+    assert best_legal(target.numpy(), masks.numpy())[0] == 2
+
+
+def test_clipping_the_error_bounds_its_gradient():
+    predicted = torch.zeros(3, 1, requires_grad=True)
+    td_loss(predicted, torch.tensor([[0.5], [40], [-40]]), clip_error=True).sum().backward()
+    assert predicted.grad[:, 0].tolist() == [-0.5, -1, 1]
+
+
+def test_the_quantile_loss_is_least_at_the_quantiles():
+    predicted = torch.tensor([[125.0, 375, 625, 875]], requires_grad=True)
+    outcomes = torch.arange(0.5, 1000)[:, None].expand(-1, 4)
+    td_loss(predicted.expand(1000, -1), outcomes, False).mean().backward()
+    assert predicted.grad.abs().max() < 1e-3
+
+
+def test_dueling_is_value_plus_centred_advantage_and_survives_one_legal_action():
+    network = trainer_of(tiny("banana")).learner.update.online
+    frames, previous_actions = torch.rand(2, 4, 37), torch.zeros(2, 4, dtype=torch.long)
+    masks = torch.tensor([[True] * 4, [False, True, False, False]])
+    q = network(frames, previous_actions, masks).preferences
+    advantage, value = (each.squeeze(-1) for each in network.body(frames, previous_actions))
+    assert torch.allclose(q[0], value[0] + advantage[0] - advantage[0].mean(), atol=1e-6)
+    assert torch.allclose(q[1, 1], value[1], atol=1e-6)
+    q[masks].sum().backward()
+    assert all(parameter.grad.isfinite().all() for parameter in network.parameters())
+
+
+@pytest.mark.parametrize("switch", [None, "double", "dueling", "layer_norm", "clip_error"])
+def test_the_compiled_update_equals_torchs(switch):
+    off = {switch: False} if switch else {}
+    config = tiny("banana", **{"clip_error": True, "batch_size": 32, "learning_rate": 1e-4, **off})
+    trainer, random = trainer_of(config, 100), np.random.default_rng(0)
+    compiled = trainer.learner.update
+    assert isinstance(compiled, CompiledUpdate)
+    reference = TorchUpdate(copy.deepcopy(compiled.online), config.learner)
+    reference.optimizer.restore(compiled.optimizer.state())
+    reference.target_weights.copy_(compiled.target_weights)
+    for draw in range(10):
+        batch = batch_of(trainer, draw)
+        batch.masks[:], batch.next_masks[:] = random.random((2, 32, 4)) < 0.6
+        batch.masks[np.arange(32), batch.actions] = True
+        batch.returns[:] = 2 * random.normal(size=32)
+        ours, theirs = (update.learn(batch, 1e-4, 0.1).fetch() for update in (compiled, reference))
+        assert ours[0] == pytest.approx(theirs[0], abs=1e-5)
+        assert ours[1] == pytest.approx(theirs[1], abs=1e-5)
+        for name in ("gradient", "weights"):
+            pair = (getattr(update.optimizer, name) for update in (compiled, reference))
+            assert torch.allclose(*pair, rtol=0, atol=1e-5)
+        assert torch.allclose(compiled.target_weights, reference.target_weights, rtol=0, atol=1e-5)
+    turn = trainer.rollout.turn()
+    assert np.array_equal(compiled.greedy_actions(turn), reference.greedy_actions(turn))
+
+
+@pytest.mark.parametrize("clip", [{}, {"clip_gradient_norm": 0.1}, {"clip_gradient_value": 0.01}])
+def test_the_flat_optimizer_equals_torchs_adam_and_clipping(clip):
+    ours = torch.nn.Conv2d(2, 3, 2).to(memory_format=torch.channels_last)
+    theirs = copy.deepcopy(ours)
+    flat, adam = (
+        Optimizer(ours, tiny("banana", **clip).learner),
+        torch.optim.Adam(theirs.parameters(), 0.01),
+    )
+    for inputs in torch.randn(5, 4, 2, 3, 3):
+        flat.descend(ours(inputs).square().sum(), 0.01)
+        adam.zero_grad()
+        theirs(inputs).square().sum().backward()
+        torch.nn.utils.clip_grad_norm_(theirs.parameters(), clip.get("clip_gradient_norm", 1e9))
+        torch.nn.utils.clip_grad_value_(theirs.parameters(), clip.get("clip_gradient_value", 1e9))
+        adam.step()
+    assert torch.allclose(ours.weight, theirs.weight, atol=1e-6)
+
+
+def test_orthogonalizing_keeps_directions_and_evens_their_sizes():
+    matrix = torch.randn(40, 16, generator=torch.Generator().manual_seed(0)) * torch.linspace(
+        0.2, 3, 16
+    )
+    left, _, right = torch.linalg.svd(matrix, full_matrices=False)
+    core = left.T @ orthogonalize(matrix) @ right.T
+    assert torch.allclose(core, core.diag().diag(), atol=1e-4)
+    assert 0.6 < core.diag().min() < core.diag().max() < 1.25
+
+
+@pytest.mark.parametrize("envs", [1, 7, 64])
+def test_periods_do_not_drift_with_the_number_of_environments(envs, monkeypatch):
+    config = tiny("banana", envs=envs, replay_size=2000, warmup=48, update_every=4, target_every=50)
+    trainer, taus = trainer_of(config), []
+    learn = trainer.learner.update.learn
+    monkeypatch.setattr(trainer.learner.update, "learn", lambda *a: taus.append(a[2]) or learn(*a))
+    while trainer.clock.steps < 448:
+        trainer.step()
+    assert (len(taus), sum(taus), set(taus)) == (100, 8, {0, 1})
+
+
+def test_a_hard_copy_includes_batch_norm_statistics():
+    trainer = trainer_of(tiny("banana", batch_norm=True), 60)
+    update, batch = trainer.learner.update, batch_of(trainer)
+    inputs = update.on_device(batch)[1:4]
+    assert not torch.allclose(update.online(*inputs).quantiles, update.target(*inputs).quantiles)
+    update.learn(batch, 0.01, tau=1.0)
+    assert torch.equal(update.online(*inputs).quantiles, update.target(*inputs).quantiles)
+
+
+def test_a_time_limit_is_not_learned_as_death(toy):
+    trainer = trainer_of(resolve(toy), 16_000)
+    assert trainer.learner.policy().values(trainer.rollout.turn()) == pytest.approx(10, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    "extra", [{}, {"noisy": True, "epsilon": 0}, {"quantiles": 8}, {"muon": 2}]
+)
+def test_it_learns_the_toy(toy, extra):
+    trainer = trainer_of(resolve(toy, {"reward": "merit", "dueling": True}, extra), 2400)
+    assert trainer.validate() == 5
+
+
+def test_noise_varies_training_and_never_play():
+    trainer = trainer_of(tiny("rainbow"), 40)
+    turn, online = trainer.rollout.turn(), trainer.learner.update.online
+    inputs = [torch.from_numpy(each) for each in turn[:3]]
+    noisy, calm = [], []
+    for steps in (100, 104):
+        trainer.learner.act(turn, Clock(steps))
+        noisy.append(online(*inputs).quantiles)
+        calm.append(trainer.learner.policy().values(turn))
+    assert not torch.equal(*noisy)
+    assert np.array_equal(*calm)
+
+
+def test_scaling_makes_learning_blind_to_the_unit_of_reward_and_clipping_does_not(toy):
+    def values(weight, **settings):
+        config = resolve(toy, settings, {"reward": {"weights": {"step": weight, "right": weight}}})
+        trainer = trainer_of(config, 400)
+        return trainer.learner.policy().values(trainer.rollout.turn())
+
+    assert values(1024, scale_rewards=True) == pytest.approx(1024 * values(1, scale_rewards=True))
+    assert np.array_equal(values(1024, clip_reward=True), values(1, clip_reward=True))
+
+
+def test_dense_labels_teach_minesweeper_quickly():
+    sizes = {"envs": 32, "batch_size": 32, "update_every": 32, "replay_size": 9000}
+    config = tiny("minesweeper", board="4x4/2", validation_episodes=500, **sizes)
+    assert trainer_of(config, 12_000).validate() > 0.7  # random wins 19.55%
+
+
+def test_the_banana_report_preset_is_the_reports_recipe():
+    config = resolve(find_game("banana"), {"preset": "report"})
+    settings = config.learner
+    values = {"epsilon": 1.0, "gamma": 0.9, "beta": 0.4, "tau": 0.001}
+    recipe = {
+        "epsilon": (0.01, 0.005),
+        "gamma": (0.99, 0.01),
+        "beta": (1, 0.005),
+        "tau": (0.1, 1e-5),
+    }
+    for name, (final, rate) in recipe.items():
+        for _ in range(300):
+            values[name] = final + (1 - rate) * (values[name] - final)
+        assert getattr(settings, name).at(Clock(90_000, 300)) == pytest.approx(values[name])
+    shapes = [
+        tuple(p.shape) for p in trainer_of(config).learner.update.online.parameters() if p.ndim == 2
+    ]
+    assert shapes == [(64, 37), (64, 64), (4, 64), (64, 64), (1, 64)]
+    assert (settings.batch_size, settings.update_every, config.run.episodes) == (64, 4, 5000)

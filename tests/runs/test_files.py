@@ -1,0 +1,139 @@
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors.numpy import save_file
+
+from reward_schemes import RewardScheme
+from rlgames.core import storage
+from rlgames.core.errors import UserError
+from rlgames.core.game import Goal
+from rlgames.core.randomness import Stream, episode_seeds
+from rlgames.experiments.evaluate import evaluate
+from rlgames.runs import loop
+from rlgames.runs.layers import resolve
+from rlgames.runs.policy_file import SavedPolicy, save_policy
+from rlgames.runs.run_folder import RunFolder
+from support import RLGAMES, snapshot, tiny, tiny_options
+
+
+@pytest.fixture
+def run(trained):
+    return shutil.copytree(trained("banana"), Path("run"))
+
+
+def test_no_two_streams_share_an_episode():
+    drawn = [
+        episode_seeds(stream.value, seed, np.arange(5000)) for stream in Stream for seed in (0, 1)
+    ]
+    assert len(np.unique(drawn)) == 5000 * len(drawn)
+
+
+def test_the_policy_is_the_best_by_validation():
+    run = loop.train(tiny("q-table", validate_every=40, validation_episodes=200, snapshots=True))
+    log = run.log.dropna(subset="validation")
+    best = log["steps"][log["validation"] == log["validation"].max()].iloc[-1]
+    assert best != 400
+    assert run.folder.policy.read_bytes() == run.folder.snapshot(best).read_bytes()
+
+
+def test_solved_at_is_the_first_full_window_that_reaches_the_goal(toy, monkeypatch):
+    monkeypatch.setattr(type(toy), "goal", Goal(3.6, 20))
+    run = loop.train(resolve(toy, {"steps": 2000, "reward": "merit"}))
+    means = run.recent_episodes["right"].rolling(20).mean()
+    assert run.solved_at == (means >= 3.6).idxmax() + 1 > 20
+    assert run.log["right"].iloc[-1] == pytest.approx(run.recent_episodes["right"].mean())
+
+
+def test_a_config_file_repeats_its_run(run, cli):
+    assert cli("train banana --config run/config.toml --out again").status == 0
+    for name in ("config.toml", "policy.safetensors"):
+        assert Path("again", name).read_bytes() == (run / name).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("train banana --out run", "already holds a run"),
+        ("train banana --resume run --set gamma=0.5", "cannot change 'gamma'"),
+        ("train banana --resume run --no-double", "--from"),
+        ("train banana --resume run --unity player", "cannot change 'unity'"),
+        ("train banana --resume nowhere", "no run to resume"),
+        ("train banana --from run --set trunk=7", "do not fit"),
+        ("train banana --out run/config.toml/below", "cannot make the folder"),
+        ("train pvz --resume run", "is for banana, not pvz"),
+        ("evaluate flappy run", "is for banana, not flappy"),
+        ("evaluate banana run/checkpoint/state.safetensors", "is a checkpoint, not a policy"),
+        ("evaluate banana run/checkpoint", "holds no policy"),
+        ("evaluate banana run --csv run", "is a folder"),
+    ],
+)
+def test_a_refusal_harms_no_file(run, refused, command, cause):
+    before = snapshot(".")
+    assert cause in refused(command)
+    assert snapshot(".") == before
+
+
+@pytest.mark.parametrize("damage", ["cut", "empty", "flipped", "edited", "foreign"])
+@pytest.mark.parametrize("name", ["policy.safetensors", "checkpoint/state.safetensors"])
+def test_a_damaged_file_is_refused_by_name(run, refused, name, damage):
+    whole = (run / name).read_bytes()
+    contents = {
+        "cut": whole[: len(whole) // 2],
+        "flipped": whole[:-9] + bytes([whole[-9] ^ 1]) + whole[-8:],
+        "edited": whole.replace(b"0.97", b"0.91"),
+    }
+    (run / name).write_bytes(contents.get(damage, b""))
+    if damage == "foreign":
+        save_file({"weight": np.zeros(3)}, run / name)
+    before = snapshot(run)
+    assert name in refused(
+        "evaluate banana run" if "policy" in name else "train banana --resume run"
+    )
+    assert snapshot(run) == before
+
+
+def test_a_newer_format_asks_for_an_upgrade(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(storage, "FORMAT_VERSION", storage.FORMAT_VERSION + 1)
+        save_policy(Path("new.safetensors"), tiny("banana"), {}, 0)
+    with pytest.raises(UserError, match="newer rlgames"):
+        SavedPolicy.read(Path("new.safetensors"))
+
+
+def test_a_policy_file_never_brings_a_program_to_run(run):
+    saved = SavedPolicy.read(run)
+    header, _ = storage.read_arrays(saved.path, "policy")
+    header["config"]["unity"] = "some/program"
+    storage.write_arrays(saved.path, "policy", header, saved.weights)
+    assert evaluate(saved.config.game, [run], episodes=2).lineup.options.unity is None
+
+
+def test_a_run_in_use_cannot_be_resumed(run, refused):
+    with RunFolder(run).locked():
+        assert "another process" in refused("train banana --resume run")
+
+
+@pytest.mark.parametrize("name", ["banana", "minesweeper", "q-table"])
+def test_divergence_stops_the_run_and_keeps_the_last_good_policy(name):
+    calls = iter(range(10**6))
+
+    def poison(events):
+        return np.full(len(events), np.nan if len(events) == 4 and next(calls) > 60 else 0)
+
+    with pytest.raises(UserError, match="diverged"):
+        loop.train(tiny(name, reward=RewardScheme("poison", code={"poison": poison})), Path("run"))
+    saved = SavedPolicy.read(Path("run"))
+    assert saved.steps == 200
+    assert all(np.isfinite(array).all() for array in saved.weights.values())
+
+
+def test_two_identical_commands_at_once_get_a_folder_each(trained):
+    trained("q-table")
+    command = [*RLGAMES, "train", "minesweeper", *tiny_options("q-table").split()]
+    processes = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(2)]
+    assert [process.wait() for process in processes] == [0, 0]
+    assert len(list(Path("runs").glob("*/curves.png"))) == 2
+    assert len({RunFolder.fresh(tiny("banana").game).path for _ in range(3)}) == 3
