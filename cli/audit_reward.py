@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
-from rlgames.games import Game
-from rlgames.runs.layers import parse_assignments
+from rlgames.core.game import Game
+from rlgames.runs.layers import parse_assignments, with_code
 
 from . import options
 from .options import option
@@ -23,10 +23,8 @@ def command(
 ) -> None:
     from rlgames.experiments.audit import audit_reward
 
-    layers = [
-        options.given(reward=reward, seed=seed, **settings),
-        *parse_assignments(assignments or ()),
-    ]
+    typed = options.given(reward=reward, seed=seed, **settings)
+    layers = [with_code(game, each) for each in (typed, *parse_assignments(assignments or ()))]
     with err.status("Playing..."):
         audit = audit_reward(game, layers, episodes)
     document = audit.as_json()

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from rlgames.games import Game
+from rlgames.core.game import Game
 
 from . import options, studies
 from .options import option

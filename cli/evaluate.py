@@ -4,7 +4,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
-from rlgames.games import Game
+from rlgames.core.game import Game
 
 from . import options
 from .options import option
@@ -19,17 +19,18 @@ def command(
     epsilon: Annotated[float, option(metavar="E", help="Share of random moves. Default: 0.")] = 0,
     reward: options.Reward = None,
     breakdown: Annotated[bool, option("--breakdown", help="Split each return by event.")] = False,
-    assignments: options.Assignments = None,
     as_json: options.Json = False,
     csv: Annotated[Path | None, option(metavar="FILE", help="Also write the table as CSV.")] = None,
+    *,
+    playing: options.Playing,
     **settings: Any,
 ) -> None:
-    from rlgames.core.storage import replacing
     from rlgames.experiments.evaluate import evaluate
     from rlgames.experiments.tables import write_csv
+    from rlgames.runs.outputs import output_file
 
-    changes = options.changes(assignments, reward=reward, **settings)
-    with replacing(csv) if csv else nullcontext() as draft, err.status("Playing..."):
+    changes = playing.changes(game, reward=reward, **settings)
+    with output_file(csv, ".csv") if csv else nullcontext() as draft, err.status("Playing..."):
         evaluation = evaluate(game, players or (), changes, episodes, seed, epsilon, breakdown)
         if draft:
             write_csv(evaluation.as_frame(), draft)

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 import typer
 
-from rlgames.games import Game
+from rlgames.core.game import Game
 
 from . import options
 from .options import option
-from .output import err, say
+from .output import err, print_notes, say
 
 
 def command(
@@ -18,15 +18,15 @@ def command(
         str, typer.Argument(metavar="PLAYER", help="A run folder, a policy file or pretrained.")
     ],
     output: Annotated[Path, option("-o", "--output", metavar="FILE", help="The .onnx to write.")],
-    assignments: options.Assignments = None,
+    *,
+    playing: options.Playing,
     **settings: Any,
 ) -> None:
     from rlgames.interop.onnx_export import export
-    from rlgames.runs.lineup import line_up, without_search
+    from rlgames.runs.lineup import line_up_standalone
 
-    changes = without_search(game, options.changes(assignments, **settings))
+    lineup = line_up_standalone(game, player, playing.changes(game, **settings))
     with err.status("Exporting..."):
-        positions = export(line_up(game, [player], changes), output)
+        positions = export(lineup, output)
     say(f"Wrote {output}. In onnxruntime it chose the same actions in {positions:,} positions.")
-    if "simulations" in changes:
-        say("It holds the network alone, and plays as with --simulations 0.")
+    print_notes(lineup.notes)

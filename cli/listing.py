@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable
 
+from rlgames.core.game import Game
 from rlgames.core.settings import Settings
-from rlgames.games import Game, all_games, find_game
-from rlgames.runs.config import Table
-from rlgames.runs.layers import read_presets, resolve
+from rlgames.games import all_games, find_game
+from rlgames.games.protocols import HasPlayers, HasPretrained, HasProbes
+from rlgames.runs.config import Table, architecture_of
+from rlgames.runs.layers import resolve
+from rlgames.runs.presets import agents_of, read_presets
 from rlgames.runs.registry import AGENTS
 from rlgames.runs.settings import RunSettings
 
@@ -14,7 +17,9 @@ from .output import as_typed, describe_settings, out, say, table
 
 def show(name: str | None) -> None:
     if name is None:
-        rows = [(game.name, ", ".join(game.agents), game.summary) for game in all_games().values()]
+        rows = [
+            (game.name, ", ".join(agents_of(game)), game.summary) for game in all_games().values()
+        ]
         _section("", ("game", "agents", "about"), rows)
         say("For a game's presets, rewards, events and settings: rlgames list GAME")
     else:
@@ -23,34 +28,36 @@ def show(name: str | None) -> None:
 
 def _show_game(game: Game) -> None:
     out.print(f"{game.title}: {game.summary}\n")
-    agents = [(agent, AGENTS[agent].summary) for agent in game.agents]
+    agents = [(agent, AGENTS[agent].summary) for agent in agents_of(game)]
     _section("Agents (the default first)", ("--agent", "about"), agents)
-    players = {"random": "Any legal action, with equal chances.", **game.players}
-    if game.pretrained_folder.is_dir():
+    players = {
+        "random": "Any legal action, with equal chances.",
+    }
+    players |= game.probes if isinstance(game, HasProbes) else {}
+    players |= game.players if isinstance(game, HasPlayers) else {}
+    if isinstance(game, HasPretrained):
         players["pretrained"] = "Comes with rlgames; trained by --preset best."
     _section("Built-in players", ("player", "about"), players.items())
-    presets = [(name, preset["description"]) for name, preset in read_presets(game).items()]
+    presets = [(name, preset.get("description", "")) for name, preset in read_presets(game).items()]
     _section("Presets", ("--preset", "about"), presets)
-    rewards = []
-    for scheme in game.rewards.schemes:
+    defaults, rewards = resolve(game), []
+    catalog = game.catalog(defaults.options)
+    for scheme in catalog.schemes:
         potential = {f"potential.{gauge}": weight for gauge, weight in scheme.potential.items()}
         terms = describe_settings({**scheme.weights, **potential})
         rewards.append((scheme.name, f"{scheme.description}\n{terms}"))
-    defaults = resolve(game)
     _section(
         f"Rewards (the default preset trains on {defaults.reward.name})",
         ("--reward", "about, and weights"),
         rewards,
     )
-    _section("Events, for a reward's [weights]", ("event", "counts"), game.rewards.events.items())
-    _section(
-        "Gauges, for a reward's [potential]", ("gauge", "measures"), game.rewards.gauges.items()
-    )
+    _section("Events, for a reward's [weights]", ("event", "counts"), catalog.events.items())
+    _section("Gauges, for a reward's [potential]", ("gauge", "measures"), catalog.gauges.items())
 
     _settings("Game settings", game.options, defaults.as_table())
     _settings("Run settings", RunSettings, defaults.as_table())
-    _settings("Network settings", game.architecture, defaults.as_table())
-    for agent in game.agents:
+    _settings("Network settings", architecture_of(game), defaults.as_table())
+    for agent in agents_of(game):
         values = resolve(game, {"agent": agent}).as_table()
         _settings(f"Settings of {agent}", AGENTS[agent].settings, values)
 

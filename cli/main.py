@@ -32,6 +32,23 @@ for _name, _summary in COMMANDS.items():
     app.add_typer(per_game(_name, _summary), name=_name)
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"rlgames {version('rlgames')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(
+        False, "--version", callback=_show_version, is_eager=True, help="Show the version."
+    ),
+) -> None:
+    pass
+
+
 @app.command("list", cls=Command)
 def list_(
     game: str | None = typer.Argument(None, metavar="GAME", help="One game, in full."),
@@ -51,10 +68,14 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app()
-    except (ValueError, OSError) as error:
+    except Exception as error:
         from reward_schemes import SchemeError
         from rlgames.core.errors import UserError
+        from rlgames.core.outside import users_traceback
 
+        if not isinstance(error, UserError | SchemeError) and (trace := users_traceback(error)):
+            print(trace, file=sys.stderr)
+            sys.exit(2)
         if not isinstance(error, UserError | SchemeError | OSError):
             raise
         print(f"Error: {error}", file=sys.stderr)

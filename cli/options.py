@@ -1,15 +1,14 @@
 """Options that several commands share, and how they become layers of settings."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from rlgames.games import Game
+from rlgames.core.game import Game
 from rlgames.runs.config import Table
-from rlgames.runs.layers import parse_assignments, read_config
+from rlgames.runs.layers import merged, parse_assignments, read_config, with_code
 
 
 def option(*flags: str, metavar: str | None = None, help: str, **extra: Any) -> Any:
@@ -24,7 +23,7 @@ Players = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="PLAYER",
-        help="Built-in names such as pretrained, run folders or policy files.",
+        help="Built-in names such as pretrained, run folders, policy files or FILE.py:NAME.",
         show_default=False,
     ),
 ]
@@ -46,7 +45,10 @@ class Training:
     """The options of every command that trains."""
 
     agent: Annotated[
-        str | None, option(metavar="NAME", help="What learns; see `rlgames list GAME`.")
+        str | None, option(metavar="NAME", help="dqn, ppo and more, or your own FILE.py:NAME.")
+    ] = None
+    network: Annotated[
+        str | None, option(metavar="NAME", help="Your own network, as FILE.py:NAME.")
     ] = None
     preset: Annotated[
         str | None,
@@ -68,13 +70,26 @@ class Training:
         """The config file, then the options, then each `--set`."""
         chosen = given(**{**asdict(self), "config": None, "assignments": None}, **settings)
         from_file = [read_config(game, self.config)] if self.config else []
-        return [*from_file, chosen, *parse_assignments(self.assignments or ())]
+        typed = [chosen, *parse_assignments(self.assignments or ())]
+        return [*from_file, *(with_code(game, layer) for layer in typed)]
 
 
-def changes(assignments: Sequence[str] | None, **options: Any) -> Table:
-    """What the user wants otherwise than a saved player or the game would have it."""
-    layers = [given(**options), *parse_assignments(assignments or ())]
-    table = {key: value for layer in layers for key, value in layer.items()}
-    if "reward" in table:
-        table["reward"] = tuple(layer["reward"] for layer in layers if "reward" in layer)
-    return table
+def _named_again(what: str) -> Any:
+    return option(metavar="FILE.py:NAME", help=f"The {what} that a run was made with, if your own.")
+
+
+@dataclass
+class Playing:
+    """The options of every command that takes players."""
+
+    agent: Annotated[list[str] | None, _named_again("learner")] = None
+    network: Annotated[list[str] | None, _named_again("network")] = None
+    assignments: Assignments = None
+
+    def changes(self, game: Game, **options: Any) -> Table:
+        """What the user wants otherwise than a saved player or the game would have it."""
+        layers = [given(**options), *parse_assignments(self.assignments or ())]
+        table = with_code(game, merged(layers))
+        if "reward" in table:
+            table["reward"] = tuple(layer["reward"] for layer in layers if "reward" in layer)
+        return {**table, **given(agent=self.agent, network=self.network)}

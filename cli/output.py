@@ -4,7 +4,13 @@ from __future__ import annotations
 
 import json
 import math
+import os
+import re
+import shlex
+import shutil
+import sys
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich import box
@@ -24,6 +30,26 @@ err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 def say(words: str = "", style: str = "", console: Console = out) -> None:
     """One line, never broken, so that paths and commands can be copied."""
     console.print(words, style=style or None, soft_wrap=True)
+
+
+def shell_word(word: object) -> str:
+    """One argument of a command that the user may paste into their shell."""
+    text = f"./{word}" if str(word).startswith("-") else str(word)
+    if os.name != "nt":
+        return shlex.quote(text)
+    return text if re.fullmatch(r"[\w./\\:=-]+", text) else f'"{text}"'  # for cmd and PowerShell
+
+
+def program() -> str:
+    """This command as a shell will find it, whether or not its environment is activated."""
+    script = Path(sys.argv[0])
+    if script.stem != "rlgames":
+        return f"{shell_word(sys.executable)} -m rlgames_cli"
+    found = shutil.which("rlgames")
+    if script.parent == Path() or (found and Path(found).parent.samefile(script.parent)):
+        return "rlgames"
+    script = script.absolute()
+    return shell_word(script.relative_to(Path.cwd()) if Path.cwd() in script.parents else script)
 
 
 def print_notes(notes: Iterable[str]) -> None:
@@ -96,6 +122,8 @@ def as_typed(value: Any) -> str:
     """A value as one would write it after `--set KEY=`."""
     if isinstance(value, Mapping):
         return "{" + describe_settings(value) + "}"
+    if isinstance(value, float) and len(repr(value)) > 12:  # such as a share of a preset's budget
+        return f"{value:.3g}"
     return value if isinstance(value, str) else json.dumps(value)
 
 
@@ -117,5 +145,10 @@ def print_evaluation(evaluation: Evaluation) -> None:
         out.print(describe_settings(settings), style="dim")
     print_standings("player", evaluation.metrics, evaluation.players)
     say("Under each mean is its 95% interval.", "dim")
+    for player in evaluation.players:
+        if player.settings:
+            out.print(
+                f"{player.name} played with {describe_settings(player.settings)}", style="dim"
+            )
     if has_terms:
         print_terms(evaluation.players)

@@ -2,7 +2,8 @@
 
 A command's module has `command(game, ..., **settings)`. Its `settings` receive the options that
 come from the game's and agents' settings; `TRAINS = True` adds those that only training takes.
-A parameter whose type is a dataclass stands for the options that are its fields.
+A parameter whose type is a dataclass stands for the options that are its fields. A game of the
+user's own gets its subcommand when it is named.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ from __future__ import annotations
 import importlib
 import inspect
 from dataclasses import fields, is_dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args, get_origin
 
 import typer
@@ -20,13 +22,17 @@ from .help_pages import Command, Group
 if TYPE_CHECKING:
     from pydantic.fields import FieldInfo
 
-    from rlgames.games import Game
+    from rlgames.core.game import Game
 
 
 def per_game(name: str, summary: str) -> typer.Typer:
     class Games(Group):
         def parse_args(self, context: Any, arguments: list[str]) -> list[str]:
             self.list_commands(context)
+            if arguments and arguments[0] not in self.commands and arguments[0][:1] != "-":
+                from rlgames.games import find_game
+
+                self.add_command(_command(name, summary, find_game(arguments[0]), arguments[0]))
             return super().parse_args(context, arguments)
 
         def list_commands(self, context: Any) -> list[str]:
@@ -34,7 +40,7 @@ def per_game(name: str, summary: str) -> typer.Typer:
 
             if not self.commands:
                 for game in all_games().values():
-                    self.add_command(_command(name, summary, game))
+                    self.add_command(_command(name, summary, game, game.name))
             return list(self.commands)
 
     return typer.Typer(
@@ -46,7 +52,7 @@ def per_game(name: str, summary: str) -> typer.Typer:
     )
 
 
-def _command(name: str, summary: str, game: Game) -> Any:
+def _command(name: str, summary: str, game: Game, typed: str) -> Any:
     module = importlib.import_module(f".{name.replace('-', '_')}", __package__)
     parameters = []
     bundles: dict[str, Any] = {}
@@ -58,8 +64,13 @@ def _command(name: str, summary: str, game: Game) -> Any:
             parameters.append(each)
     for panel, key, field in _option_fields(game, getattr(module, "TRAINS", False)):
         parameters.append(_parameter(panel, key, field))
+    for each in parameters:
+        kind, *marks = get_args(each.annotation) or (each.annotation,)
+        if marks and int in (kind, *get_args(kind)):
+            marks[0].parser = _whole_number
 
     def run(**values: Any) -> None:
+        values = {k: v.expanduser() if isinstance(v, Path) else v for k, v in values.items()}
         for key, bundle in bundles.items():
             values[key] = bundle(**{field.name: values.pop(field.name) for field in fields(bundle)})
         module.command(game, **{key: value for key, value in values.items() if value is not None})
@@ -68,8 +79,18 @@ def _command(name: str, summary: str, game: Game) -> Any:
     run.__annotations__ = {each.name: each.annotation for each in parameters}
     app = typer.Typer(add_completion=False)
     about = f"{summary}\n\n{game.summary}"
-    app.command(game.name, cls=Command, help=about, short_help=game.summary)(run)
+    app.command(typed, cls=Command, help=about, short_help=game.summary)(run)
     return get_command(app)
+
+
+def _whole_number(text: Any) -> int:
+    """Also as 1e6 or 1,000,000."""
+    from rlgames.runs.layers import parse_value
+
+    number = int(text) if str(text).isdecimal() else parse_value(str(text))
+    if type(number) not in (int, float) or number % 1 != 0:
+        raise typer.BadParameter(f"'{text}' is not a whole number")
+    return int(number)
 
 
 def _declared(function: Any) -> list[inspect.Parameter]:
@@ -80,10 +101,11 @@ def _declared(function: Any) -> list[inspect.Parameter]:
 
 
 def _option_fields(game: Game, trains: bool) -> list[tuple[str, str, FieldInfo]]:
+    from rlgames.runs.presets import agents_of
     from rlgames.runs.registry import AGENTS
 
     found = dict.fromkeys(game.options.marked("option"), (game.title, game.options))
-    for settings in (AGENTS[agent].settings for agent in game.agents):
+    for settings in (AGENTS[agent].settings for agent in agents_of(game)):
         for key in settings.marked("option"):
             if trains or key in settings.marked("play"):
                 found[key] = ("Agent", settings)

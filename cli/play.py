@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from rlgames.games import Game
+from rlgames.core.game import Game
 
 from . import options
 from .options import option
@@ -24,12 +24,13 @@ def command(
         int | None, option(metavar="N", help="Chooses the episodes. Default: any.")
     ] = None,
     overlay: options.Overlay = None,
-    assignments: options.Assignments = None,
+    *,
+    playing: options.Playing,
     **settings: Any,
 ) -> None:
     from rlgames.media.window import play
     from rlgames.runs.lineup import line_up
 
-    lineup = line_up(game, [player] if player else [], options.changes(assignments, **settings))
+    lineup = line_up(game, [player] if player else [], playing.changes(game, **settings))
     print_notes(lineup.notes)
     play(lineup, secrets.randbits(32) if seed is None else seed, overlay)

@@ -33,10 +33,11 @@ def showing_progress() -> Iterator[Callable[[Progress], None]]:
     def report(now: Progress) -> None:
         nonlocal first, printed_at
         first = first or now
-        seconds, gained = now.seconds - first.seconds, now.share_done - first.share_done
-        if gained <= 0:
+        seconds, gained = now.seconds - first.seconds, now.clock.progress - first.clock.progress
+        if gained <= 0 or now.clock.progress >= 1:
             return
-        timing = f"{now.share_done:4.0%}  {duration(seconds * (1 - now.share_done) / gained)} left"
+        left = duration(seconds * (1 - now.clock.progress) / gained)
+        timing = f"{now.clock.progress:4.0%}  {left} left"
         counts = (
             f"{now.clock.steps:,} steps  {now.clock.episodes:,} episodes  "
             f"{(now.clock.steps - first.clock.steps) / seconds:,.0f} steps/s"
@@ -47,7 +48,7 @@ def showing_progress() -> Iterator[Callable[[Progress], None]]:
         )
         if out.is_terminal:
             bar = Table.grid(padding=(0, 1))
-            bar.add_row(ProgressBar(1, now.share_done, width=44), timing)
+            bar.add_row(ProgressBar(1, now.clock.progress, width=44), timing)
             live.update(Group(bar, counts, scores), refresh=True)
         elif now.seconds - printed_at >= LINE_SECONDS:
             printed_at = now.seconds

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from rlgames.games import Game
+from rlgames.core.game import Game
 
 from . import options
 from .options import option
@@ -17,13 +17,14 @@ def command(
     seconds: Annotated[float | None, option(metavar="S", help="Length of the video.")] = None,
     seed: options.EpisodeSeed = 0,
     overlay: options.Overlay = None,
-    assignments: options.Assignments = None,
+    *,
+    playing: options.Playing,
     **settings: Any,
 ) -> None:
     from rlgames.media.video import render_video
     from rlgames.runs.lineup import line_up, line_up_one
 
-    changes = options.changes(assignments, **settings)
+    changes = playing.changes(game, **settings)
     lineup = line_up(game, players, changes) if players else line_up_one(game, changes)
     print_notes(lineup.notes)
     with err.status("Rendering..."):

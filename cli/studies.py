@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from .options import Json, option
-from .output import err, number, out, print_json, print_standings, say
+from .output import describe_settings, err, number, out, print_json, print_standings, say
 from .train import INTERRUPTED
 
 if TYPE_CHECKING:
@@ -50,6 +50,7 @@ class StudyOptions:
 
 def _with_progress(study: Study, study_options: StudyOptions) -> Ranking:
     from rlgames.experiments.study import Execution, run_study
+    from rlgames.reports.conclusion import conclude_study
 
     config = study.first
     score = config.game.metrics(config.options)[0]
@@ -66,18 +67,24 @@ def _with_progress(study: Study, study_options: StudyOptions) -> Ranking:
                 say(note, console=err)
             return
         trial, outcome = latest
-        if not isinstance(outcome, str):
+        if isinstance(outcome, str):
+            outcome = outcome.partition("\n")[0]
+        else:
             outcome = f"{score.name} {number(outcome.metrics[score.name], score.is_fraction)}"
         say(f"[{done}/{total}] {trial.name}, seed {trial.config.run.seed}: {outcome}", console=err)
 
     with err.status("Checking the settings") as status:
-        return run_study(
+        ranking = run_study(
             study, Execution(study_options.out, study_options.workers, study_options.ray), report
         )
+        conclude_study(ranking)
+    return ranking
 
 
 def _print_ranking(ranking: Ranking, header: str) -> None:
     say(f"\n{ranking.config.game.title}, ranked by {ranking.metrics[0].name}", "bold")
+    shown = {"agent": ranking.config.agent} if header == "reward" else {}
+    out.print(describe_settings({**shown, **ranking.settings}), style="dim")
     print_standings(header, ranking.metrics, ranking.standings)
     if ranking.seeds == 1:
         out.print("One seed cannot tell a difference from noise; use --seeds 3 or more.")
@@ -85,7 +92,7 @@ def _print_ranking(ranking: Ranking, header: str) -> None:
         out.print(f"Under each mean is its 95% interval across {ranking.seeds} seeds.", style="dim")
         _print_verdicts(ranking)
     for line in (*ranking.notes, *ranking.failures):
-        out.print(line)
+        out.print(line, soft_wrap="\n" in line)
     say(f"Saved results.csv, trials.csv and curves.png in {ranking.folder}")
 
 

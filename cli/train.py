@@ -1,19 +1,19 @@
 """`rlgames train`"""
 
-import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from rlgames.core.errors import UserError
-from rlgames.games import Game
-from rlgames.runs.config import Config
+from rlgames.core.game import Game
+from rlgames.games.protocols import HasView
+from rlgames.runs.config import Config, Table
 
 from . import options
 from .options import option
+from .output import describe_settings, print_evaluation, program, say, shell_word
 from .output import out as console
-from .output import print_evaluation, say
 from .progress import duration, showing_progress
 
 TRAINS = True
@@ -22,6 +22,7 @@ INTERRUPTED = 130
 
 def command(
     game: Game,
+    context: typer.Context,
     training: options.Training,
     reward: options.Reward = None,
     out: Annotated[
@@ -33,7 +34,7 @@ def command(
     tensorboard: Annotated[bool, option("--tensorboard", help="Also log for TensorBoard.")] = False,
     **settings: Any,
 ) -> None:
-    from rlgames.runs.resume import new_config, resumed_config
+    from rlgames.runs.resume import departures, new_config, resumed_config
 
     if resume and out and resume.resolve() != out.resolve():
         raise UserError("a resumed run stays in its folder, so leave out --out")
@@ -45,45 +46,44 @@ def command(
     from rlgames.reports.conclusion import conclude
     from rlgames.runs.loop import train
 
-    _announce(chosen)
+    _announce(chosen, departures(chosen) if not resume else {})
     with showing_progress() as report:
-        run = train(chosen, resume or out, resume is not None, report)
-    folder = shlex.quote(str(run.path))
-    say(
-        f"{'Stopped after' if run.interrupted else 'Trained for'} {run.clock.steps:,} steps and "
-        f"{run.clock.episodes:,} episodes in {duration(run.seconds)}. Saved in {run.path}"
-    )
-    evaluation = conclude(run, test=not run.interrupted)
+        run = train(chosen, resume or out, resume is not None, report, console.print)
+    spent = f"{run.clock.steps:,} steps and {run.clock.episodes:,} episodes"
+    if run.steps_now or run.interrupted:
+        verb = "Stopped after" if run.interrupted else "Trained for"
+        say(f"{verb} {spent} in {duration(run.seconds)}. Saved in {run.path}")
+    else:
+        say(f"Nothing more to do: {run.path} has spent its budget, in {spent}.")
+        say("A larger --steps, --episodes or --minutes extends it.")
+    code = [f" --{key} {shell_word(name)}" for key, name in chosen.named_code.items()]
+    typed, folder = shell_word(context.info_name), shell_word(run.path) + "".join(code)
+    named = f"{typed} {folder}"
     if run.interrupted:
-        say(f"Continue with:\n  rlgames train {game.name} --resume {folder}")
+        say(f"Continue with:\n  {program()} train {typed} --resume {folder}")
+        conclude(run, test=False)
         raise typer.Exit(INTERRUPTED)
-    if run.log["loss"].isna().all():
-        say("The budget ended before the first update (see `warmup`), so nothing was learned.")
-    if game.goal:
+    evaluation = conclude(run, test=True)
+    if "loss" in run.log and run.log["loss"].isna().all():
+        say("The budget ended before the first update, so nothing was learned.")
+    if chosen.run.start_from and not run.policy_steps:
+        say(f"No validation beat {chosen.run.start_from}, so the saved policy is still that one.")
+    if goal := evaluation.metrics[0].goal:
         verdict = f"Solved at episode {run.solved_at:,}" if run.solved_at else "Not solved"
-        say(f"{verdict} (a mean of {game.goal.score} over {game.goal.window} training episodes).")
+        say(f"{verdict} (a mean of {goal.score} over {goal.window} training episodes).")
     say()
     print_evaluation(evaluation)
     say("\nNext:", "bold")
-    say(f"  rlgames evaluate {game.name} {folder}")
-    say(f"  rlgames play {game.name} {folder}")
-    say(f"  rlgames render-video {game.name} {folder} -o {game.name}.mp4")
+    shown = [f"play {named}", f"render-video {named} -o {shell_word(game.name)}.mp4"]
+    for line in (f"evaluate {named}", *shown * isinstance(game, HasView)):
+        say(f"  {program()} {line}")
 
 
-def _announce(config: Config) -> None:
+def _announce(config: Config, changes: Table) -> None:
     say(
         f"Training {config.agent} on {config.game.title}: preset {config.preset}, "
         f"reward {config.reward.name}, seed {config.run.seed}",
         "bold",
     )
-    switches = {
-        key.replace("_", " "): getattr(config.learner, key) for key in config.learner.switches
-    }
-    on, off = ([key for key in switches if bool(switches[key]) == state] for state in (True, False))
-    console.print(f"On: {', '.join(on) or 'none'}. Off: {', '.join(off) or 'none'}.")
-    if switches.get("dense labels"):
-        source = "hidden state and a solver" if config.learner.exact_odds else "hidden state"
-        console.print(
-            f"Dense labels come from {source}, which the policy never sees. They stand in for "
-            "the reward of unsafe actions; --set dense_labels=false learns from reward alone."
-        )
+    if changes:
+        console.print(f"Unlike the preset: {describe_settings(changes)}")

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from reward_schemes.scheme import Catalog, RewardScheme, SchemeError, require_known
+from reward_schemes.scheme import Catalog, RewardScheme, SchemeError, missing_term, require_known
 
-_KEYS = ("extends", "name", "description", "weights", "potential", "clip")
+_KEYS = ("extends", "name", "description", "weights", "potential", "clip", "code")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -58,14 +58,18 @@ def amended(catalog: Catalog, base: RewardScheme, table: Mapping[str, Any]) -> R
             raise SchemeError(f"'{key}' is an event, so it belongs under [weights]")
         require_known("key", key, _KEYS)
     changes = {key: table[key] for key in table.keys() - {"extends", "name"}}
+    if isinstance(changes.get("code"), list):
+        changes["code"] = dict.fromkeys(map(str, changes["code"]), missing_term)
     return catalog.checked(base.extend(str(table.get("name", f"{base.name}*")), **changes))
 
 
 def as_table(scheme: RewardScheme) -> dict[str, Any]:
-    """All of a scheme that data can hold. Terms computed by code are left out."""
+    """All of a scheme that data can hold. Of terms computed by code, that is their names."""
     table: dict[str, Any] = {"name": scheme.name}
     if scheme.clip is not None:
         table["clip"] = float(scheme.clip)
+    if scheme.code:
+        table["code"] = sorted(scheme.code)
     for key, weights in (("weights", scheme.weights), ("potential", scheme.potential)):
         if weights:
             table[key] = {name: float(weight) for name, weight in weights.items()}

@@ -17,6 +17,7 @@ CATALOG = Catalog(
         "alive": "All other frames.",
         "crash_pipe": "Pipes passed on the very frame of a crash. They count in the score.",
     },
+    failure="crash",
     gauges={"alignment": "1 at the height of the next gap's centre, falling to 0 at 200 px off."},
     schemes=(
         STOCK,

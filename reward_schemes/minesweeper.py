@@ -31,4 +31,6 @@ CATALOG = Catalog(
         "completion": "The share of the safe cells that any click opens; a won game sums to 1.",
     },
     schemes=(STRUCTURE_2, STRUCTURE_1, STRUCTURE_3, STRUCTURE_4),
+    success="win",
+    failure="loss",
 )

@@ -25,6 +25,8 @@ CATALOG = Catalog(
         "living": "Living zombies, summed over ticks.",
         "tick": "Ticks that pass.",
     },
+    success="win",
+    failure="loss",
     gauges={"distance": "The mean column of the living zombies; 9 with none."},
     schemes=(
         WAVE_BONUS,

@@ -20,6 +20,14 @@ class SchemeError(ValueError):
     """A reward scheme that cannot be used as written."""
 
 
+def missing_term(events: Events) -> np.ndarray:
+    """Stands for a term of which a file holds only the name."""
+    raise SchemeError(
+        "this reward has terms computed by code, which no file holds; "
+        "pass the same scheme again in Python, or choose another reward"
+    )
+
+
 @dataclass(frozen=True)
 class RewardScheme:
     """Weights on events, optionally with shaping, terms computed by code, and clipping."""
@@ -40,6 +48,9 @@ class RewardScheme:
                 raise SchemeError(
                     f"'{name}' must be finite and within ±{LARGEST_WEIGHT:g}, not {number}"
                 )
+        for name, term in self.code.items():
+            if not callable(term):
+                raise SchemeError(f"the code of '{name}' must be a function, not {term!r}")
         if self.clip is not None and self.clip <= 0:
             raise SchemeError(f"'clip' must be above 0, not {self.clip}")
 
@@ -63,6 +74,15 @@ class RewardScheme:
             terms["clipping"] = unclipped.clip(-self.clip, self.clip) - unclipped
         return terms
 
+    def next_potential(self, events: Events) -> np.ndarray:
+        """The part of each row's shaping that the discount multiplies."""
+        after = sum(weight * events[f"{gauge}_after"] for gauge, weight in self.potential.items())
+        return after * (1 - events["terminated"])
+
+    @property
+    def missing_code(self) -> list[str]:
+        return [name for name, term in self.code.items() if term is missing_term]
+
     def extend(self, name: str, **changes: Any) -> RewardScheme:
         """A copy under a new name. Tables are merged entry by entry."""
         for table in changes.keys() & {"weights", "potential", "code"}:
@@ -79,6 +99,10 @@ class Catalog:
     events: Mapping[str, str]  # name -> explanation
     schemes: tuple[RewardScheme, ...]
     gauges: Mapping[str, str] = field(default_factory=dict)  # what a potential may weigh
+    success: str | None = None  # the event of a won game
+    failure: str | None = None  # and of a lost one
+    # Events that the game's settings rule out, each with any settings that would let it in.
+    ruled_out: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
     @property
     def names(self) -> list[str]:

@@ -6,30 +6,51 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 
 from rlgames.core.errors import UserError
+from rlgames.core.game import Game
+from rlgames.core.metrics import Metric, total
+from rlgames.core.settings import Settings, setting
+from rlgames.core.simulator import Observation, Simulator, event_type
 from rlgames.games import all_games
+from rlgames.games.protocols import HasGymnasiumId
 
 if TYPE_CHECKING:
     from rlgames.api import audit_reward, compare_rewards, evaluate, load_policy, sweep, train
+    from rlgames.core.learner import Learner
+    from rlgames.core.player import Player, explore
 
 __all__ = [
+    "Game",
+    "Learner",
+    "Metric",
+    "Observation",
+    "Player",
+    "Settings",
+    "Simulator",
     "UserError",
     "audit_reward",
     "compare_rewards",
     "evaluate",
+    "event_type",
+    "explore",
     "load_policy",
+    "setting",
     "sweep",
+    "total",
     "train",
 ]
+_HOMES = {"Learner": "core.learner", "Player": "core.player", "explore": "core.player"}
 
 
 def __getattr__(name: str) -> Any:
-    """The API loads on first use, since `--help` imports this package too."""
+    """What needs numba or pandas loads on first use, since `--help` imports this package too."""
     if name not in __all__:
         raise AttributeError(f"module 'rlgames' has no attribute '{name}'")
-    return getattr(importlib.import_module("rlgames.api"), name)
+    return getattr(importlib.import_module(f"rlgames.{_HOMES.get(name, 'api')}"), name)
 
 
 for _game in all_games().values():
+    if not isinstance(_game, HasGymnasiumId):
+        continue
     gymnasium.register(
         _game.gymnasium_id,
         entry_point="rlgames.interop.gymnasium_env:GameEnv",

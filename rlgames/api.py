@@ -1,6 +1,9 @@
-"""The Python API. `**settings` are those of `rlgames list GAME`, as `--set` takes them."""
+"""The Python API. `**settings` are those of `rlgames list GAME`, as `--set` takes them.
 
-from collections.abc import Callable, Mapping, Sequence
+A game, `agent` or `network` may be the user's own: the object, `FILE.py:NAME` or `module:NAME`.
+"""
+
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -8,35 +11,33 @@ from typing import Any
 import pandas as pd
 
 from reward_schemes import RewardScheme
-from rlgames.core.errors import UserError
+from rlgames.core.errors import UserError, require_type
+from rlgames.core.game import Game
 from rlgames.experiments import audit, compare
 from rlgames.experiments import evaluate as evaluation
 from rlgames.experiments import sweep as sweeps
 from rlgames.experiments.study import Execution, Study, run_study
-from rlgames.games import Game, find_game
-from rlgames.interop.callables import CallablePlayer, Policy
-from rlgames.reports.conclusion import conclude
+from rlgames.games import find_game
+from rlgames.interop.policy import Policy
+from rlgames.reports.conclusion import conclude, conclude_study
 from rlgames.runs import loop
 from rlgames.runs.config import Table
-from rlgames.runs.layers import read_config
-from rlgames.runs.lineup import Choice, line_up, without_search
-from rlgames.runs.policy_file import PRETRAINED, SavedPolicy, means_pretrained
+from rlgames.runs.layers import read_config, with_code
+from rlgames.runs.lineup import line_up_standalone
+from rlgames.runs.policy_file import PRETRAINED, SavedPolicy, game_of
 from rlgames.runs.resume import new_config, resumed_config
 
 Location = str | PathLike[str]
 
 
 def train(
-    game: str, *, out: Location | None = None, resume: Location | None = None, **settings: Any
+    game: Any, *, out: Location | None = None, resume: Location | None = None, **settings: Any
 ) -> loop.Run:
     """Train into `out` or a new folder, or go on with the run in `resume`."""
-    chosen = find_game(game)
-    layers = _layers(chosen, settings)
-    config = (
-        resumed_config(chosen, Path(resume), *layers) if resume else new_config(chosen, *layers)
-    )
-    folder = resume or out
-    run = loop.train(config, Path(folder) if folder else None, resume is not None)
+    chosen, folder, resumed = find_game(game), _path("out", out), _path("resume", resume)
+    layers = _layers(chosen, settings, resume)
+    config = resumed_config(chosen, resumed, *layers) if resumed else new_config(chosen, *layers)
+    run = loop.train(config, resumed or folder, resumed is not None)
     conclude(run, test=False)
     if run.interrupted:
         raise KeyboardInterrupt(f"training stopped; it is saved in {run.path}")
@@ -44,38 +45,38 @@ def train(
 
 
 def evaluate(
-    game: str,
-    *players: Location | Callable[..., Any],
+    game: Any,
+    *players: Any,
     episodes: int | None = None,
     seed: int = 0,
     epsilon: float = 0.0,
     breakdown: bool = False,
     **settings: Any,
 ) -> pd.DataFrame:
-    """A row for `random` and each player: a name, path, run, loaded policy or function."""
-    choices = [_choice(player) for player in players]
-    loaded = [player.settings for player in players if isinstance(player, Policy)]
-    changes = {key: value for layer in (*loaded, _plain(settings)) for key, value in layer.items()}
-    result = evaluation.evaluate(
-        find_game(game), choices, changes, episodes, seed, epsilon, breakdown
-    )
-    return result.as_frame().set_index("player")
+    """A row for `random` and each player: a name, path, run, loaded policy, function or model."""
+    chosen, choices = find_game(game), [_choice(player) for player in players]
+    changes = with_code(chosen, _plain(settings))
+    result = evaluation.evaluate(chosen, choices, changes, episodes, seed, epsilon, breakdown)
+    frame = result.as_frame().set_index("player")
+    frame.attrs = {"settings": result.settings, "notes": result.lineup.notes}
+    return frame
 
 
-def load_policy(path: Location, game: str | None = None, **settings: Any) -> Policy:
+def load_policy(path: Location, game: Any = None, **settings: Any) -> Policy:
     """A saved player as a function. `pretrained` and foreign checkpoints need their `game`."""
-    if game is None and path == PRETRAINED and not Path(path).exists():
-        raise UserError(f'name the game too: load_policy("{PRETRAINED}", GAME)')
-    chosen = find_game(game) if game else SavedPolicy.read(Path(path)).config.game
-    changes = without_search(chosen, _plain(settings))
-    source = PRETRAINED if means_pretrained(chosen, path) else Path(path)
-    entrant = line_up(chosen, [source], changes).entrants[0]
-    return Policy(source, changes, entrant.player, chosen.simulator(entrant.options))
+    file = _path("path", path)
+    if game is None and not (file and file.exists()):
+        hint = f'name the game too: load_policy("{PRETRAINED}", GAME)'
+        raise UserError(hint if path == PRETRAINED else f"there is no run or policy at {path}")
+    if game is None and file:
+        game = path.config.game if isinstance(path, loop.Run) else game_of(file)
+    chosen = find_game(game)
+    return Policy(line_up_standalone(chosen, _choice(path), with_code(chosen, _plain(settings))))
 
 
 def compare_rewards(
-    game: str,
-    rewards: Sequence[Location | RewardScheme] = (),
+    game: Any,
+    rewards: Iterable[Location | RewardScheme] = (),
     *,
     seeds: int | None = None,
     out: Location | None = None,
@@ -85,14 +86,14 @@ def compare_rewards(
 ) -> pd.DataFrame:
     """A row for each scheme, best first. `frame.attrs` has the folder, notes and failures."""
     chosen = find_game(game)
-    schemes = [each if isinstance(each, RewardScheme) else str(each) for each in rewards]
+    schemes = [_text(each) for each in _listed("rewards", rewards)]
     study = compare.reward_study(chosen, schemes, seeds, _layers(chosen, settings))
     return _ranked(study, out, workers, ray)
 
 
 def sweep(
-    game: str,
-    vary: Mapping[str, Sequence[Any]],
+    game: Any,
+    vary: Mapping[str, Iterable[Any]],
     *,
     one_at_a_time: bool = False,
     seeds: int | None = None,
@@ -103,12 +104,14 @@ def sweep(
 ) -> pd.DataFrame:
     """A row for each set-up, as from `compare_rewards`."""
     chosen = find_game(game)
-    study = sweeps.sweep_study(chosen, vary, one_at_a_time, seeds, _layers(chosen, settings))
+    require_type("vary", vary, Mapping, "a dict of lists")
+    variations = {str(key): list(map(_text, _listed(key, values))) for key, values in vary.items()}
+    study = sweeps.sweep_study(chosen, variations, one_at_a_time, seeds, _layers(chosen, settings))
     return _ranked(study, out, workers, ray)
 
 
 def audit_reward(
-    game: str, reward: Location | RewardScheme, *, episodes: int | None = None, **settings: Any
+    game: Any, reward: Location | RewardScheme, *, episodes: int | None = None, **settings: Any
 ) -> pd.DataFrame:
     """A row for each player of the panel, worst first. `frame.attrs` has the findings."""
     chosen = find_game(game)
@@ -118,31 +121,50 @@ def audit_reward(
     return frame
 
 
+def _path(name: str, value: Location | None) -> Path | None:
+    require_type(name, value, (str, PathLike, type(None)), "a path")
+    return Path(value).expanduser() if value else None
+
+
+def _listed(name: str, values: Any) -> list[Any]:
+    if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
+        raise UserError(f"{name} should be a list, not {values!r}")
+    return list(values)
+
+
+def _text(value: Any) -> Any:
+    return str(Path(value)) if isinstance(value, PathLike) else value
+
+
 def _plain(settings: Table) -> Table:
-    return {
-        key: str(Path(value)) if isinstance(value, PathLike) else value
-        for key, value in settings.items()
-    }
+    return {key: _text(value) for key, value in settings.items()}
 
 
-def _layers(game: Game, settings: Table) -> list[Table]:
-    settings = _plain(settings)
-    file = settings.pop("config", None)
-    return [read_config(game, Path(file)), settings] if file else [settings]
+def _layers(game: Game, settings: Table, resume: Any = None) -> list[Table]:
+    """A run that is named as an object brings the user's code that it was made with."""
+    own = _plain(settings)
+    if isinstance(start := resume or settings.get("start_from"), loop.Run):
+        own = {**start.config.named_code, **own}
+    file = _path("config", own.pop("config", None))
+    return [*([read_config(game, file)] if file else []), with_code(game, own)]
 
 
-def _choice(player: Location | Callable[..., Any]) -> Choice:
+def _choice(player: Any) -> Any:
     if isinstance(player, Policy):
-        return player.path
-    if callable(player):
-        return getattr(player, "__name__", type(player).__name__), CallablePlayer(player)
-    return player if isinstance(player, str) else Path(player)
+        return player.entrant
+    if isinstance(player, loop.Run) and player.config.code:
+        return SavedPolicy.read(player.path, player.config.game, player.config.code)
+    return Path(player) if isinstance(player, PathLike) else player
 
 
 def _ranked(
     study: Study, out: Location | None, workers: int | None, ray: str | None
 ) -> pd.DataFrame:
-    ranking = run_study(study, Execution(Path(out) if out else None, workers, ray))
+    require_type("ray", ray, (str, type(None)), "an address")
+    ranking = run_study(study, Execution(_path("out", out), workers, ray))
+    conclude_study(ranking)
     frame = ranking.as_frame().set_index("name")
-    frame.attrs = {"folder": ranking.folder, "notes": ranking.notes, "failures": ranking.failures}
+    frame.attrs = {
+        key: getattr(ranking, key) for key in ("folder", "settings", "notes", "failures")
+    }
     return frame

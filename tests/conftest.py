@@ -1,7 +1,6 @@
 import os
 import signal
 import sys
-from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -58,15 +57,12 @@ def refused(cli):
 
 
 @pytest.fixture
-def toy(monkeypatch):
-    """Adds a fifth game, as dropping in its folder and its reward module would."""
-    import reward_schemes
-    import rlgames.games
+def toy():
+    """A fifth game, from outside the package."""
+    from rlgames.games import find_game
+    from support import TOY
 
-    home = Path(__file__).parent / "toy_game"
-    for package, folder in ((rlgames.games, "games"), (reward_schemes, "rewards")):
-        monkeypatch.setattr(package, "__path__", [*package.__path__, str(home / folder)])
-    return rlgames.games.find_game("toy")
+    return find_game(TOY)
 
 
 @pytest.fixture(scope="session")

@@ -17,6 +17,7 @@ from rlgames.runs.trainer import Trainer
 GAMES = list(all_games())
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
+TOY = f"{ROOT / 'tests' / 'toy_game.py'}:Toy"
 RLGAMES = [sys.executable, "-m", "rlgames_cli"]
 
 _RUN = {"steps": 400, "envs": 4, "log_every": 40, "validate_every": 200, "validation_episodes": 2}
@@ -38,6 +39,7 @@ TINY = {
     "q-table": ("minesweeper", {**_RUN, "agent": "q-table"}),
     "flappy": ("flappy", {**_DQN, "channels": 2, "units": 8, "max_pipes": 2}),
     "pvz": ("pvz", {**_DQN, **_HYBRID, "units": 16}),
+    "ppo": ("pvz", {**_RUN, "agent": "ppo", "units": 16, "rollout_steps": 7, "batch_size": 8}),
     "puct": ("pvz", {**_DQN, **_HYBRID, "units": 16, "search": "puct"}),
 }
 
@@ -79,7 +81,7 @@ def totals_of(name, player, episodes, **options):
     """The episodes of a built-in player."""
     game = find_game(name)
     options = game.options(**options)
-    chosen = RandomPlayer() if player == "random" else game.panel(options)[player]
+    chosen = RandomPlayer() if player == "random" else game.player(player, options)
     return play_episodes(game.simulator(options), chosen, game.rewards.schemes[0], episodes)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from rlgames_cli.main import COMMANDS
-from support import GAMES, tiny_options
+from support import GAMES, TOY, tiny_options
 
 
 @pytest.mark.parametrize(
@@ -37,6 +37,7 @@ def test_train_says_what_is_on_and_what_to_try_next(cli):
         tiny_options("banana").replace("--set dueling=true", ""),
     ).out
     assert "On: double, prioritized. Off: dueling" in said
+    assert "The update runs compiled" in said
     assert "\x1b" not in said
     assert all(words in said for words in ("random", "Not solved", "rlgames play banana run"))
     assert {path.name for path in Path("run").iterdir()} == {
@@ -56,13 +57,14 @@ def test_list_explains_every_event_and_setting(cli):
     assert "unknown game" in cli("list chess").err
 
 
-def test_a_fifth_game_gets_every_command(toy, cli):
-    assert "Name the coin" in cli("list").out
-    assert cli("train toy --rounds 3 --reward merit --steps 2000").status == 0
-    latest = json.loads(cli("evaluate toy --json").out)["players"][-1]
+def test_a_fifth_game_gets_every_command(cli):
+    toy = Path(TOY)
+    assert "Name the coin" in cli("list", toy).out
+    assert cli("train", toy, "--rounds 3 --reward merit --steps 2000").status == 0
+    latest = json.loads(cli("evaluate", toy, "--json").out)["players"][-1]
     assert latest["metrics"]["right"]["mean"] == 3
-    assert latest["name"] in cli("render-video toy -o toy.gif --seconds 1").out
-    assert cli("audit-reward toy").status == 0
+    assert latest["name"] in cli("render-video", toy, "-o toy.gif --seconds 1").out
+    assert cli("audit-reward", toy).status == 0
 
 
 def test_the_shell_completes_games_and_their_options(cli, monkeypatch):

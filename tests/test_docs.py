@@ -1,4 +1,7 @@
-"""The docs' Python examples run, their reward file loads, and their commands parse."""
+"""The docs' Python examples run, their reward file loads, and their commands parse.
+
+`test_extending.py` runs all of `extending.md`.
+"""
 
 import functools
 import importlib
@@ -20,7 +23,9 @@ def blocks(name, language):
     )
 
 
-@pytest.mark.parametrize("name", [name for name in PAGES if blocks(name, "python")])
+@pytest.mark.parametrize(
+    "name", [name for name in PAGES if blocks(name, "python") and name != "extending.md"]
+)
 def test_python_examples_run(name, capsys):
     exec("\n".join(blocks(name, "python")), {"__name__": "__main__"})
     assert "win_rate" in capsys.readouterr().out
@@ -32,7 +37,9 @@ def test_the_reward_file_loads():
 
 
 def test_commands_parse(cli, monkeypatch):
-    text = "\n".join(block for name in PAGES for block in blocks(name, "sh")).replace("\\\n", " ")
+    text = "\n".join(
+        block for name in PAGES.keys() - {"extending.md"} for block in blocks(name, "sh")
+    ).replace("\\\n", " ")
     lines, parsed = re.findall(r"^rlgames (?!list)([^#\n]+)", text, re.MULTILINE), []
     for name in {line.split()[0].replace("-", "_") for line in lines}:
         module = importlib.import_module(f"rlgames_cli.{name}")

@@ -12,7 +12,7 @@ from rlgames.runs.policy_file import SavedPolicy
 from rlgames.runs.resume import new_config
 from support import GAMES
 
-FILES = [file for game in all_games().values() for file in game.pretrained_folder.glob("*")]
+FILES = [file for game in all_games().values() for file in game.presets.parent.glob("pretrained/*")]
 
 
 def test_all_of_them_take_at_most_20_mb():
@@ -25,7 +25,12 @@ def test_each_has_the_settings_of_the_best_preset(file):
     saved = SavedPolicy.read(file).config
     board = {"board": saved.options.board} if saved.game.name == "minesweeper" else {}
     best = resolve(saved.game, {"preset": "best", **board})
-    assert {**saved.as_table(), "threads": 0} == {**best.as_table(), "threads": 0}
+    in_steps = best.as_table()
+    for key, value in in_steps.items():
+        if isinstance(value, dict) and "share" in value:
+            steps = round(value.pop("share") * best.run.steps)
+            in_steps[key] = {**value, "steps": steps} if value else steps
+    assert {**saved.as_table(), "threads": 0} == {**in_steps, "threads": 0}
 
 
 @pytest.mark.parametrize(
@@ -78,7 +83,9 @@ def test_another_board_gets_a_warning_and_can_be_trained_on(cli):
     game = find_game("minesweeper")
     config = new_config(game, {"start_from": "pretrained", "board": "5x5/3", "envs": 2})
     assert (config.preset, config.learner.dense_rewards) == ("best", True)
-    run = rlgames.train("minesweeper", start_from="pretrained", board="5x5/3", steps=1)
+    run = rlgames.train(
+        "minesweeper", start_from="pretrained", board="5x5/3", steps=1, validation_episodes=4
+    )
     bundled = SavedPolicy.read(game.pretrained(config.options)).weights
     assert all(np.array_equal(bundled[k], v) for k, v in SavedPolicy.read(run.path).weights.items())
 

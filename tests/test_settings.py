@@ -6,6 +6,7 @@ import pytest
 from rlgames.core.schedule import Clock, Schedule
 from rlgames.games import find_game
 from rlgames.runs.layers import parse_assignments, read_config, resolve
+from support import tiny_options
 
 BANANA = find_game("banana")
 
@@ -66,17 +67,22 @@ def test_a_bad_config_file_is_named(refused, content, cause):
         ("--set gama=0.9", "did you mean 'gamma'"),
         ("--set gamma=1.5", "gamma cannot be 1.5"),
         ("--set gamma=nan", "gamma cannot be nan"),
-        ("--set gamma.end=0.5", "exactly one of steps"),
+        ("--set gamma.end=0.5", "exactly one of share, steps"),
         ("--set batch_size=many", "batch_size cannot be 'many'"),
         ("--set batch_size=true", "not a switch"),
         ("--set gamma", "KEY=VALUE"),
         ("--set replay_size=1e13", "lower replay_size"),
         ("--set replay_size=10", "at least"),
-        ("--set dense_labels=true", "no dense labels"),
+        ("--set dense_labels=true", "labelled needs dense labels"),
         ("--steps 5 --minutes 1", "one budget"),
         ("--steps 0", "steps cannot be 0"),
         ("--preset reprot", "did you mean 'report'"),
-        ("--agent q-table", "unknown banana agent"),
+        ("--agent q-table", "q-table needs observations in whole numbers"),
+        ("--agent dqm", "did you mean 'dqn'"),
+        ("--agent ppo --preset report", "is for dqn, and not for ppo"),
+        ("--set muon=1e300", "muon cannot be 1e+300"),
+        ("--set clip_gradient_value=1e300", "too large"),
+        ("--steps 1e300", "too large"),
         ("--reward plan", "did you mean 'plain'"),
         ("--device tpu", "device cannot be 'tpu'"),
         ("--config missing.toml", "cannot read missing.toml"),
@@ -85,3 +91,18 @@ def test_a_bad_config_file_is_named(refused, content, cause):
 def test_a_wrong_setting_is_named_and_nothing_is_written(refused, options, cause):
     assert cause in refused("train banana", options)
     assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize(
+    ("text", "value"), [("1e6", 1e6), ("1,000,000", 1e6), ("-.5", -0.5), ("2.", 2), ("0,5", "0,5")]
+)
+def test_numbers_as_people_write_them(text, value):
+    assert parse_assignments([f"x={text}"]) == [{"x": value}]
+
+
+@pytest.mark.parametrize("steps", ["4e2", "1,000"])
+def test_whole_numbers_in_options(cli, steps):
+    options = tiny_options("q-table").replace("--set steps=400", f"--steps {steps}")
+    assert (
+        f"for {float(steps.replace(',', '')):,.0f} steps" in cli("train minesweeper", options).out
+    )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -10,15 +10,25 @@ import numpy as np
 Totals = np.ndarray
 
 
+class Goal(NamedTuple):
+    """The game counts as solved once `window` training episodes in a row average `score`."""
+
+    score: float
+    window: int
+
+
 @dataclass(frozen=True)
 class Metric:
-    """A mean over episodes, a rate of yes-or-no episodes, or an amount per failure."""
+    """A mean over episodes, a rate of yes-or-no episodes, or an amount `per` some event."""
 
     name: str
     measure: Callable[[Totals], np.ndarray]  # linear, so that it also applies to mean totals
-    kind: Literal["mean", "share", "rate", "per-failure"] = "mean"
-    lowest: float = 0  # no interval reaches below what is possible
+    kind: Literal["mean", "share", "rate"] = "mean"
+    lowest: float = -np.inf  # no interval reaches below what is possible
     highest: float = np.inf  # nor above
+    per: str | None = None
+    goal: Goal | None = None
+    breaks_ties: bool = False  # whether more of it means better play among equal scores
 
     @property
     def is_fraction(self) -> bool:
@@ -26,13 +36,13 @@ class Metric:
 
     @property
     def limits(self) -> tuple[float, float]:
-        return self.lowest, 1 if self.is_fraction else self.highest
+        return (0, 1) if self.is_fraction else (self.lowest, self.highest)
 
     def value(self, totals: Totals, episodes: int | None = None) -> float:
         """The point estimate. A row of `totals` may be the sum of several of the `episodes`."""
         amount = float(self.measure(totals).sum())
-        if self.kind == "per-failure":
-            return amount / max(1.0, float(totals["terminated"].sum()))
+        if self.per:
+            return amount / max(1.0, float(totals[self.per].sum()))
         return amount / (episodes or len(totals))
 
 
@@ -40,5 +50,5 @@ def total(name: str) -> Callable[[Totals], np.ndarray]:
     return lambda totals: totals[name]
 
 
-RETURN = Metric("return", total("return"), lowest=-np.inf)
+RETURN = Metric("return", total("return"))
 CAPPED = Metric("capped", total("truncated"), "rate")

@@ -1,29 +1,22 @@
-"""What every player and learner is to the rollout."""
+"""A player: anything that chooses actions."""
 
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from reward_schemes import Events
 from rlgames.core.kernels import kernel
-from rlgames.core.randomness import uniform_at
-from rlgames.core.schedule import Clock
-from rlgames.core.storage import Arrays
+from rlgames.core.randomness import uniform_at, uniform_each
 
 if TYPE_CHECKING:
     from torch import nn
-
-NO_ACTION = -1
 
 
 class Turn(NamedTuple):
     """A decision in each game of a batch. Players keep no state: their memory is in here."""
 
     frames: np.ndarray  # (games, history, *observation shape), oldest first
-    previous_actions: (
-        np.ndarray
-    )  # (games, history): the action that led to each frame, or NO_ACTION
+    previous_actions: np.ndarray  # (games, history): the action that led to each frame
     masks: np.ndarray  # (games, actions)
     keys: np.ndarray  # (games,): the player's randomness, fixed by the episode and the step
     state: np.ndarray  # (games,): for planners, which may read only what is visible
@@ -34,19 +27,6 @@ class Turn(NamedTuple):
 
     def select(self, rows: np.ndarray) -> "Turn":
         return Turn(*(array[rows] for array in self))
-
-
-class Transition(NamedTuple):
-    """One step of each game. After an episode's end, `next_*` are still of that episode."""
-
-    observations: np.ndarray
-    masks: np.ndarray
-    first: np.ndarray  # whether the step opened its episode
-    actions: np.ndarray
-    rewards: np.ndarray
-    events: Events
-    next_observations: np.ndarray
-    next_masks: np.ndarray
 
 
 class Player(ABC):
@@ -62,43 +42,12 @@ class Player(ABC):
         return None
 
     def preference_network(self) -> "nn.Module | None":
-        """A module from frames, previous_actions and masks to what the player maximises, for export."""
+        """A module from frames, previous actions and masks to what it maximises, for export."""
         return None
 
-
-class Learner(ABC):
-    history = 1
-
-    @abstractmethod
-    def act(self, turn: Turn, clock: Clock) -> np.ndarray:
-        """Choose actions, exploring."""
-
-    @abstractmethod
-    def observe(self, transition: Transition, clock: Clock) -> None:
-        """Learn from the actions just chosen. `clock` includes their steps."""
-
-    @abstractmethod
-    def take_loss(self) -> float:
-        """The mean loss since the last call; NaN if nothing was learned."""
-
-    @abstractmethod
-    def policy(self) -> Player:
-        """The greedy player of this moment."""
-
-    @abstractmethod
-    def weights(self) -> Arrays:
-        """What the agent's `make_policy` needs to rebuild `policy()`."""
-
-    @abstractmethod
-    def adopt(self, weights: Arrays) -> None:
-        """Start from saved `weights()`."""
-
-    @abstractmethod
-    def state(self) -> Arrays:
-        """All that an exact resume needs."""
-
-    @abstractmethod
-    def restore(self, state: Arrays) -> None: ...
+    def standalone(self) -> "Player":
+        """Itself as it plays from observations alone, where `Turn.state` is not to be had."""
+        return self
 
 
 class RandomPlayer(Player):
@@ -127,6 +76,12 @@ class ExploringPlayer(Player):
 
 def best_legal(values: np.ndarray, masks: np.ndarray) -> np.ndarray:
     return np.where(masks, values, -np.inf).argmax(axis=1)
+
+
+def sample(probabilities: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """An action for each game, drawn by its row of probabilities."""
+    bounds = probabilities.cumsum(axis=1, dtype=np.float64)
+    return (bounds <= uniform_each(keys, 0)[:, None] * bounds[:, -1:]).sum(axis=1)
 
 
 @kernel

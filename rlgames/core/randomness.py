@@ -73,5 +73,14 @@ def episode_seeds(stream: int, seed: int, episodes: np.ndarray) -> np.ndarray:
     return seeds
 
 
-def learner_key(seed: int, purpose: int = 0) -> np.uint64:
-    return episode_seeds(Stream.LEARNER.value, seed, np.array([purpose]))[0]
+def learner_key(seed: int) -> np.uint64:
+    return np.uint64(derive(np.uint64(seed), 0))
+
+
+def split(key: np.uint64, count: int) -> list[np.uint64]:
+    """Independent keys for a learner's purposes. None of them is the seed of an episode."""
+    return [np.uint64(Stream.LEARNER << 62 | int(derive(key, n)) >> 2) for n in range(count)]
+
+
+def generator(key: np.uint64, counter: int) -> np.random.Generator:
+    return np.random.default_rng(int(derive(key, counter)))

@@ -5,14 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from reward_schemes import RewardScheme
+from rlgames.core.frames import FrameStack
 from rlgames.core.kernels import kernel
+from rlgames.core.learner import Transition
 from rlgames.core.metrics import Totals
-from rlgames.core.player import NO_ACTION, Transition, Turn
+from rlgames.core.player import Turn
 from rlgames.core.randomness import Stream, derive_each, episode_seeds
 from rlgames.core.simulator import Simulator
-from rlgames.core.storage import Arrays, as_bytes
+from rlgames.core.storage import Arrays, as_bytes, by_field, fill_fields, nest, part
 
-_PLAYER_SALT = np.uint64(0xA5A5A5A5A5A5A5A5)  # parts a player's luck from the game's own
+_PLAYER_SALT = np.uint64(0xA5A5A5A5A5A5A5A5)  # parts a player's randomness from the game's own
 
 
 class Rows(NamedTuple):
@@ -23,7 +25,7 @@ class Rows(NamedTuple):
     previous_actions: np.ndarray
     masks: np.ndarray
     episodes: np.ndarray
-    luck: np.ndarray
+    keys: np.ndarray
     steps: np.ndarray
     sums: np.ndarray  # of the events, then of the steps and the reward
 
@@ -69,7 +71,7 @@ class Rollout:
     def turn(self) -> Turn:
         """The decisions to make now. Its arrays are valid until the next `step`."""
         rows = self.rows
-        keys = derive_each(rows.luck, rows.steps)
+        keys = derive_each(rows.keys, rows.steps)
         return Turn(rows.frames, rows.previous_actions, rows.masks, keys, rows.state)
 
     def totals_so_far(self) -> Totals:
@@ -90,11 +92,10 @@ class Rollout:
             observations,
             masks,
         )
-        if self.history > 1:
-            rows.frames[:, :-1] = rows.frames[:, 1:]
-        rows.frames[:, -1], rows.masks[:] = observations, masks
+        FrameStack(rows.frames, rows.previous_actions).push(actions, observations)
+        rows.masks[:] = masks
         counts = events.view(np.float64).reshape(len(events), -1)
-        ended = _count(rows.sums, rows.steps, rows.previous_actions, counts, actions, rewards)
+        ended = _count(rows.sums, rows.steps, counts, rewards)
         totals = self.totals_so_far().take(ended)
         step = Step(transition, rows.episodes[ended], totals, rows.state.take(ended))
         if len(ended):
@@ -109,8 +110,7 @@ class Rollout:
         observations, masks = self.simulator.observe(state)
         return Rows(
             state,
-            np.repeat(observations[:, None], self.history, axis=1),
-            np.full((count, self.history), NO_ACTION),
+            *FrameStack.start(observations, self.history),
             masks,
             episodes,
             seeds ^ _PLAYER_SALT,
@@ -129,7 +129,8 @@ class Rollout:
     def state(self) -> Arrays:
         state = {"started": np.array(self.started)}
         if not self.simulator.external:
-            state |= {name: as_bytes(array) for name, array in self.rows._asdict().items()}
+            state |= {name: as_bytes(getattr(self.rows, name)) for name in Rows._fields[:-1]}
+            state |= nest(totals=by_field(self.totals_so_far()))
         return state
 
     def restore(self, state: Arrays) -> None:
@@ -138,20 +139,14 @@ class Rollout:
         if self.simulator.external:
             self.rows = self._start(len(self.rows.state))
             return
-        for name, array in self.rows._asdict().items():
-            as_bytes(array)[:] = state[
-                name.replace("previous_actions", "arrivals") if "arrivals" in state else name
-            ]
+        for name in Rows._fields[:-1]:
+            as_bytes(getattr(self.rows, name))[:] = state[name]
+        fill_fields(self.totals_so_far(), part(state, "totals"))
 
 
 @kernel
 def _count(
-    sums: np.ndarray,
-    steps: np.ndarray,
-    previous_actions: np.ndarray,
-    events: np.ndarray,
-    actions: np.ndarray,
-    rewards: np.ndarray,
+    sums: np.ndarray, steps: np.ndarray, events: np.ndarray, rewards: np.ndarray
 ) -> np.ndarray:
     """Book a step, and return the rows that it ended."""
     ended = np.empty(len(steps), np.bool_)
@@ -161,9 +156,6 @@ def _count(
         steps[row] += 1
         sums[row, -2] += 1
         sums[row, -1] += rewards[row]
-        for place in range(previous_actions.shape[1] - 1):
-            previous_actions[row, place] = previous_actions[row, place + 1]
-        previous_actions[row, -1] = actions[row]
         terminated, truncated = events[row, -2], events[row, -1]
         ended[row] = terminated or truncated
     return np.flatnonzero(ended)

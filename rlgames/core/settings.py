@@ -1,10 +1,10 @@
 """The base of every group of settings."""
 
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
 
-Value = TypeVar("Value")
+LARGEST_NUMBER = 1e15  # far beyond any use, and far from overflow
 
 # Layer widths. A bare number is one layer.
 Widths = Annotated[
@@ -23,6 +23,9 @@ def setting(default: Any, description: str, *marks: str, **limits: Any) -> Any:
     play       It is an agent's setting that may change after training.
     local      It concerns this machine, so no policy file carries it.
     resumable  It may change when a run is resumed.
+    explores   It is a schedule of exploration, which a trained agent begins at its end.
+    warmup     It is steps without learning; a preset's are cut to a tenth of the budget.
+    code       It may name the user's own code, which only the user may bring: no file does.
     """
     return Field(default, description=description, json_schema_extra={"marks": [*marks]}, **limits)
 
@@ -36,12 +39,14 @@ class Settings(BaseModel):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _true_is_no_number(cls, value: Any, info: ValidationInfo) -> Any:
+    def _is_a_usable_number(cls, value: Any, info: ValidationInfo) -> Any:
         if (
             isinstance(value, bool)
             and cls.model_fields[str(info.field_name)].annotation is not bool
         ):
             raise ValueError("it is not a switch")
+        if isinstance(value, int | float) and abs(value) > LARGEST_NUMBER:
+            raise ValueError("it is too large")
         return value
 
     @classmethod

@@ -1,7 +1,7 @@
 """A batch of games that reports events. It pays no reward and never resets itself."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -43,6 +43,7 @@ class Simulator(ABC):
     has_masks = False  # whether an action can be illegal
     external = False
     largest_batch = 16_384
+    watched: Literal["live", "recorded"] | None = None  # by a window or a video, if either
 
     @abstractmethod
     def start(self, seeds: np.ndarray) -> np.ndarray:
@@ -65,21 +66,29 @@ class Simulator(ABC):
         self.advance(state, actions, events)
         return events
 
-    def labels(self, state: np.ndarray) -> np.ndarray:
-        """Whether each action is safe, from hidden state: (games, actions). For training only."""
-        raise UserError("this game has no dense labels")
-
-    def odds(self, state: np.ndarray) -> np.ndarray:
-        """The exact chance of each label, given what a player sees. For training only."""
-        raise UserError("this game has no exact odds")
-
-    def redraw_hidden(self, state: np.ndarray, keys: np.ndarray) -> None:
-        """Replace all that a player cannot see by a fresh draw, so that search may play on."""
-        raise NotImplementedError
-
-    def symmetries(self) -> Symmetries:
-        entries = int(np.prod(self.observation_space.shape))
-        return Symmetries(np.arange(entries)[None], np.arange(self.action_count)[None])
-
     def close(self) -> None:  # noqa: B027 (only external games hold anything)
         """Release what the games hold outside this process."""
+
+
+@runtime_checkable
+class Searchable(Protocol):
+    def redraw_hidden(self, state: np.ndarray, keys: np.ndarray) -> None:
+        """Replace all that a player cannot see by a fresh draw, so that search may play on."""
+
+
+@runtime_checkable
+class Symmetric(Protocol):
+    def symmetries(self) -> Symmetries:
+        """The identity comes first."""
+
+
+@runtime_checkable
+class HasLabels(Protocol):
+    def labels(self, state: np.ndarray) -> np.ndarray:
+        """Whether each action is safe, from hidden state: (games, actions). For training only."""
+
+
+@runtime_checkable
+class HasOdds(Protocol):
+    def odds(self, state: np.ndarray) -> np.ndarray:
+        """The exact chance of each label, given what a player sees. For training only."""

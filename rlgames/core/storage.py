@@ -1,7 +1,9 @@
 """Files that are whole or absent: safetensors with a checked header, written aside and renamed."""
 
 import json
+import logging
 import os
+import secrets
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -14,7 +16,7 @@ from safetensors.numpy import save_file
 
 from rlgames.core.errors import UserError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Arrays = dict[str, np.ndarray]
 
@@ -25,7 +27,7 @@ def replacing(path: Path) -> Iterator[Path]:
     if path.exists() and not path.is_file():
         raise UserError(f"cannot write {path}: it is a {'folder' if path.is_dir() else 'device'}")
     target = path.resolve()  # through a link, not over it
-    draft = target.with_name(f".{target.stem}.partial{path.suffix}")
+    draft = target.with_name(f".{target.stem}.{secrets.token_hex(4)}.partial{path.suffix}")
     try:
         draft.touch()
     except OSError as error:
@@ -37,6 +39,16 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def unless_locked() -> Iterator[None]:
+    """For a file that can be written again later. On Windows, an open file cannot be replaced."""
+    try:
+        yield
+    except PermissionError as error:
+        name = error.filename2 or error.filename
+        logging.getLogger(__name__).warning(f"{name} was not updated. Is it open in a program?")
 
 
 def write_arrays(path: Path, kind: str, header: Mapping[str, Any], arrays: Arrays) -> None:
@@ -91,6 +103,17 @@ def _checksum(header: Mapping[str, Any], arrays: Arrays) -> int:
 def as_bytes(array: np.ndarray) -> np.ndarray:
     """How a record array is stored, since safetensors has no such type."""
     return array.reshape(-1).view(np.uint8)
+
+
+def by_field(records: np.ndarray) -> Arrays:
+    """A record array by name, which stays readable when a game gains an event."""
+    return {name: records[name] for name in records.dtype.names or ()}
+
+
+def fill_fields(records: np.ndarray, fields: Arrays) -> np.ndarray:
+    for name in fields.keys() & by_field(records).keys():
+        records[name] = fields[name]
+    return records
 
 
 def nest(**parts: Arrays) -> Arrays:

@@ -1,15 +1,16 @@
 """What a game provides so that it can be watched and played."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from pygame import Surface
 from pygame.event import Event
 
+from rlgames.core.frames import NO_ACTION
 from rlgames.core.kernels import Record
-from rlgames.core.player import NO_ACTION, Player, Turn
+from rlgames.core.player import Player, Turn
 
 
 class Scene(NamedTuple):
@@ -46,6 +47,7 @@ class Controls(Player):
     """A person as a player. While it returns NO_ACTION, the game waits."""
 
     instructions: str
+    settings: Mapping[str, Any] = {}  # of the game, under which a person plays
     pending = NO_ACTION
     default = NO_ACTION  # the action when the person has chosen none
 

@@ -4,6 +4,7 @@ No player is assumed to be better than another: the game's own metrics decide th
 """
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass
@@ -11,18 +12,22 @@ from typing import Any
 
 import numpy as np
 
+from reward_schemes import Catalog
 from rlgames.core.errors import require_within
+from rlgames.core.game import Game
 from rlgames.core.metrics import RETURN, Metric
-from rlgames.core.player import RandomPlayer
+from rlgames.core.schedule import Clock
 from rlgames.experiments.accounting import Account, Terms, account, means
 from rlgames.experiments.compare import study_base
 from rlgames.experiments.evaluate import Standing
 from rlgames.experiments.statistics import differ, estimate, student
-from rlgames.games import Game
-from rlgames.runs.config import Config
+from rlgames.runs.config import Config, dump
+from rlgames.runs.lineup import built_in_players, line_up
+from rlgames.runs.policy_file import PRETRAINED
 from rlgames.runs.settings import MOST_EPISODES
+from rlgames.runs.trainer import Trainer
 
-DISCOUNTED = Metric("discounted_return", RETURN.measure, lowest=-np.inf)
+DISCOUNTED = Metric("discounted_return", RETURN.measure)
 MOST_DEFAULT_EPISODES = 1000
 LEVEL = 0.001  # strict, because every pair of players is tested
 NEGLIGIBLE = 0.02  # a gap below this share of the panel's range of returns steers no learner
@@ -42,6 +47,7 @@ class Finding:
 class Audit:
     config: Config
     episodes: int
+    gamma: float
     metrics: tuple[Metric, ...]
     players: list[Standing]  # worst first
     findings: list[Finding]
@@ -53,7 +59,7 @@ class Audit:
             "game": self.config.game.name,
             "reward": self.config.reward.name,
             "episodes": self.episodes,
-            "gamma": self.config.learner.gamma.end,
+            "gamma": self.gamma,
             "settings": self.config.options.model_dump(mode="json", exclude_none=True),
             "players": [player.as_json() for player in self.players],
             "findings": [asdict(finding) for finding in self.findings],
@@ -66,23 +72,36 @@ def audit_reward(
 ) -> Audit:
     """Under the settings and discount of the `compare` preset, unless `layers` change them."""
     config = study_base(game, layers)
+    for event, allowing in game.catalog(config.options).ruled_out.items():
+        if config.reward.weights.get(event):
+            config = study_base(game, [allowing, *layers])
     if episodes is None:
         episodes = min(MOST_DEFAULT_EPISODES, game.evaluation_episodes(config.options))
     require_within("episodes", episodes, 10, MOST_EPISODES)
-    gamma, skills = config.learner.gamma.end, game.skills(config.options)
+    score, *others = game.metrics(config.options)
+    skills = [score, *(metric for metric in others if metric.breaks_ties)]
+    names = [name for name in built_in_players(game, probes=True) if name != PRETRAINED]
     with closing(game.simulator(config.options)) as simulator:
+        gamma = Trainer(config, simulator).learner.discount(Clock(10**15, 10**15, math.inf))
         panel = {
-            name: account(simulator, player, config.reward, episodes, config.run.seed, gamma)
-            for name, player in {"random": RandomPlayer(), **game.panel(config.options)}.items()
+            each.name: account(
+                simulator, each.player, config.reward, episodes, config.run.seed, gamma
+            )
+            for each in line_up(game, names, dump(config.options)).entrants
         }
     panel = dict(sorted(panel.items(), key=lambda item: [m.value(item[1].totals) for m in skills]))
     players = [_standing(name, each, skills) for name, each in panel.items()]
-    findings = [*_inversions(panel, skills), *_endings(list(panel.values()), skills[0])]
+    findings = [
+        *_inversions(panel, skills),
+        *_endings(list(panel.values()), game.catalog(config.options)),
+    ]
 
     floors = _paid_to_all(list(panel.values()))
     best_gains = sum(amount for amount in players[-1].terms.values() if amount > 0)
     share = sum(floors.values()) / best_gains if best_gains else 0.0
-    return Audit(config, episodes, (*skills, RETURN, DISCOUNTED), players, findings, floors, share)
+    return Audit(
+        config, episodes, gamma, (*skills, RETURN, DISCOUNTED), players, findings, floors, share
+    )
 
 
 def _paid_to_all(accounts: list[Account]) -> dict[str, float]:
@@ -137,15 +156,14 @@ def _inversions(panel: dict[str, Account], skills: Sequence[Metric]) -> Iterator
             yield Finding("worse-play-earns-more", message, terms, worse, better, discounted)
 
 
-def _endings(accounts: list[Account], score: Metric) -> Iterator[Finding]:
+def _endings(accounts: list[Account], catalog: Catalog) -> Iterator[Finding]:
     """Terms that are paid only as a game is lost should cost, and those of a win should not."""
     totals = np.concatenate([each.totals for each in accounts])
-    ended = totals["terminated"] > 0
-    won = ended & (score.measure(totals) > 0) if score.kind == "rate" else np.zeros_like(ended)
-    for kind, games, sign, words in (
-        ("losing-pays", ended & ~won, 1, "Losing pays"),
-        ("winning-costs", won, -1, "Winning costs"),
+    for kind, event, sign, words in (
+        ("losing-pays", catalog.failure, 1, "Losing pays"),
+        ("winning-costs", catalog.success, -1, "Winning costs"),
     ):
+        games = totals[event] > 0 if event else np.zeros(len(totals), bool)
         amounts = {}
         for term in accounts[0].terms if games.any() else ():
             whole = np.concatenate([each.terms[term] for each in accounts])

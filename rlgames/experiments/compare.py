@@ -1,4 +1,4 @@
-"""The study that compares reward schemes."""
+"""The study that compares reward schemes, and what any study that varies the reward must heed."""
 
 import itertools
 from collections.abc import Mapping, Sequence
@@ -7,54 +7,91 @@ from typing import Any
 
 from reward_schemes import RewardScheme
 from rlgames.core.errors import UserError
+from rlgames.core.game import Game
 from rlgames.experiments.study import Study
-from rlgames.games import Game
 from rlgames.runs.config import Config
-from rlgames.runs.layers import amend, choose_reward
+from rlgames.runs.layers import amend, merged
+from rlgames.runs.presets import read_presets
 from rlgames.runs.resume import new_config
+from rlgames.runs.rewards import RewardInFile, is_amendment
+
+Layers = Sequence[Mapping[str, Any]]
+SEEDS = 3
 
 
 def reward_study(
     game: Game,
     rewards: Sequence[str | RewardScheme] = (),
     seeds: int | None = None,
-    layers: Sequence[Mapping[str, Any]] = (),
+    layers: Layers = (),
 ) -> Study:
-    """Each of `rewards`, or of the built-in schemes, under otherwise equal settings."""
-    base = study_base(game, layers)
-    if getattr(base.learner, "dense_labels", False):
-        if any(layer.get("dense_labels") for layer in layers):
-            raise UserError("dense labels bypass the reward, so a comparison needs them off")
-        base = amend(base, {"dense_labels": False})
+    """Each of `rewards`, or of the built-in schemes, under otherwise equal settings.
+
+    Layers that change part of a reward change it in each.
+    """
+    given = [layer["reward"] for layer in layers if "reward" in layer]
+    if any(not is_amendment(each) and not isinstance(each, RewardInFile) for each in given):
+        raise UserError("a comparison takes its rewards from --rewards, and not from `reward`")
+    amendments = [each for each in given if is_amendment(each)]
     setups: dict[str, Config] = {}
-    for choice in rewards or game.rewards.schemes:
-        scheme = choose_reward(game, choice)
+    for choice in rewards or game.catalog(study_base(game, layers).options).schemes:
+        name = study_base(game, [*layers, {"reward": choice}]).reward.name
         # Two files may share a stem, and a file may share one with a built-in scheme.
-        name = str(choice) if scheme.name in setups and isinstance(choice, str) else scheme.name
+        name = choice if name in setups and isinstance(choice, str) else name
         if name in setups:
             raise UserError(f"the reward '{name}' is named twice")
-        setups[name] = replace(base, reward=scheme)
-    return Study("compare", setups, game.study_seeds if seeds is None else seeds, _twins(setups))
+        setups[name] = study_base(game, [*layers, {"reward": (choice, *amendments)}])
+    notes = [f"Each reward has the change {each}." for each in amendments if isinstance(each, dict)]
+    return study_of("compare", setups, seeds, layers, notes)
 
 
-def study_base(game: Game, layers: Sequence[Mapping[str, Any]]) -> Config:
+def study_base(game: Game, layers: Layers) -> Config:
     return new_config(game, *layers, preset="compare")
 
 
-def _twins(setups: Mapping[str, Config]) -> list[str]:
-    notes = []
+def study_of(
+    kind: str, setups: dict[str, Config], seeds: int | None, layers: Layers, notes: list[str]
+) -> Study:
+    """Where two set-ups differ only on an event that is ruled out, the game is made to allow it."""
+    first = next(iter(setups.values()))
+    for config in setups.values():
+        if config.agent == "labelled" and (kind == "compare" or _varies_reward(setups)):
+            raise UserError(
+                "dense labels bypass the reward, so comparing rewards needs another agent"
+            )
+    ruled_out, given = first.game.catalog(first.options).ruled_out, merged(layers)
+    for event in {event for _, _, moot in _twins(setups) for event in moot}:
+        if (allowing := ruled_out.get(event)) and not allowing.keys() & given.keys():
+            setups = {name: amend(config, allowing) for name, config in setups.items()}
+            changed = ", ".join(f"{key}={str(value).lower()}" for key, value in allowing.items())
+            notes.append(f"All play with {changed}, because some differ only on {event}.")
+    for one, other, moot in _twins(setups):
+        cause = f"they differ only on {', '.join(moot)}, which cannot happen here"
+        cause = cause if moot else "they have the same weights"
+        notes.append(f"{one} and {other} are identical by construction: {cause}.")
+    usual = read_presets(first.game)["compare"].get("seeds", SEEDS)
+    return Study(kind, setups, usual if seeds is None else seeds, notes)
+
+
+def _varies_reward(setups: Mapping[str, Config]) -> bool:
+    rewards = [config.reward for config in setups.values()]
+    return any(reward != rewards[0] for reward in rewards)
+
+
+def _twins(setups: Mapping[str, Config]) -> list[tuple[str, str, list[str]]]:
+    """Pairs that must give equal runs, with the events on which they differ to no effect."""
+    twins = []
     for (first, one), (second, other) in itertools.combinations(setups.items(), 2):
-        impossible = one.game.impossible_events(one.options)
-        if _in_effect(one.reward, impossible) == _in_effect(other.reward, impossible):
+        if _in_effect(one) == _in_effect(other):
             weights = one.reward.weights, other.reward.weights
-            moot = sorted(e for e in impossible if weights[0].get(e, 0) != weights[1].get(e, 0))
-            cause = f"they differ only on {', '.join(moot)}, which cannot happen here"
-            cause = cause if moot else "they have the same weights"
-            notes.append(f"{first} and {second} are identical by construction: {cause}.")
-    return notes
+            events = sorted({*weights[0], *weights[1]})
+            moot = [e for e in events if weights[0].get(e, 0) != weights[1].get(e, 0)]
+            twins.append((first, second, moot))
+    return twins
 
 
-def _in_effect(scheme: RewardScheme, impossible: set[str]) -> RewardScheme:
-    weights = {event: w for event, w in scheme.weights.items() if w and event not in impossible}
+def _in_effect(config: Config) -> Config:
+    scheme, ruled_out = config.reward, config.game.catalog(config.options).ruled_out
+    weights = {event: w for event, w in scheme.weights.items() if w and event not in ruled_out}
     potential = {gauge: weight for gauge, weight in scheme.potential.items() if weight}
-    return replace(scheme, name="", weights=weights, potential=potential)
+    return replace(config, reward=replace(scheme, name="", weights=weights, potential=potential))

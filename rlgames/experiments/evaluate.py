@@ -3,25 +3,22 @@
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from rlgames.core.episodes import play_episodes
 from rlgames.core.errors import require_within
-from rlgames.core.metrics import Metric
+from rlgames.core.game import Game
+from rlgames.core.metrics import CAPPED, Metric, Totals
 from rlgames.core.player import ExploringPlayer
 from rlgames.experiments.accounting import account, means
 from rlgames.experiments.statistics import Estimate, estimate
 from rlgames.experiments.tables import metric_columns
-from rlgames.games import Game
-from rlgames.runs.lineup import (
-    Choice,
-    Lineup,
-    built_in_players,
-    line_up,
-    line_up_with_latest,
-)
+from rlgames.runs.config import Table, dump
+from rlgames.runs.lineup import BuiltIn, Lineup, built_in_players, line_up, line_up_with_latest
+from rlgames.runs.run_folder import is_run
 from rlgames.runs.settings import LARGEST_SEED, MOST_EPISODES
 
 
@@ -30,18 +27,16 @@ class Standing:
     name: str
     metrics: dict[str, Estimate]
     terms: dict[str, float] = field(default_factory=dict)  # each reward term's mean in an episode
+    settings: Table = field(default_factory=dict)  # its own, where those of the players differ
 
     def as_json(self) -> dict[str, Any]:
         metrics = {name: value.as_json() for name, value in self.metrics.items()}
-        return {
-            "name": self.name,
-            "metrics": metrics,
-            **({"terms": self.terms} if self.terms else {}),
-        }
+        extras = {"terms": self.terms, "settings": self.settings}
+        return {"name": self.name, "metrics": metrics, **{k: v for k, v in extras.items() if v}}
 
     def as_row(self) -> dict[str, Any]:
         terms = {f"return_from_{term}": amount for term, amount in self.terms.items()}
-        return {"player": self.name, **metric_columns(self.metrics), **terms}
+        return {"player": self.name, **metric_columns(self.metrics), **terms, **self.settings}
 
 
 @dataclass(frozen=True)
@@ -50,16 +45,9 @@ class Evaluation:
     episodes: int
     seed: int
     epsilon: float
+    metrics: tuple[Metric, ...]
+    settings: Table  # those under which all the players played
     players: list[Standing]
-
-    @property
-    def metrics(self) -> tuple[Metric, ...]:
-        return self.lineup.game.metrics(self.lineup.options)
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        options = self.lineup.options.model_dump(mode="json", exclude_none=True)
-        return {**options, **self.lineup.play_settings}
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -78,7 +66,7 @@ class Evaluation:
 
 def evaluate(
     game: Game,
-    choices: Sequence[Choice] = (),
+    choices: Sequence[Any] = (),
     changes: Mapping[str, Any] | None = None,
     episodes: int | None = None,
     seed: int = 0,
@@ -88,21 +76,51 @@ def evaluate(
     """`random` first, then `choices`; with none, the built-in players and the latest run."""
     require_within("episodes", 1 if episodes is None else episodes, 1, MOST_EPISODES)
     require_within("seed", seed, 0, LARGEST_SEED)
-    require_within("epsilon", epsilon, 0, 1)
+    require_within("epsilon", epsilon, 0, 1.0)
     if choices:
-        lineup = line_up(game, list(dict.fromkeys(["random", *choices])), changes or {})
+        lineup = line_up(game, [BuiltIn("random"), *_once_each(choices)], changes or {})
     else:
         lineup = line_up_with_latest(game, built_in_players(game), changes or {})
     episodes = episodes or game.evaluation_episodes(lineup.options)
-    players = []
+    played: list[tuple[Totals, dict[str, float]]] = []
     for entrant in lineup.entrants:
         player = ExploringPlayer(entrant.player, epsilon) if epsilon else entrant.player
         with closing(game.simulator(entrant.options)) as simulator:
             if breakdown:
-                played = account(simulator, player, lineup.reward, episodes, seed)
-                totals, terms = played.totals, means(played.terms)
+                booked = account(simulator, player, lineup.reward, episodes, seed)
+                played.append((booked.totals, means(booked.terms)))
             else:
-                totals, terms = play_episodes(simulator, player, lineup.reward, episodes, seed), {}
-        metrics = {m.name: estimate(m, totals) for m in game.metrics(lineup.options)}
-        players.append(Standing(entrant.name, metrics, terms))
-    return Evaluation(lineup, episodes, seed, epsilon, players)
+                played.append((play_episodes(simulator, player, lineup.reward, episodes, seed), {}))
+
+    metrics = _metrics(lineup, any(totals["truncated"].any() for totals, _ in played))
+    shared, own = shared_and_own([dump(entrant.options) for entrant in lineup.entrants])
+    players = [
+        Standing(entrant.name, {m.name: estimate(m, totals) for m in metrics}, terms, settings)
+        for entrant, (totals, terms), settings in zip(lineup.entrants, played, own, strict=True)
+    ]
+    settings = {**shared, **lineup.play_settings}
+    return Evaluation(lineup, episodes, seed, epsilon, metrics, settings, players)
+
+
+def shared_and_own(tables: Sequence[Table]) -> tuple[Table, list[Table]]:
+    """The settings that all the tables agree on, and the rest of each."""
+    shared = {k: v for k, v in tables[0].items() if all(each.get(k) == v for each in tables)}
+    return shared, [{k: v for k, v in each.items() if k not in shared} for each in tables]
+
+
+def _once_each(choices: Sequence[Any]) -> list[Any]:
+    """A name that is given twice is one player. Each object is its own."""
+    kept: list[Any] = [] if is_run(Path("random")) else ["random"]
+    skipped = len(kept)
+    for choice in choices:
+        if not (isinstance(choice, str | Path) and choice in kept):
+            kept.append(choice)
+    return kept[skipped:]
+
+
+def _metrics(lineup: Lineup, any_capped: bool) -> tuple[Metric, ...]:
+    """Those of any player's game; and `capped`, if a game that should end by itself did not."""
+    game, catalog = lineup.game, lineup.game.catalog(lineup.options)
+    metrics = [metric for entrant in lineup.entrants for metric in game.metrics(entrant.options)]
+    metrics += [CAPPED] * (any_capped and bool(catalog.success or catalog.failure))
+    return tuple({metric.name: metric for metric in metrics}.values())

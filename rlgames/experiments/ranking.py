@@ -9,13 +9,12 @@ import numpy as np
 import pandas as pd
 
 from rlgames.core.metrics import RETURN, Metric
-from rlgames.core.storage import replacing
-from rlgames.experiments.evaluate import Standing, evaluate
+from rlgames.core.storage import replacing, unless_locked
+from rlgames.experiments.evaluate import Standing, shared_and_own
 from rlgames.experiments.statistics import Estimate, differ, student
 from rlgames.experiments.tables import metric_columns, write_csv
 from rlgames.experiments.trials import Result, Trial
-from rlgames.reports.plots import plot_bands
-from rlgames.runs.config import Config
+from rlgames.runs.config import Config, Table, dump
 
 Finished = Sequence[tuple[Trial, Result]]
 
@@ -28,6 +27,8 @@ class Ranking:
     metrics: tuple[Metric, ...]
     standings: list[Standing]  # best first
     scores: dict[str, np.ndarray]  # of each seed
+    bands: dict[str, list[np.ndarray]]  # steps, and the mean, low and high validation score
+    settings: Table  # of the game, as far as all set-ups share them
     notes: list[str]
     failures: list[str]
 
@@ -48,6 +49,7 @@ class Ranking:
         return {
             "game": self.config.game.name,
             "seeds": self.seeds,
+            "settings": self.settings,
             "ranked_by": self.metrics[0].name,
             "folder": str(self.folder),
             "results": results,
@@ -84,27 +86,21 @@ def rank(
     ]
     standings.sort(key=lambda standing: -standing.metrics[metrics[0].name].mean)
     scores = {name: _values(metrics[0], results) for name, results in groups.items()}
-    return Ranking(config, seeds, folder, metrics, standings, scores, notes, failures)
+    bands = {each.name: _band(metrics[0], groups[each.name]) for each in standings}
+    settings = shared_and_own([dump(trial.config.options) for trial, _ in finished])[0]
+    return Ranking(
+        config, seeds, folder, metrics, standings, scores, bands, settings, notes, failures
+    )
 
 
 def save_ranking(ranking: Ranking, finished: Finished) -> None:
-    config, score = ranking.config, ranking.metrics[0]
     trials = pd.DataFrame(
         {"name": trial.name, "seed": trial.config.run.seed, **result.metrics}
         for trial, result in finished
     )
     for name, table in (("results.csv", ranking.as_frame()), ("trials.csv", trials)):
-        with replacing(ranking.folder / name) as draft:
+        with unless_locked(), replacing(ranking.folder / name) as draft:
             write_csv(table, draft)
-    random = evaluate(config.game, ["random"], config.options.model_dump()).players[0]
-    groups = _by_name(finished)
-    plot_bands(
-        ranking.folder / "curves.png",
-        f"{config.game.title}: {config.agent}, {ranking.seeds} seeds",
-        {each.name: _band(score, groups[each.name]) for each in ranking.standings},
-        score,
-        random.metrics[score.name].mean,
-    )
 
 
 def _by_name(finished: Finished) -> dict[str, list[Result]]:
@@ -120,7 +116,7 @@ def _values(metric: Metric, results: list[Result]) -> np.ndarray:
 
 def _across_seeds(metric: Metric, results: list[Result]) -> Estimate:
     estimate = student(_values(metric, results), metric.limits)
-    if metric.kind == "per-failure" and any(result.unfailing for result in results):
+    if metric.per and any(result.unfailing for result in results):
         return replace(estimate, high=None, lower_bound=True)
     return estimate
 

@@ -30,8 +30,8 @@ def estimate(metric: Metric, totals: Totals) -> Estimate:
     values = metric.measure(totals)
     if metric.kind == "rate":
         return wilson(int(values.sum()), len(values))
-    if metric.kind == "per-failure":
-        return per_failure(float(values.sum()), int(totals["terminated"].sum()))
+    if metric.per:
+        return per_failure(float(values.sum()), int(totals[metric.per].sum()))
     return student(values, metric.limits)
 
 

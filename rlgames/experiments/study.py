@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
-from importlib.metadata import version
+from functools import cached_property
 from pathlib import Path
 
 import filelock
@@ -15,16 +15,18 @@ import filelock
 from rlgames.core.errors import UserError, require_within
 from rlgames.core.storage import replacing
 from rlgames.experiments.local_executor import run_locally
+from rlgames.experiments.provenance import fingerprint
 from rlgames.experiments.ranking import Ranking, rank, save_ranking
 from rlgames.experiments.ray_executor import run_on_ray
 from rlgames.experiments.trials import Result, Trial
 from rlgames.runs.config import Config
 from rlgames.runs.layers import amend
+from rlgames.runs.outputs import PLAN_FILE, STUDY_FILES
+from rlgames.runs.policy_file import starting_policy
 from rlgames.runs.run_folder import RUNS, make_folder
 from rlgames.runs.trainer import Trainer
 
 MOST_SETUPS, MOST_TRIALS = 64, 1000
-PLAN_FILE = "study.json"
 
 
 @dataclass(frozen=True)
@@ -43,12 +45,28 @@ class Study:
     def first(self) -> Config:
         return next(iter(self.setups.values()))
 
+    @cached_property
+    def starts(self) -> dict[str, bytes]:
+        """The policy file from which each set-up starts, as it is now."""
+        return {
+            name: starting_policy(config).path.read_bytes()
+            for name, config in self.setups.items()
+            if config.run.start_from
+        }
+
+    @cached_property
     def plan(self) -> str:
         """What a folder must match for its trials to count. More seeds may be added later."""
-        setups = {name: config.as_table() for name, config in self.setups.items()}
-        code = {name: sorted(config.reward.code) for name, config in self.setups.items()}
-        plan = {"rules_version": self.first.game.rules_version, "setups": setups, "code": code}
+        plan = {
+            "setups": {name: config.as_table() for name, config in self.setups.items()},
+            "code": {name: fingerprint(config) for name, config in self.setups.items()},
+            "starting weights": {name: _digest(start) for name, start in self.starts.items()},
+        }
         return json.dumps(plan, indent=1)
+
+    def start_file(self, folder: Path, name: str) -> Path:
+        """The study's own copy, so that all trials start alike whatever becomes of the source."""
+        return folder / "trials" / f"start-{_digest(self.starts[name])}.safetensors"
 
     def trials(self, folder: Path) -> list[Trial]:
         """Seed by seed, so that an interrupted study has treated its set-ups alike."""
@@ -57,12 +75,19 @@ class Study:
             range(self.seeds), enumerate(self.setups.items(), 1)
         ):
             seed, slug = config.run.seed + offset, re.sub(r"[^\w.=-]+", "_", name)[:60]
+            start = (
+                {"start_from": str(self.start_file(folder, name))} if name in self.starts else {}
+            )
             # One thread each: parallel trials would fight over more, and results would vary.
-            config = amend(config, {"seed": seed, "threads": 1})
+            config = amend(config, {"seed": seed, "threads": 1}, start)
             trials.append(
                 Trial(name, config, folder / "trials" / f"{number}-{slug}" / f"seed-{seed}")
             )
         return trials
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:12]
 
 
 @dataclass(frozen=True)
@@ -77,7 +102,7 @@ Reporter = Callable[[Path, int, int, tuple[Trial, Result | str] | None], None]
 
 
 def run_study(study: Study, execution: Execution, report: Reporter = lambda *_: None) -> Ranking:
-    """Run the trials that the study's folder lacks, then rank them and write the CSV and plot."""
+    """Run the trials that the study's folder lacks, then rank them and write the tables."""
     require_within("workers", 1 if execution.workers is None else execution.workers, 1, 1024)
     study.trials(Path())  # checks their seeds
     for name, config in study.setups.items():
@@ -97,6 +122,7 @@ def run_study(study: Study, execution: Execution, report: Reporter = lambda *_: 
                 if isinstance(outcome, Result):
                     outcome.save(trial)
                 else:
+                    trial.clear_away()
                     failures.append(
                         f"{trial.name}, seed {trial.config.run.seed}, failed: {outcome}"
                     )
@@ -114,22 +140,16 @@ def _try_out(name: str, config: Config) -> None:
     """Refuse now what would fail when its turn came."""
     try:
         with closing(config.game.simulator(config.options)) as simulator:
-            trainer = Trainer(config, simulator)
-            if config.run.start_from:
-                trainer.adopt(Path(config.run.start_from))
+            Trainer(config, simulator).adopt_start()
     except UserError as error:
         raise UserError(f"{name}: {error}") from None
 
 
 def _default_folders(study: Study) -> Iterator[Path]:
     """The same command finds the same folder, and so continues."""
-    digest = hashlib.sha256((version("rlgames") + study.plan()).encode()).hexdigest()[:8]
-    name = f"{study.kind}-{study.first.game.name}-{digest}"
-    has_code = any(config.reward.code for config in study.setups.values())
+    name = f"{study.kind}-{study.first.game.name}-{_digest(study.plan.encode())[:8]}"
     for number in itertools.count(1):
-        folder = RUNS / (name if number == 1 else f"{name}-{number}")
-        if not (has_code and folder.exists()):  # the code may have changed since
-            yield folder
+        yield RUNS / (name if number == 1 else f"{name}-{number}")
 
 
 @contextmanager
@@ -146,7 +166,10 @@ def _claimed_folder(study: Study, out: Path | None) -> Iterator[Path]:
             except filelock.Timeout:
                 continue
             with replacing(folder / PLAN_FILE) as draft:
-                draft.write_text(study.plan())
+                draft.write_text(study.plan)
+            for name, content in study.starts.items():
+                with replacing(study.start_file(folder, name)) as draft:
+                    draft.write_bytes(content)
             yield folder
             return
     raise UserError(f"another process is working in {out}")
@@ -155,9 +178,12 @@ def _claimed_folder(study: Study, out: Path | None) -> Iterator[Path]:
 def _require_same_plan(folder: Path, study: Study) -> None:
     plan = folder / PLAN_FILE
     if plan.exists():
-        if plan.read_text() != study.plan():
-            raise UserError(f"{folder} holds a study with other settings; choose another --out")
+        before = json.loads(plan.read_text())
+        for part, now in json.loads(study.plan).items():
+            if list(before.get(part, {}).items()) != list(now.items()):
+                what = "settings" if part == "setups" else part
+                raise UserError(f"{folder} holds a study with other {what}; choose another --out")
         return
-    for name in ("results.csv", "trials.csv", "curves.png", "config.toml"):
+    for name in (*STUDY_FILES, "config.toml"):
         if (folder / name).exists():
             raise UserError(f"{folder} already holds a {name}; choose another --out")

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from rlgames.core.errors import UserError
-from rlgames.experiments.compare import study_base
+from rlgames.core.game import Game
+from rlgames.experiments.compare import study_base, study_of
 from rlgames.experiments.study import MOST_SETUPS, Study
-from rlgames.games import Game
 from rlgames.runs.config import Config
-from rlgames.runs.layers import as_layer, parse_value
+from rlgames.runs.layers import as_layer, parse_value, with_code
 
 FIXED = {"seed": "use --seeds", "game": "run one sweep for each game", "threads": "trials take one"}
 OUTER_COMMA = re.compile(r",(?![^\[{]*[\]}])")  # not inside a list or a table
@@ -40,6 +40,8 @@ def sweep_study(
     """One at a time, the other settings keep the values that `layers` give them."""
     for key in variations.keys() & FIXED.keys():
         raise UserError(f"{key} cannot be varied: {FIXED[key]}")
+    if not variations or not all(variations.values()):
+        raise UserError("a sweep needs settings to vary, and values for each")
     axes = [[(key, value) for value in values] for key, values in variations.items()]
     count = (sum if one_at_a_time else math.prod)(map(len, axes))
     if count > MOST_SETUPS:
@@ -49,9 +51,13 @@ def sweep_study(
     )
     setups: dict[str, Config] = {}
     notes = []
+    if any(key.partition(".")[0] == "reward" for key in variations):
+        layers = [*layers, {"reward": ()}]  # so that every set-up gets an agent that heeds it
     for point in points:
         name = " ".join(f"{key}={_shown(value)}" for key, value in point)
-        config = study_base(game, [*layers, *(as_layer(key, value) for key, value in point)])
+        config = study_base(
+            game, [*layers, *(with_code(game, as_layer(*change)) for change in point)]
+        )
         twin = next((other for other in setups if setups[other] == config), None)
         if twin is None:
             setups[name] = config
@@ -59,10 +65,10 @@ def sweep_study(
             notes.append(f"{name} is the same set-up as {twin}, and is listed under that name.")
     if len({game.metrics(config.options)[0].name for config in setups.values()}) > 1:
         raise UserError("these set-ups have different kinds of score, so they cannot be ranked")
-    return Study("sweep", setups, game.study_seeds if seeds is None else seeds, notes)
+    return study_of("sweep", setups, seeds, [*layers, dict.fromkeys(variations, True)], notes)
 
 
 def _shown(value: Any) -> str:
     if isinstance(value, bool | list | dict):
         return json.dumps(value, separators=(",", "="), default=str).replace('"', "")
-    return str(getattr(value, "name", value))
+    return str(getattr(value, "name", getattr(value, "__name__", value)))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rlgames.core.episodes import play_episodes
 from rlgames.core.errors import UserError
+from rlgames.core.outside import users_traceback
 from rlgames.core.storage import replacing
 from rlgames.runs.config import Config
 from rlgames.runs.loop import train
@@ -25,6 +26,13 @@ class Trial:
     @property
     def result_file(self) -> Path:
         return self.folder / "result.json"
+
+    def clear_away(self) -> None:
+        """After a failure, keep only the settings and the log."""
+        folder = RunFolder(self.folder)
+        folder.policy.unlink(missing_ok=True)
+        for bulk in (folder.checkpoint.parent, self.folder / "snapshots"):
+            shutil.rmtree(bulk, ignore_errors=True)
 
 
 @dataclass(frozen=True)
@@ -55,17 +63,26 @@ def run_trial(
     config: Config, folder: Path, stop: Callable[[], bool] = lambda: False
 ) -> Result | None:
     """Start or continue a trial. It gives None if it was stopped."""
-    run = train(config, folder, resume=True, report=lambda progress: stop())
+    try:
+        return _train_and_test(config, folder, stop)
+    except Exception as error:
+        if trace := users_traceback(error):  # which would not survive the way back
+            raise UserError(f"{error}\n{trace}") from None
+        raise
+
+
+def _train_and_test(config: Config, folder: Path, stop: Callable[[], bool]) -> Result | None:
+    run = train(config, folder, True, lambda progress: stop(), lambda line: None)
     if run.interrupted:
         return None
-    game, player = config.game, SavedPolicy.read(folder).player()
+    game, player = config.game, SavedPolicy.read(folder, config.game, config.code).player()
     with closing(game.simulator(config.options)) as simulator:
         episodes = game.evaluation_episodes(config.options)
         totals = play_episodes(simulator, player, config.reward, episodes)
     validations = run.log.dropna(subset="validation")
     return Result(
         {metric.name: metric.value(totals) for metric in game.metrics(config.options)},
-        not totals["terminated"].any(),
+        any(m.per and not totals[m.per].any() for m in game.metrics(config.options)),
         validations["steps"].tolist(),
         validations["validation"].tolist(),
     )

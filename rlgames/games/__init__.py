@@ -2,12 +2,12 @@
 
 import importlib
 import pkgutil
+from typing import Any
 
 from reward_schemes.scheme import unknown
 from rlgames.core.errors import UserError
 from rlgames.core.game import Game
-
-__all__ = ["Game", "all_games", "find_game"]
+from rlgames.core.outside import Code, instance_of, outside
 
 
 def all_games() -> dict[str, Game]:
@@ -15,8 +15,15 @@ def all_games() -> dict[str, Game]:
     return {name: importlib.import_module(f"{__name__}.{name}").GAME for name in folders}
 
 
-def find_game(name: str) -> Game:
+def find_game(choice: Any) -> Game:
+    """A built-in game by its name, or the user's own."""
     games = all_games()
-    if name not in games:
-        raise UserError(unknown("game", name, games))
-    return games[name]
+    if isinstance(choice, str) and choice in games:
+        return games[choice]
+    code = outside(choice, "rlgames.games")
+    if not isinstance(code, Code):
+        raise UserError(unknown("game", code, games))
+    game = instance_of(Game, code, "name", "rewards")
+    if games.get(game.name, game) is not game:
+        raise UserError(f"{code} needs a name of its own, since {game.name} is a built-in game")
+    return game

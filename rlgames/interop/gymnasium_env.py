@@ -10,9 +10,9 @@ from gymnasium.vector.utils import batch_space
 
 from reward_schemes import Events, RewardScheme
 from rlgames.core.errors import UserError
-from rlgames.games import find_game
+from rlgames.games import all_games
 from rlgames.runs.config import require_known_keys, validated
-from rlgames.runs.layers import choose_reward
+from rlgames.runs.rewards import choose_reward
 
 Info = dict[str, Any]
 RENDER_MODES = ["rgb_array", "human"]
@@ -29,12 +29,12 @@ class _Games:
         render_mode: str | None,
         options: dict[str, Any],
     ) -> None:
-        self.game = find_game(name)
+        self.game: Any = all_games()[name]
         require_known_keys(options, list(self.game.options.model_fields))
         if render_mode not in (None, *RENDER_MODES):
             raise UserError(f"render_mode cannot be {render_mode!r}: choose from {RENDER_MODES}")
         self.options = validated(self.game.options, options)
-        self.reward = choose_reward(self.game, reward or self.game.rewards.schemes[0])
+        self.reward = choose_reward(self.game.catalog(self.options), reward or ())
         self.gamma, self.render_mode = gamma, render_mode
         self.simulator = self.game.simulator(self.options)
         self.view = self.game.view(self.options) if render_mode else None

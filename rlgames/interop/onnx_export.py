@@ -14,8 +14,8 @@ from rlgames.core.errors import UserError, import_extra
 from rlgames.core.player import ExploringPlayer, Player, Turn
 from rlgames.core.randomness import Stream
 from rlgames.core.rollout import Rollout
-from rlgames.core.storage import replacing
 from rlgames.runs.lineup import Lineup
+from rlgames.runs.outputs import output_file
 
 INPUTS, OUTPUTS = ("observations", "previous_actions", "masks"), ("actions", "preferences")
 CHECK_GAMES, CHECK_STEPS = 16, 64
@@ -44,7 +44,7 @@ def export(lineup: Lineup, path: Path) -> int:
         raise UserError(f"cannot write {path}: the name should end in .onnx")
     import_extra("onnxscript", "onnx")
     runtime = import_extra("onnxruntime", "onnx")
-    with replacing(path) as draft:
+    with output_file(path, ".onnx") as draft:
         turn = _positions(lineup, entrant.player)
         inputs = (turn.frames, turn.previous_actions, turn.masks)
         _write(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rlgames.core.player import Transition
+from rlgames.core.learner import Transition
 from rlgames.core.storage import Arrays
 
 ASSUMED_STEPS = 1_000_000
@@ -20,9 +20,9 @@ class RewardScale:
         squares, count = self.squares_and_count
         return float(np.sqrt(squares / count)) if squares else 1.0
 
-    def observe(self, step: Transition, gamma: float) -> None:
+    def observe(self, step: Transition, gamma: float, limit: float = np.inf) -> None:
         self.running *= ~step.first * gamma ** step.events["elapsed"]
-        self.running += step.rewards
+        self.running += step.rewards.clip(-limit, limit)
         self.squares_and_count += np.square(self.running).sum(), len(self.running)
 
     def assume(self, value: float) -> None:

@@ -1,17 +1,21 @@
-"""The DQN's settings."""
+"""The learners' settings. They are apart from the learners, so that `--help` needs no torch."""
 
-from typing import ClassVar, Self
+from typing import Literal, Self
 
 from pydantic import model_validator
 
 from rlgames.core.schedule import Schedule
 from rlgames.core.settings import Settings, setting
 
+MOST_SIMULATIONS = 1000
+
+
+def switches(settings: Settings, *names: str) -> str:
+    on, off = ([n for n in names if bool(getattr(settings, n)) == state] for state in (True, False))
+    return f"On: {', '.join(on) or 'none'}. Off: {', '.join(off) or 'none'}."
+
 
 class DqnSettings(Settings):
-    # What a run announces as on or off.
-    switches: ClassVar = ("double", "dueling", "prioritized", "noisy", "quantiles", "dense_labels")
-
     double: bool = setting(False, "The online network picks the next action.", "option")
     dueling: bool = setting(False, "Separate streams for value and advantage.", "option", "shape")
     prioritized: bool = setting(False, "Replay surprising steps more often.", "option")
@@ -26,7 +30,7 @@ class DqnSettings(Settings):
     )
 
     gamma: Schedule = setting(0.99, "Discount for each unit of the game's time.")
-    epsilon: Schedule = setting(0.05, "Share of moves that explore.")
+    epsilon: Schedule = setting(0.05, "Share of moves that explore.", "explores")
     explore_idle: float = setting(0, "Share of exploring moves that take action 0.", ge=0, le=1)
     learning_rate: Schedule = setting(5e-4, "Adam's step size.")
     muon: float = setting(0, "Muon's step for matrices, in learning rates; 0 is off.", ge=0)
@@ -37,7 +41,7 @@ class DqnSettings(Settings):
     replay_size: int = setting(100_000, "Frames that replay holds.", gt=0)
     batch_size: int = setting(64, "Samples in an update.", ge=2, le=16_384)
     update_every: int = setting(4, "Steps between updates.", ge=1)
-    warmup: int = setting(1000, "Steps before the first update.", ge=0)
+    warmup: int = setting(1000, "Steps before the first update.", "warmup", ge=0)
     alpha: float = setting(0.6, "Exponent of priorities; 0 is uniform.", ge=0, le=1)
     beta: Schedule = setting(0.4, "Exponent of importance weights.")
 
@@ -47,18 +51,68 @@ class DqnSettings(Settings):
     clip_gradient_value: float = setting(0, "Largest gradient entry; 0 is no limit.", ge=0)
     scale_rewards: bool = setting(False, "Divide rewards by the typical size of a return.")
 
-    dense_labels: bool = setting(
-        False, "Also learn which actions are safe, from hidden state.", "shape"
-    )
-    exact_odds: bool = setting(False, "Dense labels are a solver's exact chances of safety.")
-    dense_rewards: bool = setting(False, "Dense labels also give each action's reward.")
-    caution: float = setting(2, "With dense labels, the weight of log safety in Q.", ge=0)
     bfloat16: bool = setting(False, "Update in bfloat16, where the processor has it.", "resumable")
     compiled: bool = setting(True, "Use the compiled update where it covers the network.")
 
+
+class LabelledSettings(DqnSettings):
+    exact_odds: bool = setting(False, "The labels are a solver's exact chances of safety.")
+    dense_rewards: bool = setting(False, "The labels also give each action's reward.")
+    caution: float = setting(2, "The weight of log safety beside an action's value.", ge=0)
+
     @model_validator(mode="after")
     def _dense_rewards_are_values(self) -> Self:
-        looks_ahead = self.gamma.start or self.gamma.end
-        if self.dense_labels and self.dense_rewards and (looks_ahead or self.scale_rewards):
+        if self.dense_rewards and (self.gamma.start or self.gamma.end or self.scale_rewards):
             raise ValueError("dense_rewards needs gamma=0 and scale_rewards=false")
         return self
+
+
+class HybridSettings(DqnSettings):
+    history: int = setting(1, "Search works on single observations.", "shape", ge=1, le=1)
+    search: Literal["gumbel", "puct"] = setting("gumbel", "The kind of tree search.", "play")
+    simulations: int = setting(
+        16,
+        "Search budget for each move in play, up to 1,000; 0 is the network alone.",
+        "option",
+        "play",
+        ge=0,
+        le=MOST_SIMULATIONS,
+    )
+    training_simulations: int = setting(16, "Search budget in training.", ge=1, le=MOST_SIMULATIONS)
+    root_actions: int = setting(16, "Gumbel: most actions tried at the root.", "play", ge=1, le=64)
+    exploration: float = setting(1.5, "PUCT: weight of the prior.", "play", ge=0)
+    noise_alpha: float = setting(0.3, "PUCT: concentration of the root's Dirichlet noise.", gt=0)
+    noise_share: float = setting(0.25, "PUCT: weight of that noise.", ge=0, le=1)
+    temperature: Schedule = setting(1.0, "PUCT: moves are drawn by visits ^ (1 / temperature).")
+    search_share: Schedule = setting(0.5, "Share of training moves that search makes.", "explores")
+    search_buffer: int = setting(50_000, "Searched moves kept for the policy network.", gt=0)
+    ddqn_advice: float = setting(0, "Share of the DDQN's choice in its policy target.", ge=0, le=1)
+    anchor: Literal["td-target", "policy-mean"] = setting(
+        "td-target", "Its value target: the DDQN's TD target, or its mean Q under the policy."
+    )
+    value_weight: float = setting(1, "Weight of its value loss beside its policy loss.", gt=0)
+    search_update_every: int = setting(64, "Steps between its updates.", ge=1)
+
+
+class PpoSettings(Settings):
+    history: int = setting(1, "Observations that the network sees.", "shape", ge=1, le=32)
+    gamma: Schedule = setting(0.99, "Discount for each unit of the game's time.")
+    gae_lambda: float = setting(0.95, "Trust in later rewards over the critic.", ge=0, le=1)
+    rollout_steps: int = setting(32, "Steps of each game between updates.", ge=1, le=100_000)
+    epochs: int = setting(4, "Passes over each rollout.", ge=1, le=100)
+    batch_size: int = setting(256, "Samples in a gradient step.", ge=2, le=16_384)
+    learning_rate: Schedule = setting(3e-4, "Adam's step size.")
+    muon: float = setting(0, "Muon's step for matrices, in learning rates; 0 is off.", ge=0)
+    clip_range: float = setting(0.2, "How far a probability's ratio may move from 1.", gt=0)
+    entropy_bonus: Schedule = setting(0.01, "Weight of the policy's entropy.", "explores")
+    value_weight: float = setting(0.5, "Weight of the value loss beside the policy's.", gt=0)
+    clip_gradient_norm: float = setting(0.5, "Largest gradient norm; 0 is no limit.", ge=0)
+    scale_rewards: bool = setting(True, "Divide rewards by the typical size of a return.")
+
+
+class QTableSettings(Settings):
+    symmetry: bool = setting(False, "Turned and mirrored positions share a row.", "option", "shape")
+    gamma: Schedule = setting(0.9, "Discount for each unit of the game's time.")
+    epsilon: Schedule = setting(0.05, "Share of moves that explore.", "explores")
+    learning_rate: Schedule = setting(0.05, "Alpha: how far a value moves toward its target.")
+    memory_limit: float = setting(1, "Most gigabytes that the table may take.", "resumable", gt=0)

@@ -1,18 +1,28 @@
 """An episode as the frames that show it."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from reward_schemes import RewardScheme
-from rlgames.core.player import NO_ACTION
+from rlgames.core.errors import UserError
+from rlgames.core.frames import NO_ACTION
+from rlgames.core.game import Game
 from rlgames.core.randomness import Stream
 from rlgames.core.rollout import Rollout
 from rlgames.core.simulator import Simulator
 from rlgames.drawing.view import Controls, Scene, View
+from rlgames.games.protocols import HasView
 from rlgames.runs.lineup import Entrant
 
 END_SECONDS = 1.5  # for which the end of an episode stays on screen
+
+
+def view_of(game: Game, options: Any) -> View:
+    if not isinstance(game, HasView):
+        raise UserError(f"{game.name} cannot be shown, because it has no view")
+    return game.view(options)
 
 
 class Playback:

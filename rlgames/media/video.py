@@ -11,12 +11,12 @@ from pygame import Surface
 from threadpoolctl import threadpool_limits
 
 from rlgames.core.errors import UserError, require_within
-from rlgames.core.storage import replacing
 from rlgames.drawing.canvas import NIGHT, new_frame, pixels
 from rlgames.drawing.view import Scene
 from rlgames.media.encoders import write_gif, write_mp4
-from rlgames.media.scenes import END_SECONDS, Playback
+from rlgames.media.scenes import END_SECONDS, Playback, view_of
 from rlgames.runs.lineup import Lineup
+from rlgames.runs.outputs import output_file
 from rlgames.runs.settings import LARGEST_SEED
 
 WRITERS = {".mp4": write_mp4, ".gif": write_gif}
@@ -36,7 +36,7 @@ def render_video(
     if path.suffix.lower() not in WRITERS:
         raise UserError(f"cannot write {path}: the name should end in .mp4 or .gif")
     game = lineup.game
-    view = game.view(lineup.options)
+    view = view_of(game, lineup.options)
     seconds = view.video_seconds if seconds is None else seconds
     overlay = view.overlay_by_default if overlay is None else overlay
     require_within("seconds", seconds, 0.1, LONGEST_SECONDS)
@@ -48,9 +48,10 @@ def render_video(
         with ExitStack() as stack:
             playbacks = []
             for entrant in lineup.entrants:
-                simulator = game.watched_simulator(entrant.options, live=False)
+                simulator = game.simulator(entrant.options)
+                simulator.watched = "recorded"
                 stack.callback(simulator.close)
-                own_view = game.view(entrant.options)
+                own_view = view_of(game, entrant.options)
                 playbacks.append(Playback(entrant, simulator, own_view, seed, overlay))
             sheet, panes = _sheet(view.canvas_size(overlay), len(playbacks))
             for scenes in itertools.islice(_in_step(playbacks), 0, count, stride):
@@ -59,7 +60,7 @@ def render_video(
                 yield pixels(sheet)
 
     # One game at a time is too little to share among threads, and the encoder can use the cores.
-    with replacing(path) as draft, threadpool_limits(1):
+    with output_file(path, path.suffix.lower()) as draft, threadpool_limits(1):
         WRITERS[path.suffix.lower()](draft, film, count, view.fps)
     return count / view.fps
 

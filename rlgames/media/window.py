@@ -11,7 +11,8 @@ from pygame import Surface
 from rlgames.core.errors import UserError, require_within
 from rlgames.drawing.canvas import GOLD, MUTED, NIGHT, text
 from rlgames.drawing.view import Controls, Scene
-from rlgames.media.scenes import END_SECONDS, Playback
+from rlgames.games.protocols import HasControls
+from rlgames.media.scenes import END_SECONDS, Playback, view_of
 from rlgames.runs.lineup import Entrant, Lineup
 from rlgames.runs.settings import LARGEST_SEED
 
@@ -42,11 +43,14 @@ def play(lineup: Lineup, seed: int = 0, overlay: bool | None = None) -> None:
     if lineup.entrants:
         entrant = lineup.entrants[0]
     else:
-        options = game.human_options(lineup.options)
-        entrant = Entrant("you", game.controls(options), options)
-    view = game.view(entrant.options)
+        if not isinstance(game, HasControls):
+            raise UserError(f"{game.name} has no controls for a person; name a player to watch")
+        controls = game.controls(lineup.options)
+        entrant = Entrant("you", controls, lineup.options.model_copy(update=controls.settings))
+    view = view_of(game, entrant.options)
     overlay = view.overlay_by_default if overlay is None else overlay
-    with closing(game.watched_simulator(entrant.options, live=True)) as simulator:
+    with closing(game.simulator(entrant.options)) as simulator:
+        simulator.watched = "live"
         try:
             Window(Playback(entrant, simulator, view, seed, overlay), game.title).run()
         finally:

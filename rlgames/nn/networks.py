@@ -9,10 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from rlgames.core.errors import UserError, require_type
 from rlgames.nn.hardware import to_device
 
 # Outputs for each action (batch, actions, per_action), and for the state (batch, per_state).
 Outputs = tuple[Tensor, Tensor | None]
+ILLEGAL_LOGIT = -1e9  # finite, so that a probability of 0 times its logarithm is 0
 
 
 class NoisyLinear(nn.Linear):
@@ -93,7 +95,7 @@ class NetworkSpec:
 
 class Network(nn.Module):
     def forward(self, frames: Tensor, previous_actions: Tensor) -> Outputs:
-        """From `frames` (batch, history, *observation shape) and `previous_actions` (batch, history)."""
+        """From (batch, history, *observation shape) and (batch, history)."""
         raise NotImplementedError
 
 
@@ -131,3 +133,45 @@ class DenseNetwork(Network):
         features = self.trunk(inputs)
         per_action = self.action_stream(features).unflatten(1, (self.actions, -1))
         return per_action, self.state_stream(features) if self.state_stream else None
+
+
+class UsersNetwork(Network):
+    """Any module from float frames to a row of outputs, which this shares among the heads."""
+
+    def __init__(
+        self, build: Callable[..., nn.Module], shape: Sequence[int], actions: int, spec: NetworkSpec
+    ) -> None:
+        super().__init__()
+        if spec.noisy or spec.batch_norm:
+            raise UserError("noisy and batch_norm cannot reach into a network of your own")
+        require_type("a network", build, Callable, "a class or function that makes a module")
+        self.actions, self.sizes = actions, [actions * spec.per_action, spec.per_state]
+        self.module = build((spec.history, *shape), sum(self.sizes))
+        if not isinstance(self.module, nn.Module) or not list(self.module.parameters()):
+            raise UserError("a network should be a torch.nn.Module that has parameters")
+        with torch.no_grad():  # also gives lazy layers their sizes
+            given = tuple(self.module.eval()(torch.zeros(2, spec.history, *shape)).shape)
+        if given != (wanted := (2, sum(self.sizes))):
+            raise UserError(f"for a batch of 2, the network should give {wanted}, not {given}")
+
+    def forward(self, frames: Tensor, previous_actions: Tensor) -> Outputs:
+        per_action, per_state = self.module(frames.float()).float().split(self.sizes, dim=1)
+        return per_action.unflatten(1, (self.actions, -1)), per_state if self.sizes[1] else None
+
+
+class ActorCritic(nn.Module):
+    """A policy and a value, from a network with one output for each action and for the state."""
+
+    def __init__(self, body: Network) -> None:
+        super().__init__()
+        self.body = body
+
+    def predict(
+        self, frames: Tensor, previous_actions: Tensor, masks: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Logits (batch, actions), under which no illegal action has a chance; values (batch,)."""
+        logits, values = self.body(frames, previous_actions)
+        return logits[..., 0].masked_fill(~masks, ILLEGAL_LOGIT), values[:, 0]
+
+    def forward(self, frames: Tensor, previous_actions: Tensor, masks: Tensor) -> Tensor:
+        return self.predict(frames, previous_actions, masks)[0]

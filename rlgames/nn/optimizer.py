@@ -5,7 +5,6 @@ from torch import Tensor, nn
 from torch.optim.adam import adam
 
 from rlgames.core.storage import Arrays
-from rlgames.learners.settings import DqnSettings
 from rlgames.nn.parameters import flatten, views
 
 ADAM_BETAS = (0.9, 0.999)
@@ -18,18 +17,21 @@ THINNEST_MATRIX, LARGEST_MATRIX = 16, 200_000  # a thinner gains nothing; a larg
 
 
 class Optimizer:
-    def __init__(self, network: nn.Module, settings: DqnSettings) -> None:
-        self.settings = settings
+    def __init__(
+        self, network: nn.Module, muon: float = 0, clip_norm: float = 0, clip_value: float = 0
+    ) -> None:
+        """`muon` is its step in learning rates. Each of the three is off at 0."""
+        self.muon, self.clip_norm, self.clip_value = muon, clip_norm, clip_value
         self.weights = flatten(network)
         parameters = list(network.parameters())
         self.trained = self.weights[: sum(parameter.numel() for parameter in parameters)]
         self.gradient, self.mean, self.square = (torch.zeros_like(self.trained) for _ in range(3))
-        self.momentum = self.weights.new_zeros(len(self.trained) if settings.muon else 0)
+        self.momentum = self.weights.new_zeros(len(self.trained) if muon else 0)
         self.steps = self.weights.new_zeros(())
         for parameter, view in zip(parameters, views(self.gradient, parameters), strict=True):
             parameter.grad = view
         self.matrices = []
-        if settings.muon:
+        if muon:
             flats = (self.trained, self.gradient, self.momentum)
             each = zip(*(views(flat, parameters) for flat in flats), strict=True)
             self.matrices = [triple for triple in each if _suits_muon(triple[0])]
@@ -37,14 +39,14 @@ class Optimizer:
     def descend(self, loss: Tensor, learning_rate: float) -> None:
         self.gradient.zero_()
         loss.backward()
-        if limit := self.settings.clip_gradient_value:
+        if limit := self.clip_value:
             self.gradient.clamp_(-limit, limit)
-        if limit := self.settings.clip_gradient_norm:
+        if limit := self.clip_norm:
             self.gradient *= (limit / (self.gradient.norm() + 1e-6)).clamp(max=1)
         for weight, gradient, momentum in self.matrices:
             momentum.lerp_(gradient, 1 - MUON_MOMENTUM)
             direction = orthogonalize(gradient.lerp(momentum, MUON_MOMENTUM).flatten(1))
-            weight.sub_(direction.view(weight.shape), alpha=self.settings.muon * learning_rate)
+            weight.sub_(direction.view(weight.shape), alpha=self.muon * learning_rate)
             gradient.zero_()  # so that Adam leaves it alone
         adam(
             [self.trained],

@@ -1,7 +1,7 @@
 """A network's weights as one flat tensor, so that each step on them is one operation."""
 
-from collections.abc import Callable, Iterable
-from typing import TypeVar
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -10,14 +10,29 @@ from torch import Tensor, nn
 from rlgames.core.errors import UserError
 from rlgames.core.storage import Arrays
 
-Module = TypeVar("Module", bound=nn.Module)
 
-
-def seeded(build: Callable[[], Module], key: np.uint64) -> Module:
-    """Build a network from `key`, leaving torch's global generator as it was."""
+@contextmanager
+def seeded(key: np.uint64) -> Iterator[None]:
+    """torch draws from `key` here, and its global generator is then as it was."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(int(key))
-        return build()
+        yield
+
+
+@contextmanager
+def training_mode(network: nn.Module, key: np.uint64) -> Iterator[None]:
+    """Batch norm and dropout act as in training."""
+    with seeded(key):
+        network.train()
+        try:
+            yield
+        finally:
+            network.eval()
+
+
+def has_training_mode(network: nn.Module) -> bool:
+    names = [type(module).__name__ for module in network.modules()]
+    return any("BatchNorm" in name or "Dropout" in name for name in names)
 
 
 def flatten(network: nn.Module) -> Tensor:

@@ -2,19 +2,20 @@
 
 Each environment has a ring of slots, interleaved with the others', so the slot after `s` is
 `s + envs`. A slot holds a frame and the step taken from it; an episode's last frame has no step.
-Stacks and n-step returns are built when sampling, under the gamma of that moment.
+Stacks, n-step returns and shaping are built when sampling, under the gamma of that moment.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import psutil
 
 from rlgames.core.errors import UserError
+from rlgames.core.frames import NO_ACTION
 from rlgames.core.kernels import kernel
-from rlgames.core.player import NO_ACTION, Transition
+from rlgames.core.learner import Task, Transition
 from rlgames.core.randomness import derive, uniform_at
-from rlgames.core.simulator import Simulator
 from rlgames.core.storage import Arrays, as_bytes
 from rlgames.nn.sum_tree import empty_tree, find_leaves, leaf, set_leaf
 
@@ -51,29 +52,33 @@ class Batch(NamedTuple):
 class Replay:
     def __init__(
         self,
-        simulator: Simulator,
+        task: Task,
         capacity: int,
-        envs: int,
         history: int = 1,
         n_step: int = 1,
         alpha: float = 0.0,
         label_type: np.dtype = NO_LABELS,
+        reward_limit: float = np.inf,
     ) -> None:
+        envs, self.reward = task.envs, replace(task.reward, clip=None)
+        self.reward_limit = float(min(reward_limit, task.reward.clip or np.inf))
         self.envs, self.history, self.n_step, self.alpha = envs, history, n_step, alpha
         slots = capacity // envs * envs
         if slots < (fewest := envs * 2 * (history + n_step)):
             raise UserError(f"a replay for {envs} envs needs at least {fewest} slots, not {slots}")
-        space, actions = simulator.observation_space, simulator.action_count
+        space, actions = task.observation_space, task.action_count
         columns = {
             "frames": np.dtype((space.dtype, space.shape)),
             "masks": np.dtype((np.bool_, (actions,))),
             "labels": label_type,
             "slots": SLOT,
         }
-        _require_memory(slots * (sum(column.itemsize for column in columns.values()) + 32))
+        size = slots * (sum(column.itemsize for column in columns.values()) + 32)
+        require_memory(size, "the replay", "replay_size")
         self.frames, self.masks, self.labels, self.slots = (
             np.zeros((slots, *column.shape), column.base) for column in columns.values()
         )
+        self.potentials = np.zeros(slots if self.reward.potential else 0, np.float32)
         self.tree = empty_tree(slots)
         self.written = np.zeros(envs, np.int64)  # frames so far, for each environment
         self.highest_priority = np.ones(1)
@@ -82,6 +87,7 @@ class Replay:
         self, step: Transition, labels: np.ndarray | None = None, envs: np.ndarray | None = None
     ) -> None:
         """Store a step of each of `envs`, which is all of them by default."""
+        shaped = bool(self.reward.potential)
         current, following = _add(
             self.slots,
             self.tree,
@@ -89,7 +95,7 @@ class Replay:
             np.arange(self.envs) if envs is None else envs,
             step.first,
             step.actions,
-            step.rewards,
+            self.reward(step.events, 0.0) if shaped else step.rewards,
             np.ascontiguousarray(step.events["elapsed"]),
             step.events["terminated"] > 0,
             self.history,
@@ -100,6 +106,8 @@ class Replay:
             self.masks[current[step.first]] = step.masks[step.first]
         self.frames[following] = step.next_observations
         self.masks[following] = step.next_masks
+        if shaped:
+            self.potentials[current] = self.reward.next_potential(step.events)
         if labels is not None:
             self.labels[current] = labels
 
@@ -107,7 +115,7 @@ class Replay:
         """The `draw`-th batch of `key`: one sample from each of `size` equal shares of priority."""
         picked, weights = _pick(self.tree, size, beta, key, draw)
         actions, returns, discounts, ends = _look_ahead(
-            self.slots, picked, self.envs, self.n_step, gamma
+            self.slots, self.potentials, picked, self.envs, self.n_step, gamma, self.reward_limit
         )
         stack, previous_actions = _look_back(self.slots, picked, self.envs, self.history)
         next_stack, next_previous_actions = _look_back(self.slots, ends, self.envs, self.history)
@@ -136,6 +144,7 @@ class Replay:
             "frames": self.frames[:used],
             "masks": self.masks[:used],
             "labels": self.labels[:used],
+            "potentials": self.potentials[:used],
             "slots": as_bytes(self.slots[:used]),
             "priorities": self.tree[len(self.tree) // 2 :][:used],
             "written": self.written,
@@ -152,12 +161,12 @@ class Replay:
             level //= 2
 
 
-def _require_memory(size: int) -> None:
+def require_memory(size: int, what: str, setting: str) -> None:
     available = psutil.virtual_memory().available
     if size > available:
         raise UserError(
-            f"the replay needs {size / 1e9:,.1f} GB and {available / 1e9:.1f} GB are free; "
-            "lower replay_size"
+            f"{what} needs {size / 1e9:,.1f} GB and {available / 1e9:.1f} GB are free; "
+            f"lower {setting}"
         )
 
 
@@ -226,7 +235,13 @@ def _pick(
 
 @kernel
 def _look_ahead(
-    slots: np.ndarray, picked: np.ndarray, envs: int, n_step: int, gamma: float
+    slots: np.ndarray,
+    potentials: np.ndarray,
+    picked: np.ndarray,
+    envs: int,
+    n_step: int,
+    gamma: float,
+    limit: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Each sample's action, return, discount and last slot. A window stops at the last frame."""
     actions, ends = np.empty_like(picked), np.empty_like(picked)
@@ -238,8 +253,10 @@ def _look_ahead(
             slot = slots[index]
             if not slot.stepped:
                 break
-            total += discount * slot.reward
-            discount *= 0.0 if slot.terminal else gamma**slot.elapsed
+            decay = 0.0 if slot.terminal else gamma**slot.elapsed
+            reward = slot.reward + (decay * potentials[index] if len(potentials) else 0.0)
+            total += discount * min(max(reward, -limit), limit)
+            discount *= decay
             index = (index + envs) % len(slots)
         returns[sample], discounts[sample], ends[sample] = total, discount, index
     return actions, returns, discounts, ends
@@ -249,7 +266,7 @@ def _look_ahead(
 def _look_back(
     slots: np.ndarray, newest: np.ndarray, envs: int, history: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The slots and previous_actions of each stack. An episode's first frame stands for earlier ones."""
+    """The slots and previous actions of the `FrameStack` that each newest frame was in."""
     stack = np.empty((len(newest), history), np.int64)
     previous_actions = np.empty_like(stack)
     for sample, index in enumerate(newest):

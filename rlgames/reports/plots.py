@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from rlgames.core.metrics import Metric
-from rlgames.core.storage import replacing
+from rlgames.core.storage import replacing, unless_locked
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8c6d31")
@@ -32,15 +33,16 @@ STYLE: Any = {
 
 @contextmanager
 def figure(path: Path, title: str, panels: Any, size: tuple[float, float]) -> Iterator[Any]:
-    with matplotlib.rc_context(STYLE), replacing(path) as draft:
+    with matplotlib.rc_context(STYLE):
         page = Figure(figsize=size, layout="constrained")
         page.suptitle(title, fontweight="bold")
         yield page.subplot_mosaic(panels)
-        page.savefig(draft, dpi=110)
+        with unless_locked(), replacing(path) as draft:
+            page.savefig(draft, dpi=110)
 
 
 def plot_run(path: Path, title: str, log: pd.DataFrame, score: Metric, baseline: float) -> None:
-    with figure(path, title, [["score", "score"], ["loss", "epsilon"]], (9, 7)) as axes:
+    with figure(path, title, [["score", "score"], ["first", "second"]], (9, 7)) as axes:
         _curve(axes["score"], log, score.name, label="training, with exploration")
         _curve(axes["score"], log, "validation", COLOURS[1], "o", label="validation, greedy")
         axes["score"].axhline(baseline, color="grey", linestyle="--", label="random")
@@ -50,11 +52,11 @@ def plot_run(path: Path, title: str, log: pd.DataFrame, score: Metric, baseline:
 
 
 def plot_episodes(
-    path: Path, title: str, log: pd.DataFrame, episodes: pd.DataFrame, pair: tuple[str, str]
+    path: Path, title: str, log: pd.DataFrame, episodes: pd.DataFrame, pair: Sequence[str]
 ) -> None:
     """Two metrics over training and against each other, and the spread of returns."""
     first, second = pair
-    panels = [[first, second, "returns"], ["loss", "epsilon", "scatter"]]
+    panels = [[first, second, "returns"], ["first", "second", "scatter"]]
     with figure(path, title, panels, (13, 7)) as axes:
         for name in pair:
             _curve(axes[name], log, name)
@@ -89,10 +91,14 @@ def plot_bands(
 
 
 def _learning_curves(axes: Mapping[str, Axes], log: pd.DataFrame) -> None:
-    _curve(axes["loss"], log, "loss")
-    axes["loss"].set_title("Loss")
-    _curve(axes["epsilon"], log, "epsilon")
-    axes["epsilon"].set(title="Exploration (epsilon)", ylim=(0, None))
+    """The learner's first two statistics."""
+    statistics = [name for name in log.loc[:, "length":].columns[1:] if name != "validation"]
+    for panel, name in zip_longest(("first", "second"), statistics[:2]):
+        if name is None:
+            axes[panel].remove()
+            continue
+        _curve(axes[panel], log, name)
+        axes[panel].set_title(name.replace("_", " ").capitalize())
 
 
 def _curve(
@@ -118,7 +124,7 @@ def _score_axis(plot: Axes, score: Metric) -> None:
     plot.set_title(score.name.replace("_", " ").capitalize())
     if score.is_fraction:
         plot.yaxis.set_major_formatter(PercentFormatter(1))
-    if score.kind == "per-failure":
+    if score.per:
         plot.set_yscale("symlog", linthresh=1)
         plot.yaxis.set_major_formatter("{x:,.0f}")
         plot.set_ylim(bottom=0)

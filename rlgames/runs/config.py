@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
 from reward_schemes import RewardScheme
-from reward_schemes.files import as_table, from_table
+from reward_schemes.files import as_table
 from reward_schemes.scheme import unknown
 from rlgames.core.errors import UserError
+from rlgames.core.game import Game
+from rlgames.core.outside import Code, names_code, require_named_again
 from rlgames.core.settings import Settings
-from rlgames.games import Game, find_game
-from rlgames.runs.registry import AGENTS
-from rlgames.runs.settings import RunSettings
+from rlgames.games.protocols import HasNetwork
+from rlgames.runs.registry import find_agent
+from rlgames.runs.rewards import choose_reward
+from rlgames.runs.settings import DefaultArchitecture, RunSettings
 
 Table = dict[str, Any]
 Group = TypeVar("Group", bound=Settings)
-
-_IDENTITY = ("game", "agent", "preset", "reward")
 
 
 @dataclass(frozen=True)
@@ -32,38 +33,74 @@ class Config:
     run: RunSettings
     options: Any  # the game's `options`
     learner: Any  # the agent's `settings`
-    architecture: Any  # the game's `architecture`, if the agent has a network
+    architecture: Any  # the settings of the game's network, if the agent has that one
+    network: Code | None = None  # the user's own, in its place
 
     @classmethod
-    def from_table(cls, table: Mapping[str, Any]) -> Config:
-        game = find_game(table["game"])
-        groups = setting_groups(game, table["agent"])
-        require_known_keys(table, [*_IDENTITY, *(key for g in groups for key in g.model_fields)])
-        reward = table["reward"]
-        if not isinstance(reward, RewardScheme):
-            reward = from_table(game.rewards, reward)
+    def from_table(cls, game: Game, table: Mapping[str, Any]) -> Config:
+        for key in code_keys(game):
+            require_named_again(key, table.get(key))
+        groups, network = setting_groups(game, table), own_network(table)
+        require_known_keys(table, known_keys(game, table))
         run, options, learner, architecture = (validated(group, table) for group in groups)
         assert isinstance(run, RunSettings)
-        return cls(
-            game, table["agent"], table["preset"], reward, run, options, learner, architecture
-        )
+        reward = choose_reward(game.catalog(options), table["reward"])
+        agent, preset = table["agent"], table["preset"]
+        return cls(game, agent, preset, reward, run, options, learner, architecture, network)
 
     def as_table(self) -> Table:
         table = {"game": self.game.name, "agent": self.agent, "preset": self.preset}
         for group in (self.run, self.options, self.learner, self.architecture):
-            table |= group.model_dump(mode="json", exclude_none=True)
+            table |= dump(group)
+        table |= {"network": self.network} if self.network else {}
         return {**table, "reward": as_table(self.reward)}
 
+    @property
+    def named_code(self) -> dict[str, Code]:
+        """The settings that name the user's own code."""
+        return {key: value for key, value in self.as_table().items() if isinstance(value, Code)}
 
-def setting_groups(game: Game, agent: str) -> tuple[type[Settings], ...]:
-    if agent not in game.agents:
-        raise UserError(unknown(f"{game.name} agent", agent, game.agents))
-    kind = AGENTS[agent]
-    architecture = game.architecture if kind.has_network else Settings
-    return RunSettings, game.options, kind.settings, architecture
+    @property
+    def code(self) -> list[Code]:
+        return list(self.named_code.values())
 
 
-def require_known_keys(table: Mapping[str, Any], known: list[str]) -> None:
+def dump(group: Settings) -> Table:
+    """As plain data, in which a name of the user's code keeps its object."""
+    code = {key: value for key, value in group if isinstance(value, Code)}
+    return {**group.model_dump(mode="json", exclude_none=True), **code}
+
+
+def code_keys(game: Game) -> list[str]:
+    """The settings that may name the user's own code."""
+    return ["agent", "network", *game.options.marked("code")]
+
+
+def own_network(table: Mapping[str, Any]) -> Code | None:
+    usable = names_code(table.get("network")) and find_agent(table["agent"]).has_network
+    return table["network"] if usable else None
+
+
+def architecture_of(game: Game) -> type[Settings]:
+    return game.architecture if isinstance(game, HasNetwork) else DefaultArchitecture
+
+
+def setting_groups(game: Game, table: Mapping[str, Any]) -> tuple[type[Settings], ...]:
+    agent = find_agent(table["agent"])
+    architecture = architecture_of(game) if agent.has_network and not own_network(table) else None
+    groups = RunSettings, game.options, agent.settings, architecture or Settings
+    keys = [key for group in groups for key in group.model_fields]
+    for key in {key for key in keys if keys.count(key) > 1}:
+        raise UserError(f"two of the run, game, agent and network have a setting named '{key}'")
+    return groups
+
+
+def known_keys(game: Game, table: Mapping[str, Any]) -> list[str]:
+    keys = ["game", "agent", "preset", "reward", *["network"] * bool(own_network(table))]
+    return keys + [key for group in setting_groups(game, table) for key in group.model_fields]
+
+
+def require_known_keys(table: Iterable[str], known: list[str]) -> None:
     for key in table:
         if key not in known:
             message = unknown("setting", key, known)

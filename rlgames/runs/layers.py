@@ -1,82 +1,105 @@
 """How settings stack: defaults < preset < config file < options."""
 
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from reward_schemes import RewardScheme
-from reward_schemes.files import amended, find_scheme, from_table, read_toml
-from reward_schemes.scheme import SchemeError, unknown
+from reward_schemes.files import read_toml
 from rlgames.core.errors import UserError
-from rlgames.core.schedule import PACES, Schedule
-from rlgames.games import Game
-from rlgames.runs.config import Config, Table, setting_groups, validated
-from rlgames.runs.registry import AGENTS
+from rlgames.core.game import Game
+from rlgames.core.outside import outside
+from rlgames.core.schedule import PACES, Period, Schedule
+from rlgames.core.settings import Settings
+from rlgames.runs.config import Config, Table, code_keys, known_keys, own_network, setting_groups
+from rlgames.runs.migrations import agent_by_labels, migrate_config_file
+from rlgames.runs.presets import Preset
+from rlgames.runs.rewards import RewardInFile
 from rlgames.runs.settings import BUDGETS
+
+Layers = Iterable[Mapping[str, Any]]
+ENTRY_POINTS = {"agent": "rlgames.learners", "network": "rlgames.networks"}
+
+
+def merged(layers: Layers) -> Table:
+    """What the layers name, whatever lies below them."""
+    return {key: value for layer in layers for key, value in layer.items()}
 
 
 def resolve(game: Game, *layers: Mapping[str, Any]) -> Config:
     """The preset that `layers` name, with the layers on top of it, lowest first."""
-    given: Table = {key: value for layer in layers for key, value in layer.items()}
+    given = merged(layers)
     if given.get("game", game.name) != game.name:
         raise UserError(f"these settings are for {given['game']}, not {game.name}")
-    presets = read_presets(game)
-    preset = str(given.get("preset", "default"))
-    if preset not in presets:
-        raise UserError(unknown(f"{game.name} preset", preset, presets))
-    variant = game.variant(validated(game.options, given))
-    agent = str(given.get("agent", _presets_agent(presets[preset], variant) or game.agents[0]))
-
-    table: Table = {"game": game.name, "agent": agent, "preset": preset}
-    table["reward"] = game.rewards.schemes[0]
-    for group in setting_groups(game, agent):
-        table |= {key: field.default for key, field in group.model_fields.items()}
-    for layer in (*_preset_layers(presets, preset, agent, variant), *layers):
-        table = overlay(game, table, layer)
-    return Config.from_table({**table, "agent": agent})
+    preset = Preset(game, given)
+    given = agent_by_labels({"agent": preset.agent(own_reward="reward" in given), **given})
+    groups = setting_groups(game, given)
+    table: Table = {"game": game.name, "preset": preset.name, "reward": ()}
+    for group in groups:
+        fields = group.model_fields.items()
+        table |= {key: field.default for key, field in fields if not field.is_required()}
+    for stage in preset.stages(given["agent"]):
+        table = overlay(groups, table, stage)
+        if preset.table.get("stretches", True):
+            table = _in_shares(groups, table)
+    if own_network(given):
+        table = {key: table[key] for key in known_keys(game, given) if key in table}
+    table = _suited(groups[2], table, given, preset.table.get("stretches", True))
+    table = overlay(groups, {**table, "agent": given["agent"]}, layers)
+    return Config.from_table(game, agent_by_labels(table))
 
 
 def amend(config: Config, *layers: Mapping[str, Any]) -> Config:
     """Saved settings with `layers` on top. The preset, which may have changed since, stays out."""
-    table = {**config.as_table(), "reward": config.reward}
+    table = {**config.as_table(), "reward": (config.reward,)}
+    groups = setting_groups(config.game, table)
+    return Config.from_table(config.game, overlay(groups, table, layers))
+
+
+def _keys_of(kind: type, groups: Iterable[type[Settings]]) -> list[str]:
+    fields = merged(group.model_fields for group in groups)
+    return [key for key, field in fields.items() if field.annotation is kind]
+
+
+def _in_shares(groups: tuple[type[Settings], ...], table: Table) -> Table:
+    """A preset's paces as shares of its own budget, so that they stretch to any other."""
+    table, budget = dict(table), table.get("steps")
+    for key in _keys_of(Period, groups) if budget else ():
+        if isinstance(table[key], int):
+            table[key] = {"share": table[key] / budget}
+    for key in _keys_of(Schedule, groups) if budget else ():
+        if isinstance(table[key], dict) and "steps" in table[key]:
+            table[key] = dict(table[key])
+            table[key]["share"] = table[key].pop("steps") / budget
+    return table
+
+
+def _suited(learner: type[Settings], table: Table, given: Table, stretches: bool) -> Table:
+    """A preset's warm-up for a small budget, and its exploration for a trained agent."""
+    table, steps = dict(table), given.get("steps")
+    for key in learner.marked("warmup") if stretches and isinstance(steps, int | float) else ():
+        table[key] = max(0, min(table[key], (steps or 0) // 10))
+    for key in learner.marked("explores") if given.get("start_from") else ():
+        table[key] = table[key]["end"] if isinstance(table[key], dict) else table[key]
+    return table
+
+
+def overlay(groups: tuple[type[Settings], ...], table: Table, layers: Layers) -> Table:
+    schedules = _keys_of(Schedule, groups)
     for layer in layers:
-        table = overlay(config.game, table, layer)
-    return Config.from_table(table)
-
-
-def read_presets(game: Game) -> dict[str, Table]:
-    return read_toml(game.folder / "presets.toml")
-
-
-def _presets_agent(preset: Table, variant: str | None) -> str | None:
-    """A preset may name one agent, or a table of them by variant."""
-    agent = preset.get("agent")
-    return agent.get(variant) if isinstance(agent, dict) else agent
-
-
-def _preset_layers(presets: Table, preset: str, agent: str, variant: str | None) -> list[Table]:
-    """The preset that it extends, then `[preset.agent]` and `[preset.agent.variants.variant]`."""
-    base = presets[preset].get("extends")
-    layers = _preset_layers(presets, base, agent, variant) if base else []
-    for section in (*AGENTS[agent].contains, agent):
-        own = dict(presets[preset].get(section, {}))
-        variants = own.pop("variants", {})
-        layers += [own, variants.get(variant, {})]
-    return layers
-
-
-def overlay(game: Game, table: Table, layer: Mapping[str, Any]) -> Table:
-    table = _without_rivals(table, layer, BUDGETS)
-    for key, value in layer.items():
-        if key == "reward":
-            value = choose_reward(game, value, table["reward"])
-        elif isinstance(value, Mapping) and isinstance(table.get(key), int | float | dict):
-            # Part of a schedule, such as `epsilon.end`, keeps the rest of it.
-            below = table[key]
-            below = below if isinstance(below, dict) else {"start": below, "end": below}
-            value = {**_without_rivals(below, value, PACES), **value}
-        table[key] = value.model_dump(exclude_none=True) if isinstance(value, Schedule) else value
+        table = _without_rivals(table, layer, BUDGETS)
+        for key, value in layer.items():
+            if key == "reward":
+                value = (*table["reward"], value)
+            elif key in schedules and isinstance(value, Mapping):
+                # Part of a schedule, such as `epsilon.end`, keeps the rest of it.
+                below = table[key]
+                below = below if isinstance(below, dict) else {"start": below, "end": below}
+                value = {**_without_rivals(below, value, PACES), **value}
+            elif isinstance(value, Schedule):
+                value = value.model_dump(exclude_none=True)
+            table[key] = value
     return table
 
 
@@ -86,48 +109,36 @@ def _without_rivals(table: Table, layer: Mapping[str, Any], rivals: tuple[str, .
     return {key: value for key, value in table.items() if key not in displaced}
 
 
-def choose_reward(game: Game, choice: Any, current: RewardScheme | None = None) -> RewardScheme:
-    """A scheme from a name, a file, an object, a table, or a tuple of those, one upon another.
-
-    A nameless table amends `current`.
-    """
-    if isinstance(choice, tuple):
-        *earlier, last = choice
-        below = choose_reward(game, tuple(earlier), current) if earlier else current
-        return choose_reward(game, last, below)
-    if isinstance(choice, RewardScheme):
-        return game.rewards.checked(choice)
-    if not isinstance(choice, Mapping):
-        return find_scheme(game.rewards, str(choice))
-    if current is None or choice.keys() & {"name", "extends"}:
-        return from_table(game.rewards, choice)
-    return amended(game.rewards, current, choice)
+def with_code(game: Game, layer: Mapping[str, Any]) -> Table:
+    """A layer that the user has just written, with the code that it names imported."""
+    code = {
+        key: outside(layer[key], ENTRY_POINTS.get(key, ""))
+        for key in code_keys(game)
+        if layer.get(key) is not None
+    }
+    return {**layer, **code}
 
 
 def read_config(game: Game, path: Path) -> Table:
-    """A config file, in which a reward file is relative to the config file itself."""
-    table = read_toml(path)
+    table = migrate_config_file(path, read_toml(path))
     if table.get("game", game.name) != game.name:
         raise UserError(f"{path} is for {table['game']}, not {game.name}")
-    reward = table.get("reward")
-    try:
-        if isinstance(reward, str):
-            table["reward"] = find_scheme(game.rewards, reward, path.parent)
-        elif isinstance(reward, dict) and reward.keys() & {"name", "extends"}:
-            table["reward"] = from_table(game.rewards, reward, path.parent)
-        elif isinstance(reward, dict):
-            from_table(game.rewards, reward)  # amends the preset's later, but is checked here
-    except SchemeError as error:
-        raise UserError(f"{path}: {error}") from None
+    if "reward" in table:
+        table["reward"] = RewardInFile(path, table["reward"])
     return table
 
 
 def parse_value(text: str) -> Any:
-    """A TOML value, or else plain text, so that words need no quotes."""
+    """A TOML value, a number as people write it, or else plain text, which needs no quotes."""
+    text = text.strip()
+    if re.fullmatch(r"[+-]?[1-9]\d{0,2}(,\d{3})+", text):
+        return int(text.replace(",", ""))
+    if re.fullmatch(r"[+-]?(\d+\.|\.\d+)([eE][+-]?\d+)?", text):
+        return float(text)
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
-        return text.strip()
+        return text
 
 
 def as_layer(key: str, value: Any) -> Table:

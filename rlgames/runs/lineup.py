@@ -1,6 +1,7 @@
 """From the players that a user names to players under agreed game settings."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -8,17 +9,25 @@ from typing import Any
 from reward_schemes import RewardScheme
 from reward_schemes.scheme import unknown
 from rlgames.core.errors import UserError
+from rlgames.core.game import Game
+from rlgames.core.outside import Code, names_code, object_name, outside
 from rlgames.core.player import Player, RandomPlayer
+from rlgames.core.settings import Settings
 from rlgames.core.storage import is_safetensors
-from rlgames.games import Game
-from rlgames.runs.config import Table, require_known_keys, validated
-from rlgames.runs.layers import choose_reward
-from rlgames.runs.policy_file import PRETRAINED, SavedPolicy, means_pretrained
+from rlgames.foreign.functions import as_player
+from rlgames.foreign.state_dict import Reading
+from rlgames.games.protocols import HasPlayers, HasPretrained, HasProbes
+from rlgames.runs.config import Table, dump, require_known_keys, validated
+from rlgames.runs.layers import ENTRY_POINTS
+from rlgames.runs.policy_file import PRETRAINED, SavedPolicy
+from rlgames.runs.presets import agents_of
 from rlgames.runs.registry import AGENTS
-from rlgames.runs.run_folder import latest_run
+from rlgames.runs.rewards import choose_reward
+from rlgames.runs.run_folder import is_run, latest_run
 
-# What a user may type, or a name with its player. With None for a player, the name is built in.
-Choice = str | Path | tuple[str, Player | None]
+
+class BuiltIn(str):
+    """The name of a built-in player, even where a run has the same."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +35,7 @@ class Entrant:
     name: str
     player: Player
     options: Any
+    saved: SavedPolicy | None = None
 
 
 @dataclass(frozen=True)
@@ -38,70 +48,60 @@ class Lineup:
     notes: list[str] = field(default_factory=list)
 
 
-def built_in_players(game: Game) -> list[str]:
+def built_in_players(game: Game, probes: bool = False) -> list[BuiltIn]:
     """The trained one, if the game has it, comes last."""
-    return ["random", *game.players, *[PRETRAINED] * game.pretrained_folder.is_dir()]
+    names = ["random", *(game.probes if probes and isinstance(game, HasProbes) else ())]
+    names += game.players if isinstance(game, HasPlayers) else ()
+    return [*map(BuiltIn, names + [PRETRAINED] * isinstance(game, HasPretrained))]
 
 
-def line_up(game: Game, choices: Sequence[Choice], changes: Mapping[str, Any]) -> Lineup:
-    """Saved players bring their game settings and reward, and `changes` override them."""
-    play_keys = [key for agent in game.agents for key in AGENTS[agent].settings.marked("play")]
-    require_known_keys(changes, ["reward", *game.options.model_fields, *play_keys])
-    for agent in game.agents:
-        validated(AGENTS[agent].settings, changes)
-    sources = [_source(game, choice) for choice in choices]
-    saved = [source for _, source in sources if isinstance(source, SavedPolicy)]
-    options = _agreed_options(game, saved, changes)
-    reward = saved[0].config.reward if saved else game.rewards.schemes[0]
-    if saved and saved[0].reward_has_code:
-        reward = game.rewards.schemes[0]  # the file holds only part of its scheme
+def line_up(game: Game, choices: Sequence[Any], changes: Mapping[str, Any]) -> Lineup:
+    """Saved players bring their game settings and reward, and `changes` override them.
 
-    entrants, notes = [], []
-    for name, source in sources:
-        if isinstance(source, SavedPolicy):
-            own = validated(game.options, {**source.config.options.model_dump(), **changes})
-            entrants.append(Entrant(name, source.player(changes), own))
-        elif source:
-            entrants.append(Entrant(name, source, options))
-        elif name == PRETRAINED:
-            policy = SavedPolicy.read(game.pretrained(options), game)
-            entrants.append(_pretrained(policy, options, changes))
-            notes += _misfits(policy, options)
-        else:
-            built_in = RandomPlayer() if name == "random" else game.player(name, options)
-            entrants.append(Entrant(name, built_in, options))
-    reward = choose_reward(game, changes.get("reward", reward), reward)
-    play_settings = {key: changes[key] for key in play_keys if key in changes}
-    return Lineup(game, options, reward, entrants, play_settings, notes)
-
-
-def _pretrained(policy: SavedPolicy, options: Any, changes: Mapping[str, Any]) -> Entrant:
-    """It plays whichever game the others do, and keeps only its personal settings."""
-    personal = policy.config.options.model_dump(include=set(options.marked("personal")))
-    own = {**options.model_dump(), **personal, **changes}
-    return Entrant(PRETRAINED, policy.player(own), validated(type(options), own))
-
-
-def _misfits(policy: SavedPolicy, options: Any) -> list[str]:
-    learned = policy.config.options
-    return [
-        f"{PRETRAINED} learned with {key}={getattr(learned, key)}, and may play badly here. "
-        f"`train --from {PRETRAINED}` adapts it."
-        for key in options.marked("shape")
-        if getattr(learned, key) != getattr(options, key)
+    A choice is what a user may type, a path, an object that can play, an entrant of an earlier
+    lineup, or a pair of a label and any of those. In `changes`, `agent` and `network` name the
+    user's code that saved players were made with, each once or as a list.
+    """
+    code = [
+        outside(each, ENTRY_POINTS.get(key, ""))
+        for key in (*ENTRY_POINTS, *game.options.marked("code"))
+        for each in (changes[key] if isinstance(changes.get(key), list) else [changes.get(key)])
+        if each is not None
     ]
+    code = [each for each in code if isinstance(each, Code)]
+    sources = [_source(game, choice, code) for choice in choices]
+    saved = [getattr(source, "saved", source) for _, source in sources]
+    saved = [each for each in saved if isinstance(each, SavedPolicy)]
+    groups: list[type[Settings]] = [AGENTS[agent].settings for agent in agents_of(game)]
+    groups += [Reading, *(type(policy.config.learner) for policy in saved)]
+    play_keys = [key for group in groups for key in group.marked("play")]
+    require_known_keys(changes, ["reward", *ENTRY_POINTS, *game.options.model_fields, *play_keys])
+    for group in groups:
+        validated(group, changes)
+
+    options = _agreed_options(game, saved, changes)
+    brought = [p.config.reward for p in saved[:1] if not p.config.reward.missing_code]
+    reward = choose_reward(game.catalog(options), *brought, changes.get("reward", ()))
+    play_settings = {key: changes[key] for key in play_keys if key in changes}
+    lineup = Lineup(game, options, reward, [], play_settings)
+    for name, source in sources:
+        taken = [entrant.name for entrant in lineup.entrants]
+        labels = (name, *(f"{name} ({number})" for number in range(2, len(sources) + 1)))
+        label = next(each for each in labels if each not in taken)
+        lineup.entrants.append(_entrant(lineup, label, source, changes))
+    return lineup
 
 
-def line_up_with_latest(game: Game, built_in: Sequence[str], changes: Mapping[str, Any]) -> Lineup:
-    """Built-in players, and the latest run if it can play under `changes`."""
-    others: list[Choice] = [(name, None) for name in built_in]
-    lineup = line_up(game, others, changes)
+def line_up_with_latest(game: Game, others: Sequence[Any], changes: Mapping[str, Any]) -> Lineup:
+    """`others`, and the latest run if it can play under `changes`."""
+    notes = []
     if latest := latest_run(game):
         try:
             return line_up(game, [*others, latest], changes)
         except UserError as error:
-            lineup.notes.append(f"The latest run is left out: {error}")
-    return lineup
+            notes.append(f"The latest run is left out: {error}")
+    lineup = line_up(game, others, changes)
+    return replace(lineup, notes=notes + lineup.notes)
 
 
 def line_up_one(game: Game, changes: Mapping[str, Any]) -> Lineup:
@@ -109,39 +109,95 @@ def line_up_one(game: Game, changes: Mapping[str, Any]) -> Lineup:
     latest = line_up_with_latest(game, [], changes)
     if latest.entrants:
         return latest
-    built_in = line_up(game, [(built_in_players(game)[-1], None)], changes)
+    built_in = line_up(game, built_in_players(game)[-1:], changes)
     return replace(built_in, notes=latest.notes + built_in.notes)
 
 
-def without_search(game: Game, changes: Mapping[str, Any]) -> Table:
-    """Search needs the game's state, so outside our own rollout its network plays alone."""
-    if not any("simulations" in AGENTS[agent].settings.model_fields for agent in game.agents):
-        return dict(changes)
-    if changes.get("simulations"):
-        raise UserError("search needs the game itself, so here simulations can only be 0")
-    return {**changes, "simulations": 0}
+def line_up_standalone(game: Game, choice: Any, changes: Mapping[str, Any]) -> Lineup:
+    """One player for use outside our own rollout, where it gets observations alone."""
+    lineup = line_up(game, [choice], changes)
+    (entrant,) = lineup.entrants
+    player = entrant.player.standalone()
+    if player is not entrant.player:
+        if lineup.play_settings:
+            raise UserError("search needs the game itself, so here simulations can only be 0")
+        lineup.notes.append("It is the network alone, and plays as with --simulations 0.")
+    return replace(lineup, entrants=[replace(entrant, player=player)])
 
 
-def _source(game: Game, choice: Choice) -> tuple[str, SavedPolicy | Player | None]:
+def _source(game: Game, choice: Any, code: list[Code]) -> tuple[str, Any]:
+    """A label, and a built-in name, a saved policy, a foreign file, an entrant or an object."""
     if isinstance(choice, tuple):
-        return choice
-    if choice in ("random", *game.players) or means_pretrained(game, choice):
-        return str(choice), None
-    path = Path(choice).expanduser()
-    if not path.exists():
-        problem = unknown("player", str(choice), built_in_players(game))
-        raise UserError(f"no such run folder or policy file, and {problem}")
-    if game.reads_state_dicts and path.is_file() and not is_safetensors(path):
-        from rlgames.foreign.state_dict import load_player
+        return choice[0], _source(game, choice[1], code)[1]
+    if isinstance(choice, BuiltIn | Entrant):
+        return str(getattr(choice, "name", choice)), choice
+    if isinstance(choice, SavedPolicy):
+        return str(choice.path.parent), choice
+    if not isinstance(choice, str | Path):
+        return getattr(choice, "__name__", type(choice).__name__), choice
+    name, path = str(choice), Path(choice).expanduser()
+    if isinstance(choice, str) and name in built_in_players(game, True) and not is_run(path):
+        return name, BuiltIn(name)
+    if path.is_file() and not is_safetensors(path):
+        return name, path
+    if path.exists():
+        return "./random" if name == "random" else name, SavedPolicy.read(path, game, code)
+    label, equals, rest = name.partition("=")
+    if label and equals and rest:
+        return _source(game, (label, rest), code)
+    if names_code(name):
+        return object_name(name), outside(name).target
+    problem = unknown("player", name, built_in_players(game, True))
+    raise UserError(f"no such run folder or policy file, and {problem}")
 
-        return str(choice), load_player(path, game.simulator(game.options()))
-    return str(choice), SavedPolicy.read(path, game)
+
+def _entrant(lineup: Lineup, name: str, source: Any, changes: Mapping[str, Any]) -> Entrant:
+    game, options = lineup.game, lineup.options
+    if isinstance(source, Entrant):  # it plays as it was loaded, in the game that is agreed
+        own = validated(game.options, {**dump(source.options), **changes})
+        if source.saved is None or own == source.options:
+            return replace(source, name=name, options=own)
+        return Entrant(name, source.saved.player(dump(own)).standalone(), own, source.saved)
+    if isinstance(source, SavedPolicy):
+        own = validated(game.options, {**dump(source.config.options), **changes})
+        return Entrant(name, source.player(changes), own, source)
+    if not isinstance(source, BuiltIn):
+        with closing(game.simulator(options)) as simulator:
+            if not isinstance(source, Path):
+                return Entrant(name, as_player(source, simulator), options)
+            from rlgames.foreign.state_dict import load_player  # which brings torch
+
+            score, reading = game.metrics(options)[0], validated(Reading, changes)
+            player, note = load_player(source, simulator, score, reading)
+        lineup.notes.append(note)
+        return Entrant(name, player, options)
+    if isinstance(game, HasPretrained) and source == PRETRAINED:
+        return _pretrained(lineup, name, SavedPolicy.read(game.pretrained(options), game), changes)
+    if isinstance(game, HasPlayers) and source != "random":
+        return Entrant(name, game.player(source, options), options)
+    return Entrant(name, RandomPlayer(), options)
+
+
+def _pretrained(
+    lineup: Lineup, name: str, policy: SavedPolicy, changes: Mapping[str, Any]
+) -> Entrant:
+    """It plays whichever game the others do, and keeps only its personal settings."""
+    options, learned = lineup.options, policy.config.options
+    lineup.notes.extend(
+        f"{PRETRAINED} learned with {key}={getattr(learned, key)}, and may play badly here. "
+        f"`train --from {PRETRAINED}` adapts it."
+        for key in options.marked("shape")
+        if getattr(learned, key) != getattr(options, key)
+    )
+    personal = learned.model_dump(include=set(options.marked("personal")))
+    own = {**dump(options), **personal, **changes}
+    return Entrant(name, policy.player(own), validated(type(options), own), policy)
 
 
 def _agreed_options(game: Game, saved: list[SavedPolicy], changes: Mapping[str, Any]) -> Any:
-    tables = [policy.config.options.model_dump() for policy in saved]
+    tables = [dump(policy.config.options) for policy in saved]
     for key in game.options.model_fields.keys() - {*changes, *game.options.marked("personal")}:
-        values = list(dict.fromkeys(str(table[key]) for table in tables))
+        values = list(dict.fromkeys(str(table.get(key)) for table in tables))
         if len(values) > 1:
             raise UserError(
                 f"the players were trained with different {key} ({', '.join(values)}); "

@@ -1,13 +1,15 @@
 """What a run remembers of its own progress."""
 
 import math
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 
+from rlgames.core.errors import UserError
 from rlgames.core.metrics import RETURN, Metric, Totals, total
 from rlgames.core.schedule import Clock
-from rlgames.core.storage import Arrays, as_bytes
-from rlgames.games import Game
+from rlgames.core.storage import Arrays, by_field, fill_fields, nest, part
 from rlgames.runs.tensorboard import TensorBoard
 
 RECENT_EPISODES = 1000
@@ -17,12 +19,16 @@ LENGTH = Metric("length", total("steps"))
 class TrainingLog:
     """A row for each stretch of steps, the latest episodes, and when the game was solved."""
 
-    def __init__(self, game: Game, metrics: tuple[Metric, ...], totals_type: np.dtype) -> None:
-        self.goal, self.score = game.goal, metrics[0]
+    def __init__(
+        self, metrics: Sequence[Metric], statistics: Sequence[str], totals_type: np.dtype
+    ) -> None:
+        self.score, self.goal = metrics[0], metrics[0].goal
         self.metrics = list({metric.name: metric for metric in (*metrics, RETURN, LENGTH)}.values())
         names = [metric.name for metric in self.metrics]
-        self.columns = ["steps", "episodes", "seconds", *names, "loss", "epsilon", "validation"]
-        self.rows: list[list[float]] = []
+        self.columns = ["steps", "episodes", "seconds", *names, *statistics, "validation"]
+        for name in {name for name in self.columns if self.columns.count(name) > 1}:
+            raise UserError(f"the log would have two columns named '{name}'")
+        self.rows: list[dict[str, float]] = []
         self.recent = np.zeros(0, totals_type)
         self.solved_at = 0  # the episode that completed the goal's window; 0 until then
         self._stretch = np.zeros(1, totals_type)  # the sum of the episodes since the last row
@@ -43,20 +49,27 @@ class TrainingLog:
         self.recent = recent[-RECENT_EPISODES:]
 
     def add_row(
-        self, clock: Clock, seconds: float, loss: float, epsilon: float, validation: float
+        self, clock: Clock, seconds: float, statistics: Mapping[str, float], validation: float
     ) -> None:
-        episodes = clock.episodes - int(self.rows[-1][1] if self.rows else 0)
-        means = [m.value(self._stretch, episodes) if episodes else math.nan for m in self.metrics]
-        self.rows.append([*clock, seconds, *means, loss, epsilon, validation])
+        episodes = clock.episodes - int(self.rows[-1]["episodes"] if self.rows else 0)
+        row = {"steps": clock.steps, "episodes": clock.episodes, "seconds": seconds}
+        for metric in self.metrics:
+            row[metric.name] = metric.value(self._stretch, episodes) if episodes else math.nan
+        self.rows.append({**statistics, **row, "validation": validation})
         self._stretch[:] = 0
         if self._mirror:
-            self._mirror.write(dict(zip(self.columns, self.rows[-1], strict=True)))
+            self._mirror.write(self.rows[-1])
+
+    def table(self) -> pd.DataFrame:
+        table = pd.DataFrame(self.rows, dtype=float)
+        late = sorted(set(table.columns) - set(self.columns))  # statistics that came in training
+        return table.reindex(columns=self.columns + late).astype({"steps": int, "episodes": int})
 
     def mirror_to(self, board: TensorBoard) -> None:
         """Send it the rows so far, and each new one."""
         self._mirror = board
         for row in self.rows:
-            board.write(dict(zip(self.columns, row, strict=True)))
+            board.write(row)
 
     def close(self) -> None:
         if self._mirror:
@@ -65,21 +78,19 @@ class TrainingLog:
     def recent_form(self, unfinished: Totals) -> tuple[Metric, float]:
         """Where good episodes go on for long, only an amount per failure is up to date."""
         for metric in self.metrics:
-            if metric.kind == "per-failure":
+            if metric.per:
                 return metric, metric.value(np.concatenate([self.recent[-10:], unfinished]))
         window = self.recent[-self.goal.window :] if self.goal else self.recent
         return self.score, self.score.value(window) if len(window) else math.nan
 
     def state(self) -> Arrays:
-        return {
-            "rows": np.array(self.rows, np.float64).reshape(-1, len(self.columns)),
-            "recent": as_bytes(self.recent),
-            "stretch": as_bytes(self._stretch),
-            "solved_at": np.array(self.solved_at),
-        }
+        rows = {str(name): column.to_numpy(float) for name, column in self.table().items()}
+        parts = nest(rows=rows, recent=by_field(self.recent), stretch=by_field(self._stretch))
+        return {**parts, "solved_at": np.array(self.solved_at)}
 
     def restore(self, state: Arrays) -> None:
-        self.rows = state["rows"].tolist()
-        self.recent = state["recent"].view(self.recent.dtype)
-        self._stretch = state["stretch"].view(self.recent.dtype).copy()
+        self.rows = pd.DataFrame(part(state, "rows")).to_dict("records")
+        recent = np.zeros(len(state["recent.steps"]), self.recent.dtype)
+        self.recent = fill_fields(recent, part(state, "recent"))
+        fill_fields(self._stretch, part(state, "stretch"))
         self.solved_at = int(state["solved_at"])

@@ -1,34 +1,39 @@
 """The training loop, and what it saves when."""
 
+import logging
 import math
-import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from rlgames.core.errors import CleanStopError, UserError, import_extra
+from rlgames.core.errors import DivergedError, UserError, import_extra
+from rlgames.core.kernels import compile_seconds
 from rlgames.core.metrics import Metric
 from rlgames.core.schedule import Clock
-from rlgames.core.storage import read_arrays, replacing, write_arrays
+from rlgames.core.storage import replacing, unless_locked, write_arrays
 from rlgames.runs.config import Config
-from rlgames.runs.policy_file import describe, locate_policy, save_policy
-from rlgames.runs.resume import require_same_run
-from rlgames.runs.run_folder import RunFolder
+from rlgames.runs.interrupts import deferred_interrupts
+from rlgames.runs.migrations import read_saved
+from rlgames.runs.policy_file import describe, save_policy
+from rlgames.runs.resume import require_same_run, saved_config
+from rlgames.runs.run_folder import RunFolder, claimed
 from rlgames.runs.tensorboard import TensorBoard
 from rlgames.runs.trainer import Trainer
 
 REPORT_SECONDS = 0.2
+FIRST_CHECKPOINT_SECONDS = 5  # then at 10, 20, 40 and so on, up to `checkpoint_seconds` apart
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Progress:
-    share_done: float
     clock: Clock
     seconds: float
     recent: tuple[Metric, float]  # in training episodes, which include exploration
@@ -41,12 +46,17 @@ class Run:
 
     config: Config
     folder: RunFolder
-    interrupted: bool
     clock: Clock
     seconds: float
+    steps_now: int  # of those on its clock, the steps since it last started or resumed
+    policy_steps: int  # at which the saved policy was validated
     solved_at: int | None
     log: pd.DataFrame
     recent_episodes: pd.DataFrame
+
+    @property
+    def interrupted(self) -> bool:
+        return self.clock.progress < 1
 
     @property
     def path(self) -> Path:
@@ -62,83 +72,89 @@ Reporter = Callable[[Progress], bool | None]
 
 
 def train(
-    config: Config, out: Path | None = None, resume: bool = False, report: Reporter | None = None
+    config: Config,
+    out: Path | None = None,
+    resume: bool = False,
+    report: Reporter = lambda progress: None,
+    announce: Callable[[str], None] = _log.info,
 ) -> Run:
-    """Train into `out` or a new folder. Nothing is written until the settings prove usable."""
-    if config.run.tensorboard:
-        import_extra("tensorboard", "tensorboard")
-    if out and not resume:
-        RunFolder(out).require_unused()
-    with closing(config.game.simulator(config.options)) as simulator:
+    """Train into `out` or a new folder."""
+    with (
+        claimed(config, out, resume) as folder,
+        deferred_interrupts() as interrupted,
+        closing(config.game.simulator(config.options)) as simulator,
+    ):
+        if config.run.tensorboard:
+            import_extra("tensorboard", "tensorboard")
         trainer = Trainer(config, simulator)
-        has_checkpoint = out is not None and resume and RunFolder(out).checkpoint.exists()
-        if config.run.start_from and not has_checkpoint:
-            trainer.adopt(locate_policy(config.game, config.run.start_from, config.options))
-        folder = RunFolder(out) if out else RunFolder.fresh(config.game)
-        # The matrices of the compiled update are too small to share among threads.
-        with folder.locked(), threadpool_limits(1, "blas"), _deferred_interrupts() as interrupted:
-            if not resume:
-                folder.require_unused()
-            elif has_checkpoint:
-                _load_checkpoint(trainer, folder)
-            folder.write_config(config)
-            if config.run.tensorboard:
-                trainer.log.mirror_to(TensorBoard(folder.tensorboard))
-            try:
-                _loop(trainer, folder, report or (lambda progress: None), interrupted)
-            except CleanStopError:
+        if folder.checkpoint.exists():
+            _load_checkpoint(trainer, folder)
+        else:
+            trainer.adopt_start()
+        folder.write_config(config)
+        if config.run.tensorboard:
+            trainer.log.mirror_to(TensorBoard(folder.tensorboard))
+        steps_before = trainer.clock.steps
+        try:
+            for line in trainer.learner.describe():
+                announce(line)
+            with threadpool_limits(1, "blas"):  # the compiled update's matrices are too small
+                _loop(trainer, folder, report, interrupted)
+        except (Exception, SystemExit) as error:  # a closed pipe, a failing game, a full table
+            if trainer.whole and trainer.clock.steps and not isinstance(error, DivergedError):
                 _save_all(trainer, folder)
-                raise
-            finally:
-                trainer.log.close()
-    return Run(
-        config,
-        folder,
-        trainer.share_done() < 1,
-        trainer.clock,
-        trainer.seconds,
-        trainer.log.solved_at or None,
-        _log_table(trainer),
-        pd.DataFrame({m.name: m.measure(trainer.log.recent) for m in trainer.log.metrics}),
-    )
+            raise
+        finally:
+            trainer.log.close()
+        _save_all(trainer, folder)
+    log, steps_now = trainer.log, trainer.clock.steps - steps_before
+    recent = pd.DataFrame({metric.name: metric.measure(log.recent) for metric in log.metrics})
+    outcome = trainer.best_steps, log.solved_at or None, log.table(), recent
+    return Run(config, folder, trainer.clock, trainer.seconds, steps_now, *outcome)
 
 
 def _loop(
     trainer: Trainer, folder: RunFolder, report: Reporter, interrupted: threading.Event
 ) -> None:
-    run = trainer.config.run
-    began = time.monotonic() - trainer.seconds
+    run, began = trainer.config.run, time.monotonic() - compile_seconds() - trainer.seconds
+
+    def elapsed() -> float:
+        return time.monotonic() - compile_seconds() - began
+
     saved_at = reported_at = trainer.seconds
-    while trainer.share_done() < 1 and not interrupted.is_set():
+    if run.start_from and not (trainer.clock.steps or trainer.log.rows):
+        _validate(trainer, folder)
+    while trainer.clock.progress < 1 and not interrupted.is_set():
+        trainer.seconds = elapsed()
+        before = trainer.clock
         trainer.step()
-        trainer.seconds = time.monotonic() - began
-        if trainer.passed(run.validate_every) or trainer.share_done() >= 1:
-            trainer.write_row(trainer.validate())
-            _save_results(trainer, folder, improved=trainer.best_steps == trainer.clock.steps)
-            if run.snapshots:
-                path, weights = folder.snapshot(trainer.clock.steps), trainer.learner.weights()
-                save_policy(path, trainer.config, weights, trainer.clock.steps)
-        elif trainer.passed(run.log_every):
+        if run.validate_every.passed(before, trainer.clock) or trainer.clock.progress >= 1:
+            _validate(trainer, folder)
+            if run.minutes and trainer.clock.progress < 1:  # or a slow one is at once due again
+                trainer.seconds = min(elapsed(), 60 * run.minutes * (1 - 1e-9))
+                trainer.set_clock(*trainer.clock[:2])
+        elif run.log_every.passed(before, trainer.clock):
             trainer.write_row(math.nan)
-        if trainer.seconds - saved_at >= run.checkpoint_seconds:
+        interval = min(run.checkpoint_seconds, max(FIRST_CHECKPOINT_SECONDS, saved_at))
+        if trainer.seconds - saved_at >= interval:
             _save_checkpoint(trainer, folder)
-            saved_at = time.monotonic() - began
+            saved_at = elapsed()
         if trainer.seconds - reported_at >= REPORT_SECONDS:
             reported_at = trainer.seconds
-            if report(_progress(trainer)):
+            recent = trainer.log.recent_form(trainer.rollout.totals_so_far())
+            best = trainer.log.score, trainer.best_score
+            if report(Progress(trainer.clock, trainer.seconds, recent, best)):
                 break
-    _save_all(trainer, folder)
 
 
-def _progress(trainer: Trainer) -> Progress:
-    recent = trainer.log.recent_form(trainer.rollout.totals_so_far())
-    best = trainer.log.score, trainer.best_score
-    return Progress(min(1.0, trainer.share_done()), trainer.clock, trainer.seconds, recent, best)
-
-
-def _log_table(trainer: Trainer) -> pd.DataFrame:
-    table = pd.DataFrame(trainer.log.rows, columns=trainer.log.columns, dtype=float)
-    return table.astype({"steps": int, "episodes": int})
+def _validate(trainer: Trainer, folder: RunFolder) -> None:
+    steps = trainer.clock.steps
+    trainer.write_row(trainer.validate())
+    if not folder.checkpoint.exists():  # a policy without one would look like a finished run
+        _save_checkpoint(trainer, folder)
+    _save_results(trainer, folder, improved=trainer.best_steps == steps)
+    if trainer.config.run.snapshots:
+        save_policy(folder.snapshot(steps), trainer.config, trainer.learner.weights(), steps)
 
 
 def _save_all(trainer: Trainer, folder: RunFolder) -> None:
@@ -147,13 +163,16 @@ def _save_all(trainer: Trainer, folder: RunFolder) -> None:
 
 
 def _save_results(trainer: Trainer, folder: RunFolder, improved: bool) -> None:
+    """The checkpoint holds all of this too, so a file that another program has open can wait."""
     if improved:
         # Before the first validation, the latest policy is the best that we know.
-        weights = trainer.best_weights or trainer.learner.weights()
-        steps = trainer.best_steps or trainer.clock.steps
-        save_policy(folder.policy, trainer.config, weights, steps)
-    with replacing(folder.metrics) as draft:
-        _log_table(trainer).to_csv(draft, index=False, float_format="%.6g")
+        validated = trainer.best_score > -math.inf
+        weights = trainer.best_weights if validated else trainer.learner.weights()
+        steps = trainer.best_steps if validated else trainer.clock.steps
+        with unless_locked():
+            save_policy(folder.policy, trainer.config, weights, steps)
+    with unless_locked(), replacing(folder.metrics) as draft:
+        trainer.log.table().to_csv(draft, index=False, float_format="%.6g")
 
 
 def _save_checkpoint(trainer: Trainer, folder: RunFolder) -> None:
@@ -161,29 +180,11 @@ def _save_checkpoint(trainer: Trainer, folder: RunFolder) -> None:
 
 
 def _load_checkpoint(trainer: Trainer, folder: RunFolder) -> None:
-    header, state = read_arrays(folder.checkpoint, "checkpoint")
-    if header["reward_code"] != sorted(trainer.config.reward.code):
-        raise UserError("this run's reward has code; resume it from Python, with the same scheme")
-    require_same_run(Config.from_table(header["config"]), trainer.config)
+    config, (header, state) = trainer.config, read_saved(folder.checkpoint, "checkpoint")
+    if (header["game"], header["rules_version"]) != (config.game.name, config.game.rules_version):
+        raise UserError(
+            f"{folder.checkpoint} was made under other rules of the game, so it cannot go on; "
+            "use --from to train on from its policy"
+        )
+    require_same_run(saved_config(config.game, header["config"], config.code), config)
     trainer.restore(state)
-
-
-@contextmanager
-def _deferred_interrupts() -> Iterator[threading.Event]:
-    """Ctrl-C and SIGTERM ask the loop to stop between two steps. A second one stops at once."""
-    asked = threading.Event()
-    if threading.current_thread() is not threading.main_thread():
-        yield asked
-        return
-
-    def ask(*_: object) -> None:
-        if asked.is_set():
-            raise KeyboardInterrupt
-        asked.set()
-
-    previous = {number: signal.signal(number, ask) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield asked
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)

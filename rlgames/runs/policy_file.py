@@ -1,42 +1,38 @@
 """`policy.safetensors`: weights, with all that is needed to rebuild the player."""
 
-from collections.abc import Mapping
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from rlgames.core.errors import UserError
+from rlgames.core.game import Game
+from rlgames.core.outside import Code, with_named_code
 from rlgames.core.player import Player
-from rlgames.core.storage import Arrays, read_arrays, write_arrays
-from rlgames.games import Game, find_game
-from rlgames.runs.config import Config, Table
+from rlgames.core.storage import Arrays, write_arrays
+from rlgames.games import all_games
+from rlgames.games.protocols import HasPretrained
+from rlgames.runs.config import Config, Table, code_keys, validated
 from rlgames.runs.layers import amend
-from rlgames.runs.registry import AGENTS
+from rlgames.runs.migrations import read_saved
+from rlgames.runs.registry import find_agent
+from rlgames.runs.run_folder import POLICY_FILE, is_run
 from rlgames.runs.settings import RunSettings
+from rlgames.runs.tasks import learner_and_task
 
-POLICY_FILE = "policy.safetensors"
 PRETRAINED = "pretrained"
 
 
 def describe(config: Config) -> Table:
     """The header that policies and checkpoints share."""
-    return {
-        "game": config.game.name,
-        "rules_version": config.game.rules_version,
-        "config": config.as_table(),
-        "reward_code": sorted(config.reward.code),
-    }
-
-
-def require_game(path: Path, header: Table, game: Game) -> None:
-    if header["game"] != game.name:
-        raise UserError(f"{path} is for {header['game']}, not {game.name}")
-    if header["rules_version"] > game.rules_version:
-        raise UserError(f"{path} was trained under newer rules; upgrade rlgames to open it")
+    game = config.game
+    return {"game": game.name, "rules_version": game.rules_version, "config": config.as_table()}
 
 
 def _portable(game: Game, table: Table) -> Table:
-    """A policy file never names a path, least of all a program to run."""
+    """A policy file never names a program to run, nor anything else of one machine."""
     local = [*RunSettings.marked("local"), *game.options.marked("local")]
     return {key: value for key, value in table.items() if key not in local}
 
@@ -47,15 +43,25 @@ def save_policy(path: Path, config: Config, weights: Arrays, steps: int) -> None
     write_arrays(path, "policy", header, weights)
 
 
-def means_pretrained(game: Game, name: object) -> bool:
-    """A user's own run of that name comes first."""
-    own_run = Path(PRETRAINED, POLICY_FILE).exists()
-    return name == PRETRAINED and game.pretrained_folder.is_dir() and not own_run
+def locate_policy(game: Game, name: str, settings: Mapping[str, Any]) -> Path:
+    """A path stands for itself, and `pretrained` for the bundled policy that suits `settings`."""
+    if name == PRETRAINED and isinstance(game, HasPretrained) and not is_run(Path(name)):
+        return game.pretrained(validated(game.options, settings))
+    return Path(name).expanduser()
 
 
-def locate_policy(game: Game, name: str, options: Any) -> Path:
-    """A path stands for itself, and `pretrained` for the bundled policy that suits `options`."""
-    return game.pretrained(options) if means_pretrained(game, name) else Path(name)
+def _policy_file(path: Path) -> Path:
+    if path.is_dir() and not is_run(path):
+        raise UserError(f"{path} holds no {POLICY_FILE}")
+    return path / POLICY_FILE if path.is_dir() else path
+
+
+def game_of(path: Path) -> Game:
+    """The built-in game that a policy is for."""
+    name = read_saved(_policy_file(path), "policy")[0]["game"]
+    if name not in all_games():
+        raise UserError(f"{path} is for {name}, which is no built-in game; name that game too")
+    return all_games()[name]
 
 
 @dataclass(frozen=True)
@@ -64,26 +70,46 @@ class SavedPolicy:
     config: Config
     weights: Arrays
     steps: int
-    reward_has_code: bool
 
     @classmethod
-    def read(cls, path: Path, game: Game | None = None) -> "SavedPolicy":
-        """From a policy file or a run folder."""
-        if path.is_dir():
-            if not (path / POLICY_FILE).exists():
-                raise UserError(f"{path} holds no {POLICY_FILE}")
-            path = path / POLICY_FILE
-        header, weights = read_arrays(path, "policy")
-        if game:
-            require_game(path, header, game)
-        config = Config.from_table(_portable(find_game(header["game"]), header["config"]))
-        return cls(path, config, weights, header["steps"], bool(header["reward_code"]))
+    def read(cls, path: Path, game: Game | None = None, code: Iterable[Code] = ()) -> SavedPolicy:
+        """From a policy file or a run folder. Any of the user's code in it must be among `code`."""
+        path = _policy_file(path)
+        header, weights = read_saved(path, "policy")
+        game = game or game_of(path)
+        if header["game"] != game.name:
+            raise UserError(f"{path} is for {header['game']}, not {game.name}")
+        if header["rules_version"] > game.rules_version:
+            raise UserError(f"{path} was trained under newer rules; upgrade rlgames to open it")
+        table = with_named_code(_portable(game, header["config"]), code_keys(game), code)
+        try:
+            return cls(path, Config.from_table(game, table), weights, header["steps"])
+        except UserError as error:
+            raise UserError(f"{path}: {error}") from None
 
     def player(self, changes: Mapping[str, Any] | None = None) -> Player:
         """The player, under those of `changes` that are settings of its game or agent."""
         known = {*self.config.game.options.model_fields, *self.config.learner.marked("play")}
         config = amend(self.config, {k: v for k, v in (changes or {}).items() if k in known})
         try:
-            return AGENTS[config.agent].load().make_policy(config, self.weights)
+            self.require_fit(config)
+            learner, task = learner_and_task(config, config.game.simulator(config.options))
+            return learner.load_policy(task, config.learner, self.weights)
         except UserError as error:
             raise UserError(f"{self.path} cannot play this game: {error}") from None
+
+    def require_fit(self, config: Config) -> None:
+        """Refuse settings under which these weights would mean something else."""
+        learner = find_agent(self.config.agent).load()
+        if learner is not find_agent(config.agent).load():
+            raise UserError(f"it is a {self.config.agent} agent, not {config.agent}")
+        own, other = self.config.as_table(), config.as_table()
+        keys = [] if learner.generalizes else config.options.marked("shape")
+        for key in (*keys, *config.learner.marked("shape")):
+            if own.get(key) != other.get(key):
+                raise UserError(f"it knows only its own {key}, {own[key]}, and not {other[key]}")
+
+
+def starting_policy(config: Config) -> SavedPolicy:
+    path = locate_policy(config.game, str(config.run.start_from), config.as_table())
+    return SavedPolicy.read(path, config.game, config.code)

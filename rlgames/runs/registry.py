@@ -1,38 +1,63 @@
-"""The agents that can be trained. Their modules import torch, so they load on first use."""
+"""The agents that can be trained. The built-in ones import torch, so they load on first use."""
+
+from __future__ import annotations
 
 import importlib
 from dataclasses import dataclass
-from types import ModuleType
+from typing import TYPE_CHECKING
 
+from reward_schemes.scheme import unknown
+from rlgames.core.errors import UserError
+from rlgames.core.outside import Code, require_named_again, subclass_of
 from rlgames.core.settings import Settings
-from rlgames.learners.q_table.settings import QTableSettings
-from rlgames.learners.search.settings import HybridSettings
-from rlgames.learners.settings import DqnSettings
+from rlgames.learners import settings
+
+if TYPE_CHECKING:
+    from rlgames.core.learner import Learner
 
 
 @dataclass(frozen=True)
-class AgentKind:
+class Agent:
     summary: str
     settings: type[Settings]
-    module: str  # has `make_learner(config, simulator)` and `make_policy(config, weights)`
+    learner: str | type[Learner]  # a built-in one as `module:NAME`, within `rlgames.learners`
     has_network: bool = True
-    contains: tuple[str, ...] = ()  # agents whose presets it builds on
 
-    def load(self) -> ModuleType:
-        return importlib.import_module(f"rlgames.learners.{self.module}")
+    def load(self) -> type[Learner]:
+        if not isinstance(self.learner, str):
+            return self.learner
+        module, name = self.learner.split(":")
+        return getattr(importlib.import_module(f"rlgames.learners.{module}"), name)
 
 
 AGENTS = {
-    "dqn": AgentKind(
-        "Deep Q-learning, with each part of Rainbow as a setting.", DqnSettings, "dqn"
+    "dqn": Agent(
+        "Deep Q-learning, with each part of Rainbow as a setting.", settings.DqnSettings, "dqn:Dqn"
     ),
-    "q-table": AgentKind(
-        "Q-learning in a hash table.", QTableSettings, "q_table.learner", has_network=False
+    "ppo": Agent("Proximal policy optimization.", settings.PpoSettings, "ppo:Ppo"),
+    "labelled": Agent(
+        "Is told in training, from hidden state, which actions are safe.",
+        settings.LabelledSettings,
+        "labelled:Labelled",
     ),
-    "mcts-ddqn": AgentKind(
+    "q-table": Agent(
+        "Q-learning in a hash table.", settings.QTableSettings, "q_table.learner:QTable", False
+    ),
+    "mcts-ddqn": Agent(
         "Tree search and a DQN that teach each other.",
-        HybridSettings,
-        "search.learner",
-        contains=("dqn",),
+        settings.HybridSettings,
+        "search.learner:Hybrid",
     ),
 }
+
+
+def find_agent(name: str) -> Agent:
+    require_named_again("agent", name)
+    if isinstance(name, Code):
+        from rlgames.core.learner import Learner  # which brings numba
+
+        learner = subclass_of(Learner, name)
+        return Agent(learner.__doc__ or "", learner.Settings, learner)
+    if not isinstance(name, str) or name not in AGENTS:
+        raise UserError(unknown("agent", str(name), AGENTS))
+    return AGENTS[name]

@@ -1,15 +1,27 @@
-"""The settings of a run that continues another."""
+"""The settings of a new run, and of one that continues another."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from rlgames.core.errors import UserError
-from rlgames.games import Game
-from rlgames.runs.config import Config, validated
-from rlgames.runs.layers import amend, read_config, resolve
+from rlgames.core.game import Game
+from rlgames.core.outside import Code, object_name, with_named_code
+from rlgames.runs.config import Config, Table, code_keys
+from rlgames.runs.layers import Layers, amend, merged, read_config, resolve
 from rlgames.runs.policy_file import SavedPolicy, locate_policy
 from rlgames.runs.run_folder import RunFolder
+from rlgames.runs.settings import BUDGETS
+
+
+def code_in(layers: Layers) -> list[Code]:
+    return [value for value in merged(layers).values() if isinstance(value, Code)]
+
+
+def saved_config(game: Game, table: Table, code: list[Code]) -> Config:
+    table = {"game": game.name, "agent": "", "preset": "", "reward": (), **table}
+    return Config.from_table(game, with_named_code(table, code_keys(game), code))
 
 
 def resumed_config(game: Game, path: Path, *layers: Mapping[str, Any]) -> Config:
@@ -18,15 +30,17 @@ def resumed_config(game: Game, path: Path, *layers: Mapping[str, Any]) -> Config
         raise UserError(f"{path} holds no run to resume")
     if folder.policy.exists() and not folder.checkpoint.exists():
         raise UserError(f"{path} has lost its checkpoint; use --from to train on from its policy")
-    table = read_config(game, folder.config)
-    saved = Config.from_table({"game": game.name, "agent": "", "preset": "", "reward": {}, **table})
+    saved = saved_config(game, read_config(game, folder.config), code_in(layers))
     config = amend(saved, *layers)
     require_same_run(saved, config)
     return config
 
 
 def require_same_run(saved: Config, config: Config) -> None:
-    before, after = saved.as_table(), config.as_table()
+    before, after = (
+        {k: object_name(v) if isinstance(v, Code) else v for k, v in each.as_table().items()}
+        for each in (saved, config)
+    )
     resumable = [
         key
         for group in (config.run, config.options, config.learner)
@@ -48,14 +62,39 @@ def new_config(game: Game, *layers: Mapping[str, Any], preset: str | None = None
     A player that it starts from brings its game and network. It brings its reward too, unless the
     layers name a preset.
     """
-    given = {key: value for layer in layers for key, value in layer.items()}
-    layers = ({"preset": preset} if preset else {}, *layers)
-    if not given.get("start_from"):
-        return resolve(game, *layers)
-    path = locate_policy(game, str(given["start_from"]), validated(game.options, given))
-    saved = SavedPolicy.read(path, game).config
-    table = saved.as_table()
-    brought = ["agent", "preset", *saved.learner.marked("shape")]
-    brought += [] if "preset" in given else ["reward"]
-    brought += [*type(saved.options).model_fields, *type(saved.architecture).model_fields]
-    return resolve(game, {key: table[key] for key in brought if key in table}, *layers)
+    given, below = merged(layers), [{"preset": preset} if preset else {}]
+    if given.get("start_from"):
+        path = locate_policy(game, str(given["start_from"]), given)
+        saved = SavedPolicy.read(path, game, code_in(layers)).config
+        table = saved.as_table()
+        brought = ["agent", "network", "preset", *saved.learner.marked("shape")]
+        brought += [] if "preset" in given else ["reward"]
+        brought += [*type(saved.options).model_fields, *type(saved.architecture).model_fields]
+        below.insert(0, {key: table[key] for key in brought if key in table})
+    config = resolve(game, *below, *layers)
+    for other in {str(layer["preset"]) for layer in layers if "preset" in layer} - {config.preset}:
+        overridden = resolve(game, *below, *layers, {"preset": other})
+        if replace(overridden, preset=config.preset) == config:
+            raise UserError(
+                f"the preset {config.preset} would change nothing, because the config file "
+                "gives every setting; leave out one of the two"
+            )
+    return config
+
+
+def departures(config: Config) -> Table:
+    """The settings in which a run differs from its preset, its seed and reward aside."""
+    table = config.as_table()
+    identity = {key: table[key] for key in ("preset", *code_keys(config.game)) if key in table}
+    chosen = (*config.game.options.model_fields, *BUDGETS, "start_from")
+    options = {key: table[key] for key in chosen if key in table}
+    if config.network is None:
+        identity.pop("network", None)
+    plain = resolve(config.game, identity).as_table()
+    suited = resolve(config.game, identity, options).as_table()
+    ignored = {"seed", "reward", *config.run.marked("local")} - {"start_from"}
+    return {
+        key: value
+        for key, value in table.items()
+        if key not in ignored and value != (plain if key in options else suited).get(key)
+    }

@@ -3,7 +3,7 @@
 import itertools
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import filelock
@@ -11,12 +11,12 @@ import tomli_w
 
 from reward_schemes.files import read_toml
 from rlgames.core.errors import UserError
+from rlgames.core.game import Game
 from rlgames.core.storage import replacing
-from rlgames.games import Game
 from rlgames.runs.config import Config
-from rlgames.runs.policy_file import POLICY_FILE
 
 RUNS = Path("runs")
+POLICY_FILE = "policy.safetensors"
 
 
 class RunFolder:
@@ -25,10 +25,14 @@ class RunFolder:
         self.config = path / "config.toml"
         self.metrics = path / "metrics.csv"
         self.curves = path / "curves.png"
-        self.episodes = path / "episodes.png"
+        self.episodes_plot = path / "episodes.png"
         self.tensorboard = path / "tensorboard"
         self.policy = path / POLICY_FILE
         self.checkpoint = path / "checkpoint" / "state.safetensors"
+
+    @property
+    def files(self) -> list[Path]:
+        return [file for file in vars(self).values() if file not in (self.path, self.tensorboard)]
 
     @classmethod
     def fresh(cls, game: Game) -> "RunFolder":
@@ -37,11 +41,9 @@ class RunFolder:
         make_folder(RUNS)
         for number in itertools.count(1):
             path = RUNS / (name if number == 1 else f"{name}-{number}")
-            try:
+            with suppress(FileExistsError):
                 path.mkdir()
-            except FileExistsError:
-                continue
-            break
+                break
         return cls(path)
 
     def snapshot(self, steps: int) -> Path:
@@ -49,7 +51,7 @@ class RunFolder:
         return self.path / "snapshots" / f"step-{steps:09d}.safetensors"
 
     def require_unused(self) -> None:
-        for file in (self.config, self.metrics, self.curves, self.policy, self.checkpoint):
+        for file in self.files:
             if file.exists():
                 raise UserError(
                     f"{self.path} already holds a run's {file.name}; "
@@ -65,18 +67,46 @@ class RunFolder:
         except filelock.Timeout:
             raise UserError(f"another process is training in {self.path}") from None
         with lock:
-            for orphan in self.checkpoint.parent.glob(".tmp*"):  # of safetensors, after a kill
-                orphan.unlink()
+            drafts = [f".{file.stem}.*.partial{file.suffix}" for file in self.files]
+            for folder, pattern in itertools.product(
+                (self.path, self.checkpoint.parent), (*drafts, ".tmp??????")
+            ):
+                for orphan in folder.glob(pattern):  # ours and safetensors', left by a kill
+                    orphan.unlink()
             yield
 
     def write_config(self, config: Config) -> None:
-        text = tomli_w.dumps(config.as_table())
-        if config.reward.code:
-            text += (
-                f"\n# Reward terms computed by code: {', '.join(map(repr, config.reward.code))}\n"
-            )
         with replacing(self.config) as draft:
-            draft.write_text(text, encoding="utf-8")
+            draft.write_text(tomli_w.dumps(config.as_table()), encoding="utf-8")
+
+
+@contextmanager
+def claimed(config: Config, out: Path | None, resume: bool) -> Iterator[RunFolder]:
+    """The run's folder, locked, and at once resumable: its settings are all that a start needs.
+
+    A run that fails before its first checkpoint leaves nothing behind.
+    """
+    if out and not resume:
+        RunFolder(out).require_unused()
+    home = (out or RUNS / "new") / "checkpoint"
+    made = [path for path in (home, *home.parents) if not path.exists()]
+    folder = RunFolder(out) if out else RunFolder.fresh(config.game)
+    made, wrote = made if out else [folder.checkpoint.parent, folder.path, *made[2:]], False
+    try:
+        with folder.locked():
+            if not resume:
+                folder.require_unused()
+            if wrote := not folder.config.exists():
+                folder.write_config(config)
+            yield folder
+    except Exception:
+        if wrote and not folder.checkpoint.exists():
+            folder.config.unlink()
+            folder.checkpoint.with_name("lock").unlink(missing_ok=True)
+            with suppress(OSError):
+                for path in made:
+                    path.rmdir()
+        raise
 
 
 def make_folder(path: Path) -> None:
@@ -86,13 +116,15 @@ def make_folder(path: Path) -> None:
         raise UserError(f"cannot make the folder {path}: {error.strerror}") from None
 
 
+def is_run(path: Path) -> bool:
+    return (path / POLICY_FILE).is_file()
+
+
 def latest_run(game: Game) -> Path | None:
     """The game's run under `runs/` whose policy was saved last."""
     policies = sorted(RUNS.glob(f"*/{POLICY_FILE}"), key=lambda file: -file.stat().st_mtime)
     for policy in policies:
-        try:
+        with suppress(ValueError):
             if read_toml(RunFolder(policy.parent).config).get("game") == game.name:
                 return policy.parent
-        except ValueError:
-            continue
     return None

@@ -4,7 +4,8 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from rlgames.core.settings import Settings, setting
+from rlgames.core.schedule import Period
+from rlgames.core.settings import Settings, Widths, setting
 
 BUDGETS = ("steps", "episodes", "minutes")
 LARGEST_SEED = 2**32 - 1
@@ -28,11 +29,11 @@ class RunSettings(Settings):
     start_from: str | None = setting(
         None, "A saved player whose weights training starts from.", "local"
     )
-    log_every: int = setting(10_000, "Steps between rows of metrics.csv.", gt=0)
-    validate_every: int = setting(100_000, "Steps between validations.", gt=0)
+    log_every: Period = setting(10_000, "Steps, or a share of the budget, between log rows.")
+    validate_every: Period = setting(100_000, "The same, between validations.")
     validation_episodes: int = setting(200, "Episodes of a validation.", gt=0, le=MOST_EPISODES)
     checkpoint_seconds: float = setting(
-        60, "Seconds between checkpoints.", "local", "resumable", ge=0
+        60, "Most seconds between checkpoints.", "local", "resumable", ge=0
     )
     tensorboard: bool = setting(False, "Also log to the run's tensorboard/.", "local", "resumable")
     snapshots: bool = setting(False, "Keep the policy of every validation, in snapshots/.")
@@ -42,3 +43,11 @@ class RunSettings(Settings):
         if sum(getattr(self, budget) is not None for budget in BUDGETS) != 1:
             raise ValueError(f"give one budget of {', '.join(BUDGETS)}")
         return self
+
+
+class DefaultArchitecture(Settings):
+    """Of a game that has no network of its own."""
+
+    trunk: Widths = setting([128], "Widths of the shared layers.")
+    stream: Widths = setting([128], "Widths of each stream's own layers.")
+    layer_norm: bool = setting(True, "Layer norm in the first shared layer.")

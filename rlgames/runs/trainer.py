@@ -1,99 +1,101 @@
 """The state of a run in progress: its games, learner, log and best policy."""
 
 import math
-from pathlib import Path
 
 import numpy as np
 
+from reward_schemes.scheme import missing_term
 from rlgames.core.episodes import play_episodes
-from rlgames.core.errors import UserError
-from rlgames.core.player import Learner
+from rlgames.core.errors import UserError, require_finite
 from rlgames.core.randomness import Stream
 from rlgames.core.rollout import Rollout
 from rlgames.core.schedule import Clock
 from rlgames.core.simulator import Simulator
 from rlgames.core.storage import Arrays, nest, part
-from rlgames.learners.loss_meter import require_finite
 from rlgames.runs.config import Config
 from rlgames.runs.log import TrainingLog
-from rlgames.runs.policy_file import SavedPolicy
-from rlgames.runs.registry import AGENTS
+from rlgames.runs.policy_file import starting_policy
+from rlgames.runs.registry import find_agent
+from rlgames.runs.tasks import learner_and_task
 
 
 class Trainer:
     def __init__(self, config: Config, simulator: Simulator) -> None:
-        self.config, self.simulator = config, simulator
-        run, game = config.run, config.game
+        self.config, self.simulator, run = config, simulator, config.run
+        if config.reward.missing_code:
+            missing_term(np.empty(0))
         if run.envs > simulator.largest_batch:
             raise UserError(
                 f"envs cannot be {run.envs}: {simulator.largest_batch} is the most here"
             )
-        self.learner: Learner = AGENTS[config.agent].load().make_learner(config, simulator)
+        if find_agent(config.agent).has_network:
+            from rlgames.nn.hardware import use_threads  # which brings torch
+
+            use_threads(run.threads)
+        learner, task = learner_and_task(config, simulator)
+        self.learner = learner(task, config.learner)
         self.rollout = Rollout(
             simulator, config.reward, Stream.TRAINING, run.seed, run.envs, self.learner.history
         )
-        self.log = TrainingLog(game, game.metrics(config.options), self.rollout.totals_type)
-        self.clock = Clock()
-        self.seconds = 0.0
+        self.clock, self.seconds = Clock(), 0.0
+        metrics, statistics = config.game.metrics(config.options), self.learner.statistics(Clock())
+        self.log = TrainingLog(metrics, list(statistics), self.rollout.totals_type)
         self.best_score, self.best_steps = -math.inf, 0
         self.best_weights: Arrays = {}
+        self.whole = True  # whether its state may be saved, which is not so in mid-step
 
-    def adopt(self, path: Path) -> None:
-        saved = SavedPolicy.read(path, self.config.game)
-        try:
-            if saved.config.agent != self.config.agent:
-                raise UserError(f"it is a {saved.config.agent} agent, not {self.config.agent}")
-            self.learner.adopt(saved.weights)
-        except UserError as error:
-            raise UserError(f"cannot start from {path}: {error}") from None
+    def adopt_start(self) -> None:
+        """Take the weights of `start_from`, if the run has that setting."""
+        config = self.config
+        if config.run.start_from:
+            saved = starting_policy(config)
+            try:
+                saved.require_fit(config)
+                self.learner.adopt(saved.weights)
+            except UserError as error:
+                raise UserError(f"cannot start from {saved.path}: {error}") from None
 
     def step(self) -> None:
         """One decision in each environment, and the learning that is then due."""
-        actions = self.learner.act(self.rollout.turn(), self.clock)
-        step = self.rollout.step(actions, self.config.learner.gamma.at(self.clock))
-        self.clock = Clock(self.clock.steps + len(actions), self.clock.episodes + len(step.totals))
-        self.learner.observe(step.transition, self.clock)
+        self.whole = self.simulator.external  # a checkpoint holds none of such a game's episodes
+        actions, extras = self.learner.act(self.rollout.turn(), self.clock)
+        step = self.rollout.step(np.asarray(actions), self.learner.discount(self.clock))
+        self.whole = False
+        self.set_clock(self.clock.steps + len(actions), self.clock.episodes + len(step.totals))
+        self.learner.observe(step.transition, extras, self.clock)
         if len(step.totals):
             self.log.add_episodes(step.totals, self.clock)
+        self.whole = True
 
-    def passed(self, period: int) -> bool:
-        """Whether the last step reached a multiple of `period`."""
-        return self.clock.steps % period < self.config.run.envs
-
-    def share_done(self) -> float:
+    def set_clock(self, steps: int, episodes: int) -> None:
         run = self.config.run
-        if run.minutes:
-            return self.seconds / (60 * run.minutes)
-        if run.episodes:
-            return self.clock.episodes / run.episodes
-        assert run.steps
-        return self.clock.steps / run.steps
+        spent = steps if run.steps else episodes if run.episodes else self.seconds / 60
+        self.clock = Clock(steps, episodes, spent / (run.steps or run.episodes or run.minutes or 1))
 
     def validate(self) -> float:
-        """Score the greedy policy, and keep it unless an earlier one scored higher."""
-        run = self.config.run
-        totals = play_episodes(
-            self.simulator,
-            self.learner.policy(),
-            self.config.reward,
-            run.validation_episodes,
-            run.seed,
-            Stream.VALIDATION,
+        """Score the policy, and keep it unless an earlier one scored higher.
+
+        A run's starting policy gives way only to a higher score, and not to an equal one.
+        """
+        config, run = self.config, self.config.run
+        player, episodes = self.learner.policy(), run.validation_episodes
+        score = self.log.score.value(
+            play_episodes(
+                self.simulator, player, config.reward, episodes, run.seed, Stream.VALIDATION
+            )
         )
-        score = self.log.score.value(totals)
-        if score >= self.best_score:
-            weights = self.learner.weights()
+        if score > self.best_score or (score == self.best_score and self.best_steps):
+            weights = {name: np.array(array) for name, array in self.learner.weights().items()}
             require_finite("a weight", sum(float(each.sum()) for each in weights.values()))
             self.best_score, self.best_steps, self.best_weights = score, self.clock.steps, weights
         return score
 
     def write_row(self, validation: float) -> None:
-        epsilon = self.config.learner.epsilon.at(self.clock)
-        self.log.add_row(self.clock, self.seconds, self.learner.take_loss(), epsilon, validation)
+        self.log.add_row(self.clock, self.seconds, self.learner.statistics(self.clock), validation)
 
     def state(self) -> Arrays:
         return {
-            "clock": np.array(self.clock),
+            "clock": np.array(self.clock[:2]),
             "seconds": np.array(self.seconds),
             "best_score": np.array(self.best_score),
             "best_steps": np.array(self.best_steps),
@@ -106,8 +108,8 @@ class Trainer:
         }
 
     def restore(self, state: Arrays) -> None:
-        self.clock = Clock(*state["clock"].tolist())
         self.seconds = float(state["seconds"])
+        self.set_clock(*state["clock"].tolist())
         self.best_score, self.best_steps = float(state["best_score"]), int(state["best_steps"])
         self.best_weights = part(state, "best")
         self.learner.restore(part(state, "learner"))

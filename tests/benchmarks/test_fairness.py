@@ -12,7 +12,7 @@ from support import tiny, trainer_of
 def test_the_peer_gets_the_input_of_our_network_and_the_true_last_observation():
     config = tiny("banana")
     games, trainer = peer.Games(config, 4), trainer_of(config)
-    network, inputs = trainer.learner.update.online.body, []
+    network, inputs = trainer.learner.online.body, []
     network.trunk.register_forward_pre_hook(lambda _, arguments: inputs.append(arguments[0]))
     for actions in np.random.default_rng(0).integers(4, size=(300, 4)):
         before = games.reset()

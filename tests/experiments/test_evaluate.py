@@ -1,12 +1,14 @@
 import json
 import shutil
+import subprocess
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from rlgames.runs import loop
-from support import tiny
+from rlgames.runs.outputs import output_file
+from support import RLGAMES, snapshot, tiny
 
 
 def players(outcome):
@@ -96,3 +98,56 @@ def test_a_name_stays_text_in_tables_and_csv(cli, trained):
 )
 def test_mistakes(refused, options, cause):
     assert cause in refused("evaluate minesweeper", options)
+
+
+def test_a_table_says_where_the_players_settings_differ(cli, trained):
+    loop.train(tiny("minesweeper", masking=False, steps=8), Path("open"))
+    command = ("evaluate minesweeper --episodes 20", trained("minesweeper"), "open")
+    document = json.loads(cli(*command, "--json").out)
+    assert "masking" not in document["settings"]
+    assert [player["settings"]["masking"] for player in document["players"]] == [True, True, False]
+    assert document["players"][-1]["metrics"]["capped"]["mean"] > 0
+    assert "open played with masking=false" in cli(*command).out
+
+
+@pytest.mark.parametrize("name", ["solver", "random"])
+def test_a_name_means_the_users_run_if_there_is_one(cli, trained, name):
+    shutil.copytree(trained("q-table"), "mine")
+    shutil.copytree(trained("q-table"), name)
+    _, named, mine = players(
+        cli("evaluate minesweeper --episodes 300 --json", name, "mine")
+    ).values()
+    assert named["metrics"] == mine["metrics"]
+
+
+def test_a_player_takes_a_label(cli):
+    assert list(players(cli("evaluate minesweeper a=solver --episodes 2 --json"))) == [
+        "random",
+        "a",
+    ]
+
+
+@pytest.mark.parametrize(
+    "name", ["policy.safetensors", "metrics.csv", "config.toml", "checkpoint/state.safetensors"]
+)
+def test_no_output_replaces_a_runs_file(refused, trained, name):
+    before = snapshot(shutil.copytree(trained("q-table"), "run"))
+    Path("link.csv").symlink_to(Path("run", name))
+    for path in (f"run/{name}", "link.csv"):
+        assert "cannot write" in refused("evaluate minesweeper run --episodes 2 --csv", path)
+    assert snapshot("run") == before
+
+
+def test_standard_output_is_written_to_and_not_replaced():
+    Path("all.csv").write_text("earlier\n")
+    with Path("all.csv").open("a") as file:
+        command = "evaluate minesweeper random --episodes 2 --csv /dev/stdout"
+        subprocess.run([*RLGAMES, *command.split()], stdout=file, check=True)
+    assert Path("all.csv").read_text().startswith("earlier\nplayer,win_rate")
+
+
+def test_two_writers_of_one_path_have_a_draft_each():
+    with output_file(Path("v.mp4"), ".mp4") as first, output_file(Path("v.mp4"), ".mp4") as second:
+        first.write_text("first")
+        second.write_text("second")
+    assert snapshot(".") == {Path("v.mp4"): b"first"}

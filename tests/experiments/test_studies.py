@@ -10,10 +10,13 @@ import pandas as pd
 import pytest
 
 import rlgames
+from reward_schemes import RewardScheme
 from reward_schemes.minesweeper import STRUCTURE_2
+from rlgames.experiments import provenance
 from rlgames.experiments.compare import reward_study
 from rlgames.experiments.sweep import parse_variations, sweep_study
 from rlgames.games import find_game
+from rlgames.runs.layers import parse_assignments
 from support import RLGAMES, snapshot
 
 MINESWEEPER = find_game("minesweeper")
@@ -54,7 +57,10 @@ def troubled_schemes():
 def assert_trouble_was_contained(frame):
     assert Path("died").exists()
     assert frame.loc["dying", "win_rate"] == frame.loc["structure-2", "win_rate"]
-    assert frame.attrs["failures"] == ["failing, seed 0, failed: a bug in a reward"]
+    (failure,) = frame.attrs["failures"]
+    assert failure.startswith("failing, seed 0, failed: a bug in a reward\nTraceback")
+    assert 'raise RuntimeError("a bug in a reward")' in failure
+    assert not list(frame.attrs["folder"].glob("trials/*failing/**/*.safetensors"))
 
 
 def test_a_comparison_ranks_by_score_and_calls_ties_noise(cli):
@@ -83,15 +89,66 @@ def test_a_comparison_ranks_by_score_and_calls_ties_noise(cli):
     assert "other settings" in cli(*command, "--set gamma=0.5 --out", folder).err
 
 
-def test_by_default_minesweepers_structures_all_differ_and_labels_are_off():
+def test_a_comparison_is_unmasked_only_where_that_tells_its_schemes_apart():
     study = reward_study(MINESWEEPER)
-    assert (len(study.setups), study.seeds, study.notes, study.first.options.masking) == (
-        4,
-        5,
-        [],
-        False,
-    )
-    assert not reward_study(MINESWEEPER, layers=[{"preset": "default"}]).first.learner.dense_labels
+    assert (len(study.setups), study.seeds, study.first.options.masking) == (4, 5, False)
+    assert study.notes == ["All play with masking=false, because some differ only on reopen."]
+    plain = RewardScheme("plain", {"win": 1, "loss": -1})
+    assert reward_study(MINESWEEPER, [plain, "structure-2"]).first.options.masking
+
+
+def test_a_study_of_rewards_gets_an_agent_that_heeds_them_and_suits_the_board():
+    def agents(study):
+        return {config.agent for config in study.setups.values()}
+
+    assert agents(reward_study(MINESWEEPER)) == {"q-table"}
+    for layer in ({"preset": "default"}, {"board": "beginner"}):
+        assert agents(reward_study(MINESWEEPER, layers=[layer])) == {"dqn"}
+        weights = {"reward.weights.loss": [-1, -50]}
+        assert agents(sweep_study(MINESWEEPER, weights, layers=[layer])) == {"dqn"}
+
+
+def test_a_change_of_weight_applies_to_each_reward_that_is_compared():
+    study = reward_study(MINESWEEPER, layers=parse_assignments(["reward.weights.loss=-50"]))
+    assert [config.reward.weights["loss"] for config in study.setups.values()] == [-50] * 4
+    assert list(study.setups) == MINESWEEPER.rewards.names
+
+
+def test_trials_are_redone_when_their_starting_weights_have_changed(refused):
+    def sweep(**more):
+        settings = {**QUICK, "steps": 500, "start_from": "base", "seeds": 1, **more}
+        return rlgames.sweep("minesweeper", {"gamma": [0.9]}, **settings)
+
+    rlgames.train("minesweeper", out="base", agent="q-table", **{**QUICK, "steps": 500})
+    before = sweep()
+    rlgames.train("minesweeper", resume="base", steps=300_000)
+    assert sweep()["win_rate"].item() > 0.8 > 0.5 > before["win_rate"].item()
+    with pytest.raises(rlgames.UserError, match="other starting weights"):
+        sweep(out=before.attrs["folder"])
+
+
+def test_a_study_may_start_from_pretrained():
+    study = sweep_study(MINESWEEPER, {"gamma": [0.9]}, layers=[{"start_from": "pretrained"}])
+    assert list(study.starts.values()) == [MINESWEEPER.pretrained(study.first.options).read_bytes()]
+
+
+def test_the_plan_follows_a_code_term_into_all_that_it_uses():
+    def plan(source, bonus=1):
+        scope = {"__name__": "__main__", "BONUS": bonus, "np": np}
+        exec(f"def helper(x): return {source}\ndef term(e): return helper(e['win'])", scope)
+        return reward_study(MINESWEEPER, [STRUCTURE_2.extend("x", code={"x": scope["term"]})]).plan
+
+    assert plan("np.abs(x) * BONUS") == plan("np.abs(x) * BONUS")
+    others = plan("np.abs(x) * BONUS", 2), plan("np.abs(x) + BONUS"), plan("np.sin(x) * BONUS")
+    assert len({plan("np.abs(x) * BONUS"), *others}) == 4
+
+
+def test_the_plan_follows_our_own_learners_source(monkeypatch):
+    before, read = reward_study(MINESWEEPER).plan, Path.read_bytes
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "read_bytes", lambda p: read(p) + b"#" * (p.name == "dqn.py"))
+        patch.setattr(provenance, "_our_source", provenance._our_source.__wrapped__)
+        assert reward_study(MINESWEEPER).plan != before
 
 
 def test_an_interrupted_sweep_continues_to_the_same_results(cli):
@@ -176,6 +233,11 @@ def test_a_grid_and_one_at_a_time():
             "1,000,000,000 set-ups",
         ),
         ("sweep pvz --vary endless=true,false", "different kinds of score"),
+        (
+            "sweep minesweeper --agent labelled --vary reward.weights.loss=-1,-9",
+            "bypass the reward",
+        ),
+        ("compare-rewards banana --set reward=clipped", "from --rewards"),
         ("compare-rewards banana --seeds 900", "number of trials"),
         ("compare-rewards banana --rewards plain,plain", "named twice"),
         ("compare-rewards banana --rewards plain,gone.toml", "cannot read gone.toml"),

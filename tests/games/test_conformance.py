@@ -9,7 +9,9 @@ from rlgames.core.player import RandomPlayer
 from rlgames.drawing.canvas import new_frame, pixels
 from rlgames.drawing.view import Scene
 from rlgames.games import find_game
-from rlgames.runs.layers import read_presets, resolve
+from rlgames.runs.layers import resolve
+from rlgames.runs.presets import agents_of, read_presets
+from rlgames.runs.registry import AGENTS
 from rlgames.runs.trainer import Trainer
 from support import GAMES, rollout_of, seeds
 
@@ -66,10 +68,12 @@ def test_an_action_out_of_range_is_refused(simulator):
 
 
 def test_every_preset_builds_for_every_agent(game):
-    for preset in read_presets(game):
-        for agent in game.agents:
+    for preset, sections in read_presets(game).items():
+        for agent in (
+            agents_of(game) if preset in ("default", "compare") else {*sections} & {*AGENTS}
+        ):
             config = resolve(game, {"preset": preset, "agent": agent})
-            assert Trainer(config, game.simulator(config.options)).share_done() == 0
+            assert Trainer(config, game.simulator(config.options)).learner.policy()
 
 
 def test_all_of_rainbow_combines(game, simulator):
@@ -79,12 +83,12 @@ def test_all_of_rainbow_combines(game, simulator):
         game, switches, sizes, {"agent": "dqn", "quantiles": 5, "n_step": 2, "history": 2}
     )
     trainer = Trainer(config, simulator)
-    online = trainer.learner.update.online
-    before = online.noisy_layers[0].weight_spread.detach().clone()
+    noisy = next(each for each in trainer.learner.online.modules() if hasattr(each, "draw_noise"))
+    before = noisy.weight_spread.detach().clone()
     for _ in range(6):
         trainer.step()
-    assert np.isfinite(trainer.learner.take_loss())
-    assert (online.noisy_layers[0].weight_spread != before).any()
+    assert np.isfinite(trainer.learner.statistics(trainer.clock)["loss"])
+    assert (noisy.weight_spread != before).any()
 
 
 def test_the_view_shows_the_state(game, simulator):

@@ -8,15 +8,29 @@ import torch
 
 from reward_schemes.flappy import STOCK
 from rlgames.core.player import ExploringPlayer
+from rlgames.drawing import canvas
 from rlgames.games.flappy import GAME
+from rlgames.games.flappy.art import paint
 from rlgames.games.flappy.network import PixelNetwork
 from rlgames.games.flappy.options import Architecture, Options
-from rlgames.games.flappy.rules import STATE, WIDTH
+from rlgames.games.flappy.rules import HEIGHT, STATE, WIDTH
 from rlgames.games.flappy.scripted import Planner
-from rlgames.games.flappy.view import PaintedSimulator
+from rlgames.games.flappy.simulator import FlappySimulator
+from rlgames.games.flappy.vision import mask_of
 from rlgames.nn.networks import NetworkSpec
 from rlgames.runs.trainer import Trainer
 from support import rollout_of, seeds, simulator_of, tiny, tiny_options, totals_of
+
+
+class PaintedSimulator(FlappySimulator):
+    """Our game, seen through painted frames and the full vision pipeline."""
+
+    def see(self, state):
+        frame, masks = canvas.new_frame((WIDTH, HEIGHT)), []
+        for game in state:
+            paint(frame, game, self.options.background)
+            masks.append(mask_of(canvas.pixels(frame)))
+        return np.array(masks)
 
 
 @pytest.fixture
@@ -61,8 +75,8 @@ def masks_beside_silhouettes(simulator):
 def test_the_silhouette_is_close_to_the_pipelines_mask(request, backend, background):
     if backend == "gymnasium":
         request.getfixturevalue("third_party")
-    simulator = GAME.watched_simulator(Options(backend=backend, background=background), live=False)
-    assert isinstance(simulator, PaintedSimulator) == (backend == "builtin")
+    options = Options(backend=backend, background=background)
+    simulator = PaintedSimulator(options) if backend == "builtin" else GAME.simulator(options)
     for piped, direct in masks_beside_silhouettes(simulator):
         assert abs(piped - direct).mean() < 1  # of 255; the bird alone is worth 1.3
         assert abs(piped - direct)[:, 16:29].sum() < 0.35 * 255 * 36  # a third of the bird

@@ -54,7 +54,8 @@ def test_a_policy_of_a_masked_game_needs_the_mask(trained):
 def test_a_run_with_a_coded_reward_resumes_only_with_it(refused):
     scheme = RewardScheme("coded", code={"wins": lambda events: events["win"]})
     run = rlgames.train("minesweeper", reward=scheme, **TINY["q-table"][1])
-    assert "resume it from Python" in refused("train minesweeper --steps 800 --resume", run.path)
+    for option, path in {"resume": run.path, "from": run.path, "config": run.folder.config}.items():
+        assert "computed by code" in refused(f"train minesweeper --steps 800 --{option}", path)
     assert (
         rlgames.train("minesweeper", resume=run, reward=scheme, steps=800).log["steps"].iloc[-1]
         == 800
@@ -99,3 +100,55 @@ def test_tensorboard_holds_the_log_once_after_a_resume():
     log = pd.read_csv("run/metrics.csv")
     assert [event.step for event in logged] == log["steps"].tolist()
     assert [event.value for event in logged] == pytest.approx(log["loss"], rel=1e-4)
+
+
+def test_a_loaded_policy_plays_as_itself_and_changes_no_other(trained):
+    settings = {"episodes": 3, "endless": True, "root_actions": 2, "simulations": 2}
+    alone = rlgames.evaluate("pvz", "pretrained", **settings)
+    both = rlgames.evaluate("pvz", "pretrained", rlgames.load_policy(trained("pvz")), **settings)
+    assert both.loc["pretrained"].equals(alone.loc["pretrained"])
+
+
+def test_two_policies_from_one_path_are_two_players():
+    small = {"agent": "q-table", "board": "4x4/2", "envs": 500, "validation_episodes": 100}
+    early = rlgames.load_policy(rlgames.train("minesweeper", out="run", steps=500, **small))
+    late = rlgames.load_policy(rlgames.train("minesweeper", resume="run", steps=300_000))
+    rates = rlgames.evaluate("minesweeper", early, late, episodes=300)["win_rate"]
+    assert rates.index.tolist() == ["random", "run", "run (2)"]
+    assert rates["run"] < 0.5 < 0.8 < rates["run (2)"]
+
+
+def test_a_function_that_makes_illegal_moves_shows_as_capped():
+    frame = rlgames.evaluate("minesweeper", lambda board: 0, episodes=20)
+    assert frame["capped"].tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: rlgames.train(5),
+        lambda: rlgames.train("banana", out=5),
+        lambda: rlgames.train("banana", reward=5),
+        lambda: rlgames.train("banana", agent=5),
+        lambda: rlgames.train("banana", network=5),
+        lambda: rlgames.train("banana", config=[1]),
+        lambda: rlgames.train("banana", steps="many"),
+        lambda: rlgames.train("banana", epsilon=[1]),
+        lambda: rlgames.train("minesweeper", agent="q-table", memory_limit=1e300),
+        lambda: rlgames.evaluate("banana", 5),
+        lambda: rlgames.evaluate("banana", ["scripted"]),
+        lambda: rlgames.evaluate("banana", episodes="9"),
+        lambda: rlgames.evaluate("banana", seed=None),
+        lambda: rlgames.load_policy(5),
+        lambda: rlgames.compare_rewards("banana", "plain"),
+        lambda: rlgames.compare_rewards("banana", [5]),
+        lambda: rlgames.compare_rewards("banana", seeds=1.5),
+        lambda: rlgames.sweep("banana", ["gamma"]),
+        lambda: rlgames.sweep("banana", {"gamma": 0.9}),
+        lambda: rlgames.audit_reward("banana", None),
+    ],
+)
+def test_an_object_of_the_wrong_type_gets_a_short_error(call):
+    with pytest.raises(rlgames.UserError):
+        call()
+    assert not list(Path().iterdir())

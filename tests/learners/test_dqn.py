@@ -1,4 +1,5 @@
 import copy
+from types import SimpleNamespace as Bag
 
 import numpy as np
 import pytest
@@ -7,25 +8,25 @@ import torch
 from rlgames.core.player import best_legal
 from rlgames.core.schedule import Clock
 from rlgames.games import find_game
-from rlgames.learners.compiled.update import CompiledUpdate
-from rlgames.learners.losses import td_loss, td_target
-from rlgames.learners.update import TorchUpdate
+from rlgames.learners.dqn import Dqn
+from rlgames.nn.greedy import tensors_for
 from rlgames.nn.optimizer import Optimizer, orthogonalize
 from rlgames.runs.layers import resolve
 from support import batch_of, tiny, trainer_of
+
+
+def td_loss(predicted, target, clip_error):
+    return Dqn.td_loss(Bag(settings=Bag(clip_error=clip_error)), predicted, target)
 
 
 @pytest.mark.parametrize(("double", "expected"), [(False, 1 + 0.5 * 7), (True, 1 + 0.5 * 3)])
 def test_the_target_ignores_illegal_actions_and_ended_games(double, expected):
     target, online = torch.tensor([[1e9, 3, 7]] * 2), torch.tensor([[1e9, 5, 2]] * 2)
     masks = torch.tensor([[False, True, True], [False] * 3])
-    found = td_target(
-        torch.ones(2),
-        torch.tensor([0.5, 0]),
-        target[..., None],
-        online if double else target,
-        masks,
-    )
+    networks = {"online": lambda *_: online, "target": Bag(quantiles=lambda *_: target[..., None])}
+    batch = Bag(next_frames=None, next_previous_actions=None, next_masks=masks)
+    batch.returns, batch.discounts = torch.ones(2), torch.tensor([0.5, 0])
+    found = Dqn.td_target(Bag(settings=Bag(double=double), **networks), batch)
     assert found[:, 0].tolist() == [expected, 1]
     assert best_legal(target.numpy(), masks.numpy())[0] == 2
 
@@ -44,10 +45,10 @@ def test_the_quantile_loss_is_least_at_the_quantiles():
 
 
 def test_dueling_is_value_plus_centred_advantage_and_survives_one_legal_action():
-    network = trainer_of(tiny("banana")).learner.update.online
+    network = trainer_of(tiny("banana")).learner.online
     frames, previous_actions = torch.rand(2, 4, 37), torch.zeros(2, 4, dtype=torch.long)
     masks = torch.tensor([[True] * 4, [False, True, False, False]])
-    q = network(frames, previous_actions, masks).preferences
+    q = network(frames, previous_actions, masks)
     advantage, value = (each.squeeze(-1) for each in network.body(frames, previous_actions))
     assert torch.allclose(q[0], value[0] + advantage[0] - advantage[0].mean(), atol=1e-6)
     assert torch.allclose(q[1, 1], value[1], atol=1e-6)
@@ -60,35 +61,30 @@ def test_the_compiled_update_equals_torchs(switch):
     off = {switch: False} if switch else {}
     config = tiny("banana", **{"clip_error": True, "batch_size": 32, "learning_rate": 1e-4, **off})
     trainer, random = trainer_of(config, 100), np.random.default_rng(0)
-    compiled = trainer.learner.update
-    assert isinstance(compiled, CompiledUpdate)
-    reference = TorchUpdate(copy.deepcopy(compiled.online), config.learner)
-    reference.optimizer.restore(compiled.optimizer.state())
-    reference.target_weights.copy_(compiled.target_weights)
+    compiled, reference = trainer.learner, trainer_of(config).learner
+    reference.restore(compiled.state())
     for draw in range(10):
         batch = batch_of(trainer, draw)
         batch.masks[:], batch.next_masks[:] = random.random((2, 32, 4)) < 0.6
         batch.masks[np.arange(32), batch.actions] = True
         batch.returns[:] = 2 * random.normal(size=32)
-        ours, theirs = (update.learn(batch, 1e-4, 0.1).fetch() for update in (compiled, reference))
-        assert ours[0] == pytest.approx(theirs[0], abs=1e-5)
-        assert ours[1] == pytest.approx(theirs[1], abs=1e-5)
+        ours, theirs = (update.learn(batch, 1e-4, 0.1) for update in (compiled.compiled, reference))
+        assert ours[0] == pytest.approx(float(theirs[0]), abs=1e-5)
+        assert ours[1] == pytest.approx(theirs[1].numpy(), abs=1e-5)
         for name in ("gradient", "weights"):
             pair = (getattr(update.optimizer, name) for update in (compiled, reference))
             assert torch.allclose(*pair, rtol=0, atol=1e-5)
         assert torch.allclose(compiled.target_weights, reference.target_weights, rtol=0, atol=1e-5)
     turn = trainer.rollout.turn()
-    assert np.array_equal(compiled.greedy_actions(turn), reference.greedy_actions(turn))
+    assert np.array_equal(compiled.compiled.act(turn), reference.online.player().act(turn))
 
 
 @pytest.mark.parametrize("clip", [{}, {"clip_gradient_norm": 0.1}, {"clip_gradient_value": 0.01}])
 def test_the_flat_optimizer_equals_torchs_adam_and_clipping(clip):
     ours = torch.nn.Conv2d(2, 3, 2).to(memory_format=torch.channels_last)
     theirs = copy.deepcopy(ours)
-    flat, adam = (
-        Optimizer(ours, tiny("banana", **clip).learner),
-        torch.optim.Adam(theirs.parameters(), 0.01),
-    )
+    flat = Optimizer(ours, 0, clip.get("clip_gradient_norm", 0), clip.get("clip_gradient_value", 0))
+    adam = torch.optim.Adam(theirs.parameters(), 0.01)
     for inputs in torch.randn(5, 4, 2, 3, 3):
         flat.descend(ours(inputs).square().sum(), 0.01)
         adam.zero_grad()
@@ -113,8 +109,10 @@ def test_orthogonalizing_keeps_directions_and_evens_their_sizes():
 def test_periods_do_not_drift_with_the_number_of_environments(envs, monkeypatch):
     config = tiny("banana", envs=envs, replay_size=2000, warmup=48, update_every=4, target_every=50)
     trainer, taus = trainer_of(config), []
-    learn = trainer.learner.update.learn
-    monkeypatch.setattr(trainer.learner.update, "learn", lambda *a: taus.append(a[2]) or learn(*a))
+    learn = trainer.learner.compiled.learn
+    monkeypatch.setattr(
+        trainer.learner.compiled, "learn", lambda *a: taus.append(a[2]) or learn(*a)
+    )
     while trainer.clock.steps < 448:
         trainer.step()
     assert (len(taus), sum(taus), set(taus)) == (100, 8, {0, 1})
@@ -122,11 +120,11 @@ def test_periods_do_not_drift_with_the_number_of_environments(envs, monkeypatch)
 
 def test_a_hard_copy_includes_batch_norm_statistics():
     trainer = trainer_of(tiny("banana", batch_norm=True), 60)
-    update, batch = trainer.learner.update, batch_of(trainer)
-    inputs = update.on_device(batch)[1:4]
-    assert not torch.allclose(update.online(*inputs).quantiles, update.target(*inputs).quantiles)
+    update, batch = trainer.learner, batch_of(trainer)
+    inputs = tensors_for(update.online, batch[1:4])
+    assert not torch.allclose(update.online(*inputs), update.target(*inputs))
     update.learn(batch, 0.01, tau=1.0)
-    assert torch.equal(update.online(*inputs).quantiles, update.target(*inputs).quantiles)
+    assert torch.equal(update.online(*inputs), update.target(*inputs))
 
 
 def test_a_time_limit_is_not_learned_as_death(toy):
@@ -144,12 +142,12 @@ def test_it_learns_the_toy(toy, extra):
 
 def test_noise_varies_training_and_never_play():
     trainer = trainer_of(tiny("rainbow"), 40)
-    turn, online = trainer.rollout.turn(), trainer.learner.update.online
+    turn, online = trainer.rollout.turn(), trainer.learner.online
     inputs = [torch.from_numpy(each) for each in turn[:3]]
     noisy, calm = [], []
     for steps in (100, 104):
         trainer.learner.act(turn, Clock(steps))
-        noisy.append(online(*inputs).quantiles)
+        noisy.append(online(*inputs))
         calm.append(trainer.learner.policy().values(turn))
     assert not torch.equal(*noisy)
     assert np.array_equal(*calm)
@@ -185,8 +183,51 @@ def test_the_banana_report_preset_is_the_reports_recipe():
         for _ in range(300):
             values[name] = final + (1 - rate) * (values[name] - final)
         assert getattr(settings, name).at(Clock(90_000, 300)) == pytest.approx(values[name])
-    shapes = [
-        tuple(p.shape) for p in trainer_of(config).learner.update.online.parameters() if p.ndim == 2
-    ]
+    shapes = [tuple(p.shape) for p in trainer_of(config).learner.online.parameters() if p.ndim == 2]
     assert shapes == [(64, 37), (64, 64), (4, 64), (64, 64), (1, 64)]
     assert (settings.batch_size, settings.update_every, config.run.episodes) == (64, 4, 5000)
+
+
+EDITS = {
+    "a larger loss": ("td_loss", lambda dqn, guess, goal: 1.01 * (guess - goal).square()[:, 0]),
+    "the absolute error": ("td_loss", lambda dqn, guess, goal: (guess - goal).abs()[:, 0]),
+    "large errors capped": ("td_loss", lambda dqn, a, b: (a - b).square().clamp(max=1e4)[:, 0]),
+    "no bootstrapping": ("td_target", lambda dqn, batch: batch.returns[:, None]),
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_an_edit_to_the_loss_changes_what_the_readmes_command_learns(edit, monkeypatch):
+    def weights():
+        settings = {"double": True, "dueling": True, "warmup": 256, "replay_size": 5000}
+        learner = trainer_of(resolve(find_game("banana"), settings), 1024).learner
+        return learner.describe()[-1], learner.optimizer.weights
+
+    said, before = weights()
+    assert "runs compiled" in said
+    monkeypatch.setattr(Dqn, *EDITS[edit])
+    said, after = weights()
+    assert "differs" in said
+    assert not torch.allclose(before, after, rtol=0, atol=1e-7)
+
+
+def test_the_check_leaves_no_trace():
+    checked, plain = (trainer_of(tiny("banana", compiled=on)).learner for on in (True, False))
+    assert checked.compiled
+    assert not plain.compiled
+    assert all(np.array_equal(plain.state()[k], v) for k, v in checked.state().items())
+
+
+@pytest.mark.parametrize("clip", [{}, {"clip": 0.2}])
+def test_stored_shaping_follows_the_gamma_of_the_update(clip):
+    reward = {"extends": "potential", **clip}
+    config = tiny("banana", reward=reward, gamma=0.3, n_step=1, envs=1, warmup=10**6)
+    trainer, events = trainer_of(config), []
+    observe = trainer.learner.observe
+    trainer.learner.observe = lambda step, *rest: (events.append(step.events), observe(step, *rest))
+    for _ in range(100):
+        trainer.step()
+    batch = trainer.learner.replay.sample(64, 0.9, 1.0, np.uint64(0), 0)
+    paid = [config.reward(np.concatenate(events)[batch.slots], gamma) for gamma in (0.9, 0.3)]
+    assert batch.returns == pytest.approx(paid[0], abs=1e-6)
+    assert batch.returns != pytest.approx(paid[1], abs=1e-2)

@@ -1,11 +1,12 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
 
 from rlgames.core.errors import UserError
 from rlgames.core.player import RandomPlayer
-from rlgames.learners.labelled import label, unpack
-from rlgames.learners.losses import label_loss
+from rlgames.learners.labelled import divergence, mean_over
 from support import rollout_of, simulator_of, tiny, trainer_of
 
 
@@ -15,7 +16,10 @@ def labels_after_one_click(games):
     rollout = rollout_of(simulator, games)
     rollout.step(np.zeros(games, np.int64))
     state = rollout.turn().state
-    return config, simulator, state, unpack(torch.from_numpy(label(config, simulator, state)))
+    safe, chances, rewards = (
+        torch.from_numpy(trainer_of(config).learner.label(state)).float().unbind(1)
+    )
+    return config, simulator, state, SimpleNamespace(safe=safe, chances=chances, rewards=rewards)
 
 
 def test_exact_odds_are_the_frequency_of_safety():
@@ -40,7 +44,9 @@ def test_the_label_loss_is_torchs_divergence():
     logits, chances = torch.tensor([[2.0, -1, 9]]), torch.tensor([[0.7, 0.1, 0.5]])
     coin = torch.distributions.Bernoulli
     expected = torch.distributions.kl_divergence(coin(chances), coin(logits=logits))[:, :2].mean()
-    assert torch.allclose(label_loss(logits, chances, torch.tensor([[1, 1, 0]])), expected)
+    assert torch.allclose(
+        mean_over(torch.tensor([[1, 1, 0]]), divergence(logits, chances)), expected
+    )
 
 
 def test_dense_rewards_teach_that_a_corner_opens_more_often_than_the_middle():
@@ -48,7 +54,7 @@ def test_dense_rewards_teach_that_a_corner_opens_more_often_than_the_middle():
     config = tiny("odds", reward=reward, channels=8, learning_rate=3e-3, replay_size=2000)
     trainer = trainer_of(config, 1200)
     blank = [torch.from_numpy(each) for each in rollout_of(trainer.simulator, 1).turn()[:3]]
-    values = trainer.learner.update.online(*blank).if_safe.reshape(4, 5)
+    values = trainer.learner.online.predict(*blank)[0].reshape(4, 5)
     assert values[0, 0] > values[1, 2] + 0.05
 
 

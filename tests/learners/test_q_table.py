@@ -14,12 +14,12 @@ def test_it_equals_q_learning_in_a_dictionary(masking, monkeypatch):
     trainer = Trainer(config, simulator_of("minesweeper", masking=masking))
     naive, observe = defaultdict(lambda: np.zeros(16)), trainer.learner.observe
 
-    def observe_too(step, clock):
+    def observe_too(step, *rest):
         following = naive[step.next_observations.tobytes()][step.next_masks[0]]
         target = step.rewards[0] + (0 if step.events["terminated"][0] else 0.9 * following.max())
         row = naive[step.observations.tobytes()]
         row[step.actions[0]] += 0.5 * (target - row[step.actions[0]])
-        observe(step, clock)
+        observe(step, *rest)
 
     monkeypatch.setattr(trainer.learner, "observe", observe_too)
     for _ in range(1500):

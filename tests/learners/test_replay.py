@@ -6,14 +6,19 @@ from gymnasium.spaces import Box
 from hypothesis import given
 from hypothesis import strategies as st
 
+from reward_schemes import RewardScheme
 from rlgames.core.errors import UserError
-from rlgames.core.player import Transition
+from rlgames.core.learner import Transition
 from rlgames.nn.replay import Replay
 from rlgames.nn.sum_tree import empty_tree, find_leaves, set_leaf
 
 GAME = SimpleNamespace(observation_space=Box(0, np.inf, (1,)), action_count=3)
 EVENTS = [("elapsed", "f8"), ("terminated", "f8")]
 KEY = np.uint64(7)
+
+
+def task(envs):
+    return SimpleNamespace(**vars(GAME), envs=envs, reward=RewardScheme("none"))
 
 
 def fill(replay, steps, ending_chance, seed=0):
@@ -56,7 +61,7 @@ def stack(episode, time, history):
     st.integers(1, 3), st.integers(1, 4), st.integers(1, 5), st.integers(1, 70), st.floats(0, 0.6)
 )
 def test_samples_equal_a_naive_replay(envs, history, n_step, steps, ending_chance):
-    replay = Replay(GAME, 20 * envs, envs, history, n_step)
+    replay = Replay(task(envs), 20 * envs, history, n_step)
     episodes = fill(replay, steps, ending_chance)
     places = {
         frame: (each, time) for each in episodes for time, frame in enumerate(each.frames[:-1])
@@ -88,7 +93,7 @@ def test_samples_equal_a_naive_replay(envs, history, n_step, steps, ending_chanc
 
 @pytest.mark.parametrize("alpha", [0, 0.6, 1])
 def test_frequencies_and_weights_follow_the_formula(alpha):
-    replay = Replay(GAME, 16, 1, alpha=alpha)
+    replay = Replay(task(1), 16, alpha=alpha)
     fill(replay, 5, 0)
     errors = np.array([0.1, -0.5, 1, 2, 4], np.float32)
     replay.reprioritize(np.arange(5), errors)
@@ -100,7 +105,7 @@ def test_frequencies_and_weights_follow_the_formula(alpha):
 
 
 def test_a_new_step_gets_the_highest_priority_so_far():
-    replay = Replay(GAME, 16, 1, alpha=1)
+    replay = Replay(task(1), 16, alpha=1)
     fill(replay, 2, 0)
     replay.reprioritize(np.arange(2), np.array([9, 2], np.float32))
     fill(replay, 1, 0)
@@ -123,4 +128,4 @@ def test_the_sum_tree_equals_a_cumulative_sum_and_finds_no_empty_leaf(values):
 
 def test_a_replay_that_cannot_fit_is_refused():
     with pytest.raises(UserError, match="lower replay_size"):
-        Replay(GAME, 10**13, 1)
+        Replay(task(1), 10**13)

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,7 +9,9 @@ from rlgames.core.player import RandomPlayer
 from rlgames.games.pvz import pieces as p
 from rlgames.games.pvz.waves import place_zombie
 from rlgames.learners.search import player as searching
-from rlgames.learners.search.selection import visits_due
+from rlgames.learners.search.selection import improved_policy, visits_due
+from rlgames.learners.search.tree import add_nodes, attach_nodes, plant_forest
+from rlgames.nn.networks import ActorCritic
 from rlgames.runs.trainer import Trainer
 from support import rollout_of, simulator_of, tiny
 
@@ -26,7 +29,7 @@ class Clueless(torch.nn.Linear):
 def clueless(search, **settings):
     config = tiny("pvz", search=search, root_actions=64, **settings)
     return searching.SearchPlayer(
-        Clueless(1, 1), SIMULATOR, config.learner, config.reward, 100.0, 0.999
+        ActorCritic(Clueless(1, 1)), SIMULATOR, config.learner, config.reward, 100.0, 0.999
     )
 
 
@@ -125,8 +128,32 @@ def test_searched_moves_feed_both_buffers_and_the_ddqn_anchors_the_value():
         trainer.step()
     learner = trainer.learner
     assert learner.buffer.slots["stepped"].sum() == learner.ddqn.replay.slots["stepped"].sum() == 40
-    learner.ddqn.update.targets = lambda batch: torch.full((len(batch.actions), 1), 3.0)
+    learner.ddqn.td_target = lambda batch: torch.full((len(batch.actions), 1), 3.0)
     for learner.updates in range(150):
-        learner._update(0.01)
+        learner.learn(0.01)
     turn = trainer.rollout.turn()
     assert learner.policy()._evaluate(turn.observations, turn.masks)[1] == pytest.approx(3, abs=0.5)
+
+
+def test_the_default_targets_by_hand():
+    """Half of the policy target is the DDQN's best legal move; the value is its mean Q."""
+    learner = Trainer(tiny("pvz"), SIMULATOR).learner
+    learner.ddqn.target = lambda *_: torch.tensor([[1.0, 9, 4]])
+    batch = SimpleNamespace(frames=None, previous_actions=None, masks=torch.tensor([[1, 0, 1]]) > 0)
+    batch.labels = torch.tensor([[0.75, 0, 0.25]])
+    policies, values = learner.targets(batch, torch.tensor([[0.2, 0, 0.8]]).log())
+    assert policies.tolist() == [[0.375, 0, 0.625]]
+    assert values.item() == pytest.approx(0.2 * 1 + 0.8 * 4)
+
+
+def test_gumbels_improved_policy_by_hand():
+    """softmax(log prior + (50 + most visits) x 0.1 x Q scaled to [0, 1]), as in the paper."""
+    forest, game, priors = plant_forest(1, 2, 3), np.zeros(1, np.int64), np.array([0.5, 0.3, 0.2])
+    add_nodes(forest, game, 0, priors[None], np.array([1.0]), np.ones((1, 3), bool))
+    for node, (edge, reward, value) in enumerate([(0, 1.0, 2.0), (1, 0.0, 1.0)], 1):
+        attach_nodes(forest, game, node, game, game + edge, np.array([reward]), np.array([0.5]))
+        add_nodes(forest, game, node, priors[None], np.array([value]), np.zeros((1, 3), bool))
+    untried = (1 + 2 * (0.5 * 2 + 0.3 * 0.5) / 0.8) / 3
+    weights = priors * np.exp(51 * 0.1 * (np.array([2, 0.5, untried]) - 0.5) / 1.5)
+    found = improved_policy(forest, forest.nodes[0], forest.nodes[0, 0])
+    assert found == pytest.approx(weights / weights.sum(), rel=1e-5)

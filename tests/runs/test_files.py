@@ -9,13 +9,13 @@ from safetensors.numpy import save_file
 from reward_schemes import RewardScheme
 from rlgames.core import storage
 from rlgames.core.errors import UserError
-from rlgames.core.game import Goal
 from rlgames.core.randomness import Stream, episode_seeds
 from rlgames.experiments.evaluate import evaluate
 from rlgames.runs import loop
 from rlgames.runs.layers import resolve
 from rlgames.runs.policy_file import SavedPolicy, save_policy
 from rlgames.runs.run_folder import RunFolder
+from rlgames_cli.output import program, shell_word
 from support import RLGAMES, snapshot, tiny, tiny_options
 
 
@@ -39,9 +39,10 @@ def test_the_policy_is_the_best_by_validation():
     assert run.folder.policy.read_bytes() == run.folder.snapshot(best).read_bytes()
 
 
-def test_solved_at_is_the_first_full_window_that_reaches_the_goal(toy, monkeypatch):
-    monkeypatch.setattr(type(toy), "goal", Goal(3.6, 20))
-    run = loop.train(resolve(toy, {"steps": 2000, "reward": "merit"}))
+def test_solved_at_is_the_first_full_window_that_reaches_the_goal(toy):
+    run = loop.train(
+        resolve(toy, {"steps": 2000, "reward": "merit", "log_every": 2000, "validate_every": 2000})
+    )
     means = run.recent_episodes["right"].rolling(20).mean()
     assert run.solved_at == (means >= 3.6).idxmax() + 1 > 20
     assert run.log["right"].iloc[-1] == pytest.approx(run.recent_episodes["right"].mean())
@@ -137,3 +138,68 @@ def test_two_identical_commands_at_once_get_a_folder_each(trained):
     assert [process.wait() for process in processes] == [0, 0]
     assert len(list(Path("runs").glob("*/curves.png"))) == 2
     assert len({RunFolder.fresh(tiny("banana").game).path for _ in range(3)}) == 3
+
+
+def test_a_checkpoint_of_other_rules_is_refused(run, refused, monkeypatch):
+    monkeypatch.setattr("rlgames.games.banana.Banana.rules_version", 2)
+    assert "other rules" in refused("train banana --resume run --steps 800")
+
+
+def test_a_spent_budget_is_not_called_training(run, cli):
+    said = cli("train banana --resume run").out
+    assert "Nothing more to do" in said
+    assert "Trained" not in said
+
+
+def test_a_preset_that_a_config_file_overrides_whole_is_refused(run, refused):
+    assert "would change nothing" in refused(
+        "train banana --config run/config.toml --preset report"
+    )
+
+
+def test_a_tilde_is_the_home_folder(cli, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    assert cli("train minesweeper --out=~/x", tiny_options("q-table")).status == 0
+    assert cli("train minesweeper --from=~/x --out=~/y", tiny_options("q-table")).status == 0
+    assert cli("evaluate minesweeper ~/y --episodes 2 --csv=~/t.csv").status == 0
+    assert sorted(path.name for path in Path().glob("*/*")) == ["t.csv", "x", "y"]
+    assert not Path("~").exists()
+
+
+def test_training_goes_on_while_its_log_is_open_elsewhere(monkeypatch, caplog, trained):
+    whole, replace = trained("q-table"), Path.replace
+
+    def as_on_windows(draft, target):
+        if target.name == "metrics.csv":
+            raise PermissionError(13, "Access is denied", str(draft), None, str(target))
+        return replace(draft, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", as_on_windows)
+        run = loop.train(tiny("q-table"), Path("run"))
+    assert run.folder.policy.read_bytes() == (whole / "policy.safetensors").read_bytes()
+    assert "metrics.csv was not updated" in caplog.text
+    loop.train(run.config, run.path, resume=True)
+    assert len(run.folder.metrics.read_text().splitlines()) == 11
+
+
+def test_a_closed_pipe_saves_the_run(monkeypatch):
+    def report(progress):
+        if progress.clock.steps == 60:
+            raise BrokenPipeError
+
+    monkeypatch.setattr(loop, "REPORT_SECONDS", 0)
+    with pytest.raises(BrokenPipeError):
+        loop.train(tiny("q-table"), Path("run"), report=report)
+    assert loop.train(tiny("q-table"), Path("run"), resume=True).steps_now == 340
+
+
+def test_printed_commands_suit_the_shell(monkeypatch):
+    assert shell_word("my run") == "'my run'"
+    with monkeypatch.context() as patch:
+        patch.setattr("os.name", "nt")
+        words = shell_word("my run"), shell_word(r"runs\banana-1")
+    assert words == ('"my run"', r"runs\banana-1")
+    monkeypatch.setattr("sys.argv", [str(Path(".venv/bin/rlgames").absolute())])
+    monkeypatch.setenv("PATH", "")
+    assert program() == ".venv/bin/rlgames"

@@ -26,26 +26,28 @@ class Lease:
 
 
 class Pool:
-    def __init__(self, path: Path, timeout: float, real_time: bool) -> None:
-        self.program, self.timeout, self.real_time = find_executable(path), timeout, real_time
+    def __init__(self, path: Path, timeout: float) -> None:
+        self.program, self.timeout = find_executable(path), timeout
         self.links: list[Link] = []
         self.idle: list[UnityPlayer] = []
 
-    def lease(self, seed: int) -> Lease:
+    def lease(self, seed: int, real_time: bool) -> Lease:
         """A player takes its seed once, at its start."""
-        return Lease(self.idle.pop() if self.idle else self._start(seed % 2**31), self.idle)
+        return Lease(
+            self.idle.pop() if self.idle else self._start(seed % 2**31, real_time), self.idle
+        )
 
-    def _start(self, seed: int) -> UnityPlayer:
+    def _start(self, seed: int, real_time: bool) -> UnityPlayer:
         import_extra("google.protobuf", "unity")
-        link = Link(self.program, self.timeout, graphics=self.real_time)
+        link = Link(self.program, self.timeout, graphics=real_time)
         self.links.append(link)
         greeting = link.receive()
         if link.service == API_4:
             from rlgames.foreign.unity.api4 import Api4Player
 
-            return Api4Player(link, greeting, seed, self.real_time)
+            return Api4Player(link, greeting, seed, real_time)
         modern = import_extra("rlgames.foreign.unity.modern", "unity")
-        return modern.ModernPlayer(link, greeting, seed, self.real_time)
+        return modern.ModernPlayer(link, greeting, seed, real_time)
 
     def close(self) -> None:
         for link in self.links:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from reward_schemes.banana import CATALOG
-from rlgames.core.game import Game, Goal
-from rlgames.core.metrics import Metric
+from rlgames.core.game import Game
+from rlgames.core.metrics import Goal, Metric
 from rlgames.core.settings import Settings, Widths, setting
 
 if TYPE_CHECKING:
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
     from rlgames.core.simulator import Simulator
     from rlgames.drawing.view import Controls, View
     from rlgames.nn.networks import Network, NetworkSpec
+
+FOLDER = Path(__file__).parent
+GOAL = Goal(score=13, window=100)
 
 
 class Options(Settings):
@@ -39,34 +43,29 @@ class Architecture(Settings):
     velocity_scale: float = setting(1, "Factor on the two velocities.", gt=0, le=10)
 
 
-class Banana(Game[Options]):
+class Banana(Game):
     name = "banana"
     title = "Banana"
     summary = "Collect yellow bananas and avoid blue ones, seeing along seven rays."
     gymnasium_id = "rlgames/Banana-v0"
-    rules_version = 1
     steps_per_second = 10
-    study_seeds = 5
     rewards = CATALOG
     options = Options
-    architecture = Architecture
-    players = {"scripted": "Heads for the nearest yellow banana that it sees."}  # noqa: RUF012
-    reads_state_dicts = True
-    goal = Goal(score=13, window=100)
+    architecture: type[Settings] = Architecture
+    presets = FOLDER / "presets.toml"
+    players: Mapping[str, str] = {"scripted": "Heads for the nearest yellow banana that it sees."}
+    probes: Mapping[str, str] = {"spinner": "Turns on the spot.", "blue-eater": "Heads for blue."}
 
     def metrics(self, options: Options) -> tuple[Metric, ...]:
-        return (Metric("score", lambda totals: totals["yellow"] - totals["blue"], lowest=-np.inf),)
+        return (Metric("score", lambda totals: totals["yellow"] - totals["blue"], goal=GOAL),)
 
     def simulator(self, options: Options) -> Simulator:
-        return self.watched_simulator(options, live=False)
-
-    def watched_simulator(self, options: Options, live: bool) -> Simulator:
         from rlgames.games.banana.simulator import BananaSimulator
         from rlgames.games.banana.unity import UnitySimulator
 
         if options.unity is None:
             return BananaSimulator()
-        return UnitySimulator(Path(options.unity), options.unity_timeout, live)
+        return UnitySimulator(Path(options.unity), options.unity_timeout)
 
     def variant(self, options: Options) -> str | None:
         return "unity" if options.unity else None
@@ -83,18 +82,17 @@ class Banana(Game[Options]):
         )
 
     def player(self, name: str, options: Options) -> Player:
-        from rlgames.games.banana.scripted import ScriptedPlayer
-
-        return ScriptedPlayer()
-
-    def panel(self, options: Options) -> dict[str, Player]:
         from rlgames.core.player import ConstantPlayer
         from rlgames.games.banana.observation import BLUE, YELLOW
         from rlgames.games.banana.rules import LEFT
         from rlgames.games.banana.scripted import ScriptedPlayer
 
-        bad = {"spinner": ConstantPlayer(LEFT), "blue-eater": ScriptedPlayer(BLUE, YELLOW)}
-        return {**bad, **super().panel(options)}
+        if name == "spinner":
+            return ConstantPlayer(LEFT)
+        return ScriptedPlayer(BLUE, YELLOW) if name == "blue-eater" else ScriptedPlayer()
+
+    def pretrained(self, options: Options) -> Path:
+        return FOLDER / "pretrained" / "policy.safetensors"
 
     def view(self, options: Options) -> View:
         from rlgames.games.banana.view import BananaView

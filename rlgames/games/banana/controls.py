@@ -3,7 +3,8 @@
 import numpy as np
 import pygame
 
-from rlgames.core.player import NO_ACTION, Turn
+from rlgames.core.frames import NO_ACTION
+from rlgames.core.player import Turn
 from rlgames.drawing.view import Controls, Scene
 from rlgames.games.banana.rules import BACK, FORWARD, LEFT, RIGHT
 

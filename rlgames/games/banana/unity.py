@@ -26,13 +26,15 @@ class UnitySimulator(BananaSimulator):
     external = True
     largest_batch = 1
 
-    def __init__(self, path: Path, timeout: float, real_time: bool) -> None:
+    def __init__(self, path: Path, timeout: float) -> None:
         super().__init__()
-        self.pool = Pool(path, timeout, real_time)
+        self.pool = Pool(path, timeout)
 
     def start(self, seeds: np.ndarray) -> np.ndarray:
         state = np.zeros(len(seeds), MIRROR)
-        state["lease"] = np.array([self.pool.lease(seed) for seed in seeds.tolist()])
+        state["lease"] = np.array(
+            [self.pool.lease(seed, self.watched == "live") for seed in seeds.tolist()]
+        )
         for game in state:
             self._mirror(game, game["lease"].player.reset())
         return state

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,6 +11,7 @@ import numpy as np
 from reward_schemes.flappy import CATALOG
 from rlgames.core.game import Game
 from rlgames.core.metrics import CAPPED, Metric, Totals
+from rlgames.core.settings import Settings
 from rlgames.games.flappy.options import Architecture, Options
 
 if TYPE_CHECKING:
@@ -17,32 +20,34 @@ if TYPE_CHECKING:
     from rlgames.drawing.view import Controls, View
     from rlgames.nn.networks import Network, NetworkSpec
 
+FOLDER = Path(__file__).parent
+
 
 def _pipes(totals: Totals) -> np.ndarray:
     return totals["pipe"] + totals["crash_pipe"]
 
 
-class Flappy(Game[Options]):
+class Flappy(Game):
     name = "flappy"
     title = "Flappy Bird"
     summary = "Flap through the gaps between pipes, seeing only pixels."
     gymnasium_id = "rlgames/FlappyBird-v0"
-    rules_version = 1
     steps_per_second = 15
     rewards = CATALOG
     options = Options
-    architecture = Architecture
-    players = {"scripted": "A planner that never crashes. It reads positions, not pixels."}  # noqa: RUF012
+    architecture: type[Settings] = Architecture
+    presets = FOLDER / "presets.toml"
+    players: Mapping[str, str] = {
+        "scripted": "A planner that never crashes. It reads positions, not pixels."
+    }
+    probes: Mapping[str, str] = {"idle": "Never flaps.", "flapper": "Always flaps."}
 
     def metrics(self, options: Options) -> tuple[Metric, ...]:
-        pipes = Metric("pipes", _pipes, highest=options.max_pipes)
-        return pipes, Metric("pipes_per_crash", _pipes, "per-failure"), CAPPED
+        pipes = Metric("pipes", _pipes, lowest=0, highest=options.max_pipes)
+        return pipes, Metric("pipes_per_crash", _pipes, lowest=0, per="crash"), CAPPED
 
     def evaluation_episodes(self, options: Options) -> int:
         return 40 if options.backend == "builtin" else 5
-
-    def human_options(self, options: Options) -> Options:
-        return options.model_copy(update={"frames_per_decision": 1})
 
     def simulator(self, options: Options) -> Simulator:
         from rlgames.games.flappy.simulator import FlappySimulator
@@ -50,30 +55,22 @@ class Flappy(Game[Options]):
 
         return (FlappySimulator if options.backend == "builtin" else ThirdPartySimulator)(options)
 
-    def watched_simulator(self, options: Options, live: bool) -> Simulator:
-        from rlgames.games.flappy.third_party import ThirdPartySimulator
-        from rlgames.games.flappy.view import PaintedSimulator
-
-        if options.backend == "builtin":
-            return PaintedSimulator(options)
-        return ThirdPartySimulator(options, every_frame=True)
-
     def network(self, options: Options, architecture: Architecture, spec: NetworkSpec) -> Network:
         from rlgames.games.flappy.network import PixelNetwork
 
         return PixelNetwork(architecture, spec)
 
     def player(self, name: str, options: Options) -> Player:
-        from rlgames.games.flappy.scripted import Planner
-
-        return Planner(options.frames_per_decision)
-
-    def panel(self, options: Options) -> dict[str, Player]:
         from rlgames.core.player import ConstantPlayer
         from rlgames.games.flappy.rules import FLAP, IDLE
+        from rlgames.games.flappy.scripted import Planner
 
-        constant = {"idle": ConstantPlayer(IDLE), "flapper": ConstantPlayer(FLAP)}
-        return {**constant, **super().panel(options)}
+        if name in self.probes:
+            return ConstantPlayer(IDLE if name == "idle" else FLAP)
+        return Planner(options.frames_per_decision)
+
+    def pretrained(self, options: Options) -> Path:
+        return FOLDER / "pretrained" / "policy.safetensors"
 
     def view(self, options: Options) -> View:
         from rlgames.games.flappy.view import FlappyView

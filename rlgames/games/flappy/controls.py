@@ -1,9 +1,11 @@
 """Flapping with the space bar. A game waits for the first flap."""
 
+from types import MappingProxyType
+
 import pygame
 from pygame import Surface
 
-from rlgames.core.player import NO_ACTION
+from rlgames.core.frames import NO_ACTION
 from rlgames.drawing.canvas import banner
 from rlgames.drawing.view import Controls, Scene
 from rlgames.games.flappy.rules import FLAP, IDLE
@@ -12,6 +14,7 @@ from rlgames.games.flappy.view import SCREEN
 
 class FlappyControls(Controls):
     instructions = "Space or a click flaps"
+    settings = MappingProxyType({"frames_per_decision": 1})
 
     def handle(self, event: pygame.event.Event, scene: Scene) -> None:
         pressed = event.type == pygame.KEYDOWN and event.key in (pygame.K_SPACE, pygame.K_UP)

@@ -22,11 +22,10 @@ class ThirdPartySimulator(FlappySimulator):
     external = True
     largest_batch = 64
 
-    def __init__(self, options: Options, every_frame: bool = False) -> None:
+    def __init__(self, options: Options) -> None:
         super().__init__(options)
         importlib.import_module("rlgames.drawing")  # silences pygame's greeting
         self.make = import_extra("flappy_bird_gymnasium", "flappy").FlappyBirdEnv
-        self.every_frame = every_frame  # rendering is slow, and a policy needs a step's last only
 
     def start(self, seeds: np.ndarray) -> np.ndarray:
         state = np.zeros(len(seeds), MIRROR)
@@ -57,7 +56,8 @@ class ThirdPartySimulator(FlappySimulator):
                 happened["terminated"], happened["truncated"] = crashed, capped and not crashed
                 game["frame"] += 1
                 _mirror(game, features, info)
-                if self.every_frame or crashed or capped or frame == frames - 1:
+                # Rendering is slow, and a policy needs only the last frame of a step.
+                if self.watched or crashed or capped or frame == frames - 1:
                     pictures.append(env.render())
                 if crashed or capped:
                     break

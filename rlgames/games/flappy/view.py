@@ -14,22 +14,10 @@ from rlgames.games.flappy.art import INK, paint
 from rlgames.games.flappy.options import Options
 from rlgames.games.flappy.rules import HEIGHT, IDLE, WIDTH
 from rlgames.games.flappy.simulator import FlappySimulator
-from rlgames.games.flappy.vision import mask_of
 
 ZOOM = 1.25
 SCREEN = Rect(0, 0, round(WIDTH * ZOOM), round(HEIGHT * ZOOM))
 SIDE_PANEL = Rect(SCREEN.right + 16, 0, 252, SCREEN.height)
-
-
-class PaintedSimulator(FlappySimulator):
-    """Our game, seen through painted frames and the full vision pipeline."""
-
-    def see(self, state: np.ndarray) -> np.ndarray:
-        frame, masks = canvas.new_frame((WIDTH, HEIGHT)), []
-        for game in state:
-            paint(frame, game, self.options.background)
-            masks.append(mask_of(canvas.pixels(frame)))
-        return np.array(masks)
 
 
 class FlappyView(View):

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from reward_schemes import Catalog
 from reward_schemes.minesweeper import CATALOG
 from rlgames.core.game import Game
 from rlgames.core.metrics import CAPPED, RETURN, Metric, total
+from rlgames.core.settings import Settings
 from rlgames.games.minesweeper.options import (
     NAMED_BOARDS,
     Architecture,
@@ -23,26 +27,32 @@ if TYPE_CHECKING:
     from rlgames.drawing.view import Controls, View
     from rlgames.nn.networks import Network, NetworkSpec
 
+FOLDER = Path(__file__).parent
 TINY_BOARD, SMALL_BOARD, MEDIUM_BOARD, EXPERT_BOARD = 16, 30, 128, 480  # the most cells of each
 TABLES_BOARD = Board(4, 4, 4)
 
 
-class Minesweeper(Game[Options]):
+class Minesweeper(Game):
     name = "minesweeper"
     title = "Minesweeper"
     summary = "Open every safe cell, reading the counts of adjacent mines."
     gymnasium_id = "rlgames/Minesweeper-v0"
-    rules_version = 1
     steps_per_second = 4
-    study_seeds = 5
     rewards = CATALOG
     options = Options
-    architecture = Architecture
-    agents = ("dqn", "q-table")
-    players = {"solver": "Opens the cell with the lowest exact chance of a mine."}  # noqa: RUF012
+    architecture: type[Settings] = Architecture
+    presets = FOLDER / "presets.toml"
+    players: Mapping[str, str] = {
+        "solver": "Opens the cell with the lowest exact chance of a mine."
+    }
+    probes: Mapping[str, str] = {
+        "guesser": "Clicks any hidden cell, even where open ones are legal.",
+        "quitter": "Clicks the likeliest mine.",
+        "repeater": "Clicks the first legal cell: without masking, the same one for ever.",
+    }
 
     def metrics(self, options: Options) -> tuple[Metric, ...]:
-        completion = Metric("completion", total("completion"), "share")
+        completion = Metric("completion", total("completion"), "share", breaks_ties=True)
         capped = () if options.masking else (CAPPED,)
         return Metric("win_rate", total("win"), "rate"), completion, RETURN, *capped
 
@@ -62,17 +72,18 @@ class Minesweeper(Game[Options]):
         """The table knows one game only. A network plays any board, and best a similar one."""
         board = options.size
         if (board, options.first_click, options.flood_fill) == (TABLES_BOARD, "safe", True):
-            return self.pretrained_folder / "4x4.safetensors"
+            return FOLDER / "pretrained" / "4x4.safetensors"
 
         def unlikeness(name: str) -> float:
             other = parse_board(name)
             size, mines = board.cells / other.cells, board.mines / other.mines
             return abs(math.log(size)) + abs(math.log(mines))
 
-        return self.pretrained_folder / f"{min(NAMED_BOARDS, key=unlikeness)}.safetensors"
+        return FOLDER / "pretrained" / f"{min(NAMED_BOARDS, key=unlikeness)}.safetensors"
 
-    def impossible_events(self, options: Options) -> set[str]:
-        return {"reopen"} if options.masking else set()
+    def catalog(self, options: Options) -> Catalog:
+        ruled_out = {"reopen": {"masking": False}} if options.masking else {}
+        return replace(CATALOG, ruled_out=ruled_out)
 
     def simulator(self, options: Options) -> Simulator:
         from rlgames.games.minesweeper.simulator import MinesweeperSimulator
@@ -85,18 +96,12 @@ class Minesweeper(Game[Options]):
         return build(options.size, architecture, spec)
 
     def player(self, name: str, options: Options) -> Player:
+        from rlgames.games.minesweeper.bad_players import Guesser, Quitter, Repeater
         from rlgames.games.minesweeper.solver import Solver
 
-        return Solver(options)
-
-    def panel(self, options: Options) -> dict[str, Player]:
-        from rlgames.games.minesweeper.bad_players import Guesser, Quitter, Repeater
-
-        bad = {"random": Guesser(), "quitter": Quitter(options), "repeater": Repeater()}
-        return {**bad, **super().panel(options)}
-
-    def skills(self, options: Options) -> tuple[Metric, ...]:
-        return self.metrics(options)[:2]
+        if name in ("solver", "quitter"):
+            return (Solver if name == "solver" else Quitter)(options)
+        return Guesser() if name == "guesser" else Repeater()
 
     def view(self, options: Options) -> View:
         from rlgames.games.minesweeper.view import MinesweeperView

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from reward_schemes import Catalog
 from reward_schemes.pvz import CATALOG
 from rlgames.core.game import Game
 from rlgames.core.metrics import Metric, total
+from rlgames.core.settings import Settings
 from rlgames.games.pvz.options import Architecture, Options
 
 if TYPE_CHECKING:
@@ -15,37 +20,42 @@ if TYPE_CHECKING:
     from rlgames.drawing.view import Controls, View
     from rlgames.nn.networks import Network, NetworkSpec
 
+FOLDER = Path(__file__).parent
 
-class Pvz(Game[Options]):
+
+class Pvz(Game):
     name = "pvz"
     title = "Plants vs. Zombies"
     summary = "Spend sun on plants to hold five lanes against waves of zombies."
     gymnasium_id = "rlgames/PvZ-v0"
-    rules_version = 1
     steps_per_second = 4
     rewards = CATALOG
     options = Options
-    architecture = Architecture
-    agents = ("mcts-ddqn", "dqn")
-    players = {  # noqa: RUF012
+    architecture: type[Settings] = Architecture
+    presets = FOLDER / "presets.toml"
+    players: Mapping[str, str] = {
         "idle": "Never plants.",
         "scripted": "Five rules of thumb: bomb, mine, block, Sunflowers, Peashooters.",
     }
-    plotted_pair = ("kills", "ticks")
+    probes: Mapping[str, str] = {
+        "beginner": "Plants only Sunflowers and Peashooters.",
+        "staller": "Keeps the last zombies alive behind Wall-nuts.",
+    }
 
     def metrics(self, options: Options) -> tuple[Metric, ...]:
-        wins, waves = Metric("win_rate", total("win"), "rate"), Metric("waves", total("wave"))
-        kills, ticks = Metric("kills", total("kill")), Metric("ticks", total("tick"))
+        wins, waves = (
+            Metric("win_rate", total("win"), "rate"),
+            Metric("waves", total("wave"), lowest=0),
+        )
+        kills = Metric("kills", total("kill"), lowest=0, breaks_ties=True)
+        ticks = Metric("ticks", total("tick"), lowest=0)
         return (waves, kills, ticks, wins) if options.endless else (wins, kills, ticks, waves)
 
     def evaluation_episodes(self, options: Options) -> int:
         return 500
 
-    def human_options(self, options: Options) -> Options:
-        return options.model_copy(update={"decision_ticks": 1, "skip_waits": False})
-
-    def impossible_events(self, options: Options) -> set[str]:
-        return {"win"} if options.endless else set()
+    def catalog(self, options: Options) -> Catalog:
+        return replace(CATALOG, ruled_out={"win": {}} if options.endless else {})
 
     def simulator(self, options: Options) -> Simulator:
         from rlgames.games.pvz.simulator import PvzSimulator
@@ -58,15 +68,12 @@ class Pvz(Game[Options]):
         return build(architecture, spec)
 
     def player(self, name: str, options: Options) -> Player:
-        return self.panel(options)[name]
-
-    def panel(self, options: Options) -> dict[str, Player]:
         from rlgames.games.pvz.scripted import PLAYERS
 
-        return PLAYERS
+        return PLAYERS[name]
 
-    def skills(self, options: Options) -> tuple[Metric, ...]:
-        return self.metrics(options)[:2]
+    def pretrained(self, options: Options) -> Path:
+        return FOLDER / "pretrained" / "policy.safetensors"
 
     def view(self, options: Options) -> View:
         from rlgames.games.pvz.view import PvzView

@@ -1,5 +1,7 @@
 """Choosing a card and clicking a cell."""
 
+from types import MappingProxyType
+
 import pygame
 from pygame import Surface
 
@@ -36,6 +38,7 @@ def obstacle(game: Record, kind: int, cell: int) -> str | None:
 
 class PvzControls(Controls):
     instructions = "Click a card or press 1 to 7, then click a cell"
+    settings = MappingProxyType({"decision_ticks": 1, "skip_waits": False})
     default = WAIT
 
     def __init__(self) -> None:

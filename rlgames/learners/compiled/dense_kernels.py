@@ -83,7 +83,7 @@ def backward(
     deltas: list[np.ndarray],
     gradient: np.ndarray,
 ) -> None:
-    """Fill `gradient`, given the loss's gradient at each activation: empty where not yet known."""
+    """Fill `gradient`, from `deltas`: the loss's gradient at each activation, or empty."""
     for index in range(len(layers) - 1, -1, -1):
         layer, delta = layers[index], deltas[index + 1]
         matrix, vectors = unpack(weights, layer)

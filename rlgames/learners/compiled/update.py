@@ -3,6 +3,8 @@
 It works on the memory of the torch networks, so policies and checkpoints are the same for both.
 """
 
+from typing import Any
+
 import numpy as np
 from torch import nn
 
@@ -15,47 +17,31 @@ from rlgames.learners.compiled.dense_kernels import (
     backward,
     forward,
 )
-from rlgames.learners.q_network import QNetwork
-from rlgames.learners.settings import DqnSettings
-from rlgames.learners.update import Outcome, TorchUpdate
-from rlgames.nn.networks import DenseNetwork, Stream
+from rlgames.nn.networks import DenseNetwork
 from rlgames.nn.optimizer import ADAM_BETAS, ADAM_EPSILON
 from rlgames.nn.replay import Batch
 
 # The layers, the scale of a frame, and which activation holds the per-action outputs.
 Layout = tuple[np.ndarray, np.ndarray, int]
-# Frames, previous_actions and masks.
+# Frames, previous actions and masks.
 Inputs = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
-def covers(online: QNetwork, settings: DqnSettings) -> bool:
-    known = (DenseNetwork, Stream, nn.Sequential, nn.Linear, nn.LayerNorm, nn.ReLU)
-    return (
-        all(type(module) in known for module in online.body.modules())
-        and next(online.parameters()).is_cpu
-        and not (settings.quantiles or settings.dense_labels or settings.muon)
-        and not (settings.clip_gradient_norm or settings.clip_gradient_value)
-    )
-
-
-class CompiledUpdate(TorchUpdate):
-    def __init__(self, online: QNetwork, settings: DqnSettings) -> None:
-        super().__init__(online, settings)
-        assert isinstance(online.body, DenseNetwork)
-        self.layout = _lay_out(online.body)
-        adam = self.optimizer
-        tensors = (adam.weights, self.target_weights, adam.gradient, adam.mean, adam.square)
+class CompiledUpdate:
+    def __init__(self, dqn: Any) -> None:
+        self.settings, self.layout, adam = dqn.settings, _lay_out(dqn.online.body), dqn.optimizer
+        tensors = (adam.weights, dqn.target_weights, adam.gradient, adam.mean, adam.square)
         self.arrays = tuple(tensor.numpy() for tensor in tensors)
         self.steps = adam.steps.numpy()
 
-    def greedy_actions(self, turn: Turn) -> np.ndarray:
+    def act(self, turn: Turn) -> np.ndarray:
         return _greedy(
             self.layout, self.arrays[0], (turn.frames, turn.previous_actions, turn.masks)
         )
 
-    def learn(self, batch: Batch, learning_rate: float, tau: float) -> Outcome:
+    def learn(self, batch: Batch, learning_rate: float, tau: float) -> tuple[float, np.ndarray]:
         self.steps += 1
-        loss, errors = _learn(
+        return _learn(
             self.layout,
             self.arrays,
             (batch.frames, batch.previous_actions, batch.masks),
@@ -66,7 +52,6 @@ class CompiledUpdate(TorchUpdate):
             (learning_rate, *ADAM_BETAS, ADAM_EPSILON),
             tau,
         )
-        return Outcome(loss, errors)
 
 
 def _lay_out(network: DenseNetwork) -> Layout:

@@ -1,16 +1,16 @@
 """Q-learning on a table that grows up to a memory limit."""
 
-import json
+from typing import Any
 
 import numpy as np
 
-from rlgames.core.errors import CleanStopError, UserError
-from rlgames.core.player import Learner, Player, Transition, Turn, explore
+from rlgames.core.errors import CleanStopError
+from rlgames.core.learner import Learner, Requirement, Task, Transition
+from rlgames.core.player import Player, Turn, explore
 from rlgames.core.schedule import Clock
-from rlgames.core.simulator import Simulator, Symmetries
+from rlgames.core.simulator import Simulator, Symmetric, Symmetries
 from rlgames.core.storage import Arrays
-from rlgames.learners.loss_meter import LossMeter
-from rlgames.learners.q_table.settings import QTableSettings
+from rlgames.learners.meter import Meter
 from rlgames.learners.q_table.table import (
     Table,
     greedy,
@@ -20,7 +20,7 @@ from rlgames.learners.q_table.table import (
     make_table,
     row_bytes,
 )
-from rlgames.runs.config import Config
+from rlgames.learners.settings import QTableSettings, switches
 
 
 class TablePlayer(Player):
@@ -34,20 +34,32 @@ class TablePlayer(Player):
         return greedy(self.values(turn), turn.masks, turn.keys)
 
 
-class QTableLearner(Learner):
-    def __init__(self, config: Config, simulator: Simulator) -> None:
-        self.config, self.symmetries = config, _symmetries(config, simulator)
-        self.settings: QTableSettings = config.learner
-        self.most_rows = int(self.settings.memory_limit * 1e9 / row_bytes(simulator.action_count))
-        no_rows = np.zeros(0, np.uint64), np.zeros((0, simulator.action_count), np.float32)
-        self.table = make_table(self.symmetries, 0, *no_rows)
-        self.losses = LossMeter()
+def _is_discrete(simulator: Simulator) -> bool:
+    return np.dtype(simulator.observation_space.dtype).kind in "iub"
 
-    def act(self, turn: Turn, clock: Clock) -> np.ndarray:
+
+class QTable(Learner):
+    Settings = QTableSettings
+    requires = (Requirement("observations in whole numbers", _is_discrete),)
+    generalizes = False
+    settings: QTableSettings
+    table: Table
+
+    def __init__(self, task: Task, settings: QTableSettings) -> None:
+        super().__init__(task, settings)
+        entries, actions = int(np.prod(task.observation_space.shape)), task.action_count
+        self.symmetries = Symmetries(np.arange(entries)[None], np.arange(actions)[None])
+        if settings.symmetry and isinstance(task.model, Symmetric):
+            self.symmetries = task.model.symmetries()
+        self.most_rows = int(settings.memory_limit * 1e9 / row_bytes(actions))
+        self.adopt({"keys": np.zeros(0, np.uint64), "values": np.zeros((0, actions), np.float32)})
+        self.meter = Meter("loss")
+
+    def act(self, turn: Turn, clock: Clock) -> tuple[np.ndarray, Any]:
         self._make_room(len(turn.keys))
-        self.rows, self.columns = locate(self.table, _flat(turn.observations), True)
-        best = greedy(look_up(self.table.values, self.rows, self.columns), turn.masks, turn.keys)
-        return explore(best, turn.masks, turn.keys, self.settings.epsilon.at(clock), 0.0)
+        cells = locate(self.table, _flat(turn.observations), True)
+        best = greedy(look_up(self.table.values, *cells), turn.masks, turn.keys)
+        return explore(best, turn.masks, turn.keys, self.settings.epsilon.at(clock), 0.0), cells
 
     def _make_room(self, rows: int) -> None:
         size = int(self.table.size[0])
@@ -65,47 +77,45 @@ class QTableLearner(Learner):
     def _rows_in_use(self) -> tuple[np.ndarray, np.ndarray]:
         return self.table.keys[: self.table.size[0]], self.table.values[: self.table.size[0]]
 
-    def observe(self, transition: Transition, clock: Clock) -> None:
+    def observe(self, transition: Transition, extras: Any, clock: Clock) -> None:
+        (rows, columns), events = extras, transition.events
         loss = learn(
             self.table.values,
-            self.rows,
-            self.columns[np.arange(len(self.rows)), transition.actions],
+            rows,
+            columns[np.arange(len(rows)), transition.actions],
             transition.rewards,
-            self.settings.gamma.at(clock) * (1 - transition.events["terminated"]),
+            self.discount(clock) ** events["elapsed"] * (1 - events["terminated"]),
             _values(self.table, transition.next_observations),
             transition.next_masks,
             self.settings.learning_rate.at(clock),
         )
-        self.losses.add(loss)
+        self.meter.add(loss)
 
-    def take_loss(self) -> float:
-        return self.losses.take()
+    def discount(self, clock: Clock) -> float:
+        return self.settings.gamma.at(clock)
+
+    def statistics(self, clock: Clock) -> dict[str, float]:
+        return {**self.meter.take(), "epsilon": self.settings.epsilon.at(clock)}
+
+    def describe(self) -> list[str]:
+        return [switches(self.settings, "symmetry")]
 
     def policy(self) -> Player:
         return TablePlayer(self.table)
 
     def weights(self) -> Arrays:
-        keys, values = self._rows_in_use()
-        return {"keys": keys.copy(), "values": values.copy(), "fits": _fit(self.config)}
+        return dict(zip(("keys", "values"), self._rows_in_use(), strict=True))
 
     def adopt(self, weights: Arrays) -> None:
-        self.table = _load(self.config, self.symmetries, weights)
+        keys = weights["keys"]
+        self.table = make_table(self.symmetries, len(keys), keys, weights["values"])
 
     def state(self) -> Arrays:
-        keys, values = self._rows_in_use()
-        return {"keys": keys, "values": values, "losses": self.losses.sum_and_count}
+        return {**self.weights(), "losses": self.meter.sums_and_count}
 
     def restore(self, state: Arrays) -> None:
-        self.table = make_table(self.symmetries, len(state["keys"]), state["keys"], state["values"])
-        self.losses.sum_and_count[:] = state["losses"]
-
-
-make_learner = QTableLearner
-
-
-def make_policy(config: Config, weights: Arrays) -> Player:
-    symmetries = _symmetries(config, config.game.simulator(config.options))
-    return TablePlayer(_load(config, symmetries, weights))
+        self.adopt(state)
+        self.meter.sums_and_count[:] = state["losses"]
 
 
 def _flat(observations: np.ndarray) -> np.ndarray:
@@ -114,23 +124,3 @@ def _flat(observations: np.ndarray) -> np.ndarray:
 
 def _values(table: Table, observations: np.ndarray) -> np.ndarray:
     return look_up(table.values, *locate(table, _flat(observations), False))
-
-
-def _symmetries(config: Config, simulator: Simulator) -> Symmetries:
-    count = None if config.learner.symmetry else 1
-    return Symmetries(*(array[:count] for array in simulator.symmetries()))
-
-
-def _fit(config: Config) -> np.ndarray:
-    """The settings under which the table's rows mean what they do, as JSON."""
-    groups = (config.options, config.learner)
-    fit = {key: getattr(group, key) for group in groups for key in group.marked("shape")}
-    return np.frombuffer(json.dumps(fit).encode(), np.uint8)
-
-
-def _load(config: Config, symmetries: Symmetries, weights: Arrays) -> Table:
-    wanted = json.loads(_fit(config).tobytes())
-    for key, value in json.loads(weights["fits"].tobytes()).items():
-        if wanted[key] != value:
-            raise UserError(f"a Q-table knows only its own {key}, {value}, and not {wanted[key]}")
-    return make_table(symmetries, len(weights["keys"]), weights["keys"], weights["values"])

@@ -7,112 +7,130 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from rlgames.core.errors import UserError
-from rlgames.core.player import Learner, Player, Transition, Turn
-from rlgames.core.randomness import learner_key, uniform_each
+from rlgames.core.errors import UserError, require_finite
+from rlgames.core.learner import Learner, Requirement, Task, Transition
+from rlgames.core.player import Turn
+from rlgames.core.randomness import split, uniform_each
 from rlgames.core.schedule import Clock
-from rlgames.core.simulator import Simulator
+from rlgames.core.simulator import Searchable
 from rlgames.core.storage import Arrays, nest, part
-from rlgames.learners.dqn import DqnLearner
-from rlgames.learners.loss_meter import require_finite
-from rlgames.learners.search.player import SearchPlayer, logits_and_values, make_dual_network
-from rlgames.learners.search.settings import HybridSettings
+from rlgames.learners.dqn import Dqn
+from rlgames.learners.search.player import SearchPlayer
+from rlgames.learners.settings import HybridSettings
+from rlgames.nn.greedy import tensors_for
 from rlgames.nn.hardware import flushing_denormals
+from rlgames.nn.networks import ActorCritic
 from rlgames.nn.optimizer import Optimizer
-from rlgames.nn.parameters import export_weights, import_weights, seeded
-from rlgames.nn.replay import Replay
-from rlgames.runs.config import Config
+from rlgames.nn.parameters import export_weights, import_weights
+from rlgames.nn.replay import Batch, Replay
 
 SEARCH_DRAW = 4  # of a turn's key; exploration uses the first three
 
 
-class HybridLearner(Learner):
-    def __init__(self, config: Config, simulator: Simulator) -> None:
-        if config.reward.code:
+def _dual_network(task: Task) -> ActorCritic:
+    return ActorCritic(task.network(split(task.key, 4)[-1], per_state=1, role="policy")).eval()
+
+
+class Hybrid(Learner):
+    Settings = HybridSettings
+    requires = (Requirement("a model to search", lambda model: isinstance(model, Searchable)),)
+    settings: HybridSettings
+
+    def __init__(self, task: Task, settings: HybridSettings) -> None:
+        super().__init__(task, settings)
+        if task.reward.code:
             raise UserError("search saves its reward with the policy, so code terms need agent dqn")
-        self.config, self.simulator = config, simulator
-        self.settings: HybridSettings = config.learner
-        settings = self.settings
-        self.ddqn = DqnLearner(config, simulator)
-        self.network = seeded(lambda: make_dual_network(config), learner_key(config.run.seed, 3))
-        self.network.to(self.ddqn.update.device)
-        self.optimizer = Optimizer(self.network, settings)
+        self.ddqn = Dqn(task, settings)
+        self.network = _dual_network(task).to(self.ddqn.target_weights.device)
+        self.optimizer = Optimizer(
+            self.network, settings.muon, settings.clip_gradient_norm, settings.clip_gradient_value
+        )
         # Each searched move is stored as an episode of one step: two frames, and search's policy.
-        policy = np.dtype((np.float16, (simulator.action_count,)))
+        policy = np.dtype((np.float16, (task.action_count,)))
         self.buffer = Replay(
-            simulator, 2 * settings.search_buffer, config.run.envs, label_type=policy
+            task, 2 * settings.search_buffer, label_type=policy, reward_limit=self.ddqn.reward_limit
         )
         self.gamma, self.updates = settings.gamma.start, 0
 
-    def act(self, turn: Turn, clock: Clock) -> np.ndarray:
-        settings, actions = self.settings, self.ddqn.act(turn, clock)
+    def act(self, turn: Turn, clock: Clock) -> tuple[np.ndarray, Any]:
+        settings, actions, policies = self.settings, self.ddqn.act(turn, clock)[0], None
         chosen = uniform_each(turn.keys, SEARCH_DRAW) < settings.search_share.at(clock)
-        self.searched = np.flatnonzero(chosen & (turn.masks.sum(axis=1) > 1))
-        if len(self.searched):
-            actions[self.searched], self.policies = self.policy().search(
-                turn.select(self.searched),
-                settings.training_simulations,
-                settings.temperature.at(clock),
+        searched = np.flatnonzero(chosen & (turn.masks.sum(axis=1) > 1))
+        if len(searched):
+            actions[searched], policies = self.policy().search(
+                turn.select(searched), settings.training_simulations, settings.temperature.at(clock)
             )
-        return actions
+        return actions, (searched, policies)
 
-    def observe(self, transition: Transition, clock: Clock) -> None:
-        settings = self.settings
-        self.gamma = settings.gamma.at(clock)
-        self.ddqn.observe(transition, clock)
-        if len(self.searched):
-            moves = Transition(*(array[self.searched] for array in self.ddqn.clipped(transition)))
-            self.buffer.add(moves._replace(first=moves.first | True), self.policies, self.searched)
+    def observe(self, transition: Transition, extras: Any, clock: Clock) -> None:
+        settings, (searched, policies) = self.settings, extras
+        self.gamma = self.discount(clock)
+        self.ddqn.observe(transition, None, clock)
+        if len(searched):
+            moves = Transition(*(array[searched] for array in transition))
+            self.buffer.add(moves._replace(first=moves.first | True), policies, searched)
         losses = []
         while self.updates < (clock.steps - settings.warmup) // settings.search_update_every:
             self.updates += 1
             if self.buffer.written.any():
-                losses.append(self._update(settings.learning_rate.at(clock)))
+                losses.append(self.learn(settings.learning_rate.at(clock)))
         for loss in losses:
             require_finite("the policy network's loss", loss.item())
 
     @flushing_denormals()
-    def _update(self, learning_rate: float) -> Tensor:
+    def learn(self, learning_rate: float) -> Tensor:
         """Cross-entropy to search's policy, plus a Huber loss to the DDQN's value."""
         sampled = self.ddqn.sample(self.buffer, self.gamma, 0.0, self.updates)
-        batch = self.ddqn.update.on_device(sampled)
-        logits, values = logits_and_values(self.network, batch.frames, batch.masks)
-        policies, anchors = self._lesson(batch, logits)
+        batch: Any = Batch._make(tensors_for(self.network, sampled))
+        logits, values = self.network.predict(batch.frames, batch.previous_actions, batch.masks)
+        policies, anchors = self.targets(batch, logits)
         value_loss = self.settings.value_weight * functional.huber_loss(values, anchors)
         loss = functional.cross_entropy(logits, policies) + value_loss
         self.optimizer.descend(loss, learning_rate)
         return loss.detach()
 
     @torch.no_grad()
-    def _lesson(self, batch: Any, logits: Tensor) -> tuple[Tensor, Tensor]:
+    def targets(self, batch: Any, logits: Tensor) -> tuple[Tensor, Tensor]:
         """The targets of the policy head and of the value head."""
-        ddqn = self.ddqn.update
-        q_values = ddqn.target(batch.frames, batch.previous_actions, batch.masks).preferences
+        q_values = self.ddqn.target(batch.frames, batch.previous_actions, batch.masks)
         best = q_values.masked_fill(~batch.masks, -torch.inf).argmax(dim=1)
         advice = functional.one_hot(best, logits.shape[1]).float()
         policies = batch.labels.float().lerp(advice, self.settings.ddqn_advice)
         if self.settings.anchor == "td-target":
-            return policies, ddqn.targets(batch).mean(dim=1)
+            return policies, self.ddqn.td_target(batch).mean(dim=1)
         # The TD target's maximum runs high, and then search never trades it for a game's end.
         return policies, (logits.softmax(dim=1) * q_values).sum(dim=1)
 
-    def take_loss(self) -> float:
+    def discount(self, clock: Clock) -> float:
+        return self.ddqn.discount(clock)
+
+    def statistics(self, clock: Clock) -> dict[str, float]:
         """The DDQN's, so that runs with and without search compare."""
-        return self.ddqn.take_loss()
+        return self.ddqn.statistics(clock)
+
+    def describe(self) -> list[str]:
+        return self.ddqn.describe()
 
     def policy(self) -> SearchPlayer:
         scale = self.ddqn.reward_scale.value
         return SearchPlayer(
-            self.network, self.simulator, self.settings, self.config.reward, scale, self.gamma
+            self.network, self.task.model, self.settings, self.task.reward, scale, self.gamma
         )
 
+    @classmethod
+    def load_policy(cls, task: Task, settings: HybridSettings, weights: Arrays) -> SearchPlayer:
+        network = _dual_network(task)
+        import_weights(network.body, part(weights, "dual"))
+        scale, gamma = float(weights["reward_scale"]), float(weights["gamma"])
+        return SearchPlayer(network, task.model, settings, task.reward, scale, gamma)
+
     def weights(self) -> Arrays:
-        dual = nest(dual=export_weights(self.network))
+        dual = nest(dual=export_weights(self.network.body))
         return {**self.ddqn.weights(), **dual, "gamma": np.array(self.gamma)}
 
     def adopt(self, weights: Arrays) -> None:
         self.ddqn.adopt(weights)
-        import_weights(self.network, part(weights, "dual"))
+        import_weights(self.network.body, part(weights, "dual"))
 
     def state(self) -> Arrays:
         parts = nest(
@@ -125,14 +143,3 @@ class HybridLearner(Learner):
         self.optimizer.restore(part(state, "dual"))
         self.buffer.restore(part(state, "buffer"))
         self.gamma, self.updates = float(state["gamma"]), int(state["updates"])
-
-
-make_learner = HybridLearner
-
-
-def make_policy(config: Config, weights: Arrays) -> Player:
-    network = seeded(lambda: make_dual_network(config), np.uint64(0))
-    import_weights(network, part(weights, "dual"))
-    simulator = config.game.simulator(config.options)
-    scale, gamma = float(weights["reward_scale"]), float(weights["gamma"])
-    return SearchPlayer(network, simulator, config.learner, config.reward, scale, gamma)

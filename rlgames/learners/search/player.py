@@ -1,24 +1,22 @@
 """Batched tree search, with one network call for all games in each simulation."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from reward_schemes import RewardScheme
-from rlgames.core.player import NO_ACTION, Player, Turn
-from rlgames.core.simulator import Simulator
+from rlgames.core.frames import NO_ACTION
+from rlgames.core.player import Player, Turn
 from rlgames.learners.search.selection import Method, conclude, descend
-from rlgames.learners.search.settings import HybridSettings
 from rlgames.learners.search.tree import ROOT, add_nodes, attach_nodes, plant_forest
-from rlgames.nn.hardware import to_device
-from rlgames.nn.networks import Network, NetworkSpec
-from rlgames.runs.config import Config
+from rlgames.learners.settings import HybridSettings
+from rlgames.nn.greedy import tensors_for
+from rlgames.nn.networks import ActorCritic
 
 MOST_NODES = 16_384  # in all trees at once, since each holds a copy of its game
-ILLEGAL_LOGIT = -1e9
 
 
 class Decision(NamedTuple):
@@ -26,30 +24,10 @@ class Decision(NamedTuple):
     policies: np.ndarray  # (games, actions)
 
 
-def make_dual_network(config: Config) -> Network:
-    spec = NetworkSpec(per_action=1, per_state=1, role="policy")
-    return config.game.network(config.options, config.architecture, spec)
-
-
-def logits_and_values(network: Network, frames: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
-    """(batch, actions) and (batch,), from `frames` (batch, 1, *observation shape)."""
-    logits, values = network(frames, torch.full((len(frames), 1), NO_ACTION, device=frames.device))
-    return logits[..., 0].masked_fill(~masks, ILLEGAL_LOGIT), values[:, 0]
-
-
-class _Logits(nn.Module):
-    def __init__(self, network: Network) -> None:
-        super().__init__()
-        self.network = network
-
-    def forward(self, frames: Tensor, previous_actions: Tensor, masks: Tensor) -> Tensor:
-        return self.network(frames, previous_actions)[0][..., 0]
-
-
 @dataclass
 class SearchPlayer(Player):
-    network: Network
-    simulator: Simulator
+    network: ActorCritic
+    simulator: Any  # which is `Searchable`
     settings: HybridSettings
     reward: RewardScheme
     reward_scale: float
@@ -66,15 +44,19 @@ class SearchPlayer(Player):
         return self._evaluate(turn.observations, turn.masks)[0]
 
     def preference_network(self) -> nn.Module:
-        return _Logits(self.network)
+        return self.network
+
+    def standalone(self) -> Player:
+        if not self.settings.simulations:
+            return self
+        return replace(self, settings=self.settings.model_copy(update={"simulations": 0}))
 
     @torch.inference_mode()
     def _evaluate(
         self, observations: np.ndarray, masks: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        device = next(self.network.parameters()).device
-        frames, legal = to_device(observations[:, None], device), to_device(masks, device)
-        logits, values = logits_and_values(self.network, frames, legal)
+        inputs = observations[:, None], np.full((len(masks), 1), NO_ACTION), masks
+        logits, values = self.network.predict(*tensors_for(self.network, inputs))
         return logits.softmax(dim=1).cpu().numpy(), values.cpu().numpy()
 
     def search(self, turn: Turn, simulations: int, temperature: float | None = None) -> Decision:

@@ -1,16 +1,20 @@
 """A fifth game: name the side of a coin that is in plain view, five times, until time is up."""
 
+from pathlib import Path
+
 import numpy as np
 import pygame
 from gymnasium.spaces import Box
 
-from reward_schemes.toy import CATALOG
-from rlgames.core.game import Game
-from rlgames.core.metrics import Metric, total
-from rlgames.core.settings import Settings, setting
-from rlgames.core.simulator import Observation, Simulator, event_type
+from reward_schemes import Catalog, RewardScheme
+from rlgames import Game, Metric, Observation, Settings, Simulator, event_type, setting, total
+from rlgames.core.metrics import Goal
 from rlgames.drawing.view import Controls, View
-from rlgames.nn.networks import DenseNetwork
+
+CATALOG = Catalog(
+    events={"step": "Steps taken.", "right": "Right answers."},
+    schemes=(RewardScheme("wage", {"step": 1}), RewardScheme("merit", {"right": 1})),
+)
 
 
 class Options(Settings):
@@ -59,24 +63,19 @@ class ToyControls(Controls):
 
 
 class Toy(Game):
-    name, title, summary = "toy", "Toy", "Name the coin."
-    gymnasium_id, rules_version, steps_per_second = "rlgames/Toy-v0", 1, 5
-    rewards, options, architecture = CATALOG, Options, Settings
+    """Name the coin."""
+
+    name, rewards, options = "toy", CATALOG, Options
+    presets = Path(__file__).with_name("toy_presets.toml")
 
     def simulator(self, options):
         return ToySimulator(options.rounds)
 
-    def network(self, options, architecture, spec):
-        return DenseNetwork(spec, np.ones(2), 2, [16], [])
-
     def metrics(self, options):
-        return (Metric("right", total("right")),)
+        return (Metric("right", total("right"), goal=Goal(3.6, 20)),)
 
     def view(self, options):
         return ToyView()
 
     def controls(self, options):
         return ToyControls()
-
-
-GAME = Toy()

@@ -1,0 +1,161 @@
+"""Users' own code: finding it by name, and telling it from ours and from libraries."""
+
+import hashlib
+import importlib
+import re
+import site
+import sys
+import sysconfig
+import traceback
+from collections.abc import Iterable, Mapping
+from importlib.metadata import entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Self
+
+import cloudpickle
+
+from reward_schemes.scheme import unknown
+from rlgames.core.errors import UserError
+
+_REFERENCE = re.compile(r"(.+\.py|[A-Za-z_][\w.]*):([A-Za-z_<][\w.<>]*)")
+_OURS = ("rlgames", "rlgames_cli", "reward_schemes")
+
+
+class Code(str):
+    """The name of a user's object, with the object. Files keep the name alone."""
+
+    target: Any
+
+    def __new__(cls, name: str, target: Any = None) -> Self:
+        code = super().__new__(cls, name)
+        code.target = target
+        return code
+
+
+def names_code(value: object) -> bool:
+    return isinstance(value, str) and _REFERENCE.fullmatch(value) is not None
+
+
+def object_name(reference: str) -> str:
+    """What stays the same when its file is moved, or it is named from Python."""
+    return re.split(r"[:.]", reference)[-1]
+
+
+def outside(value: Any, group: str = "") -> Any:
+    """As `Code`: an object, `FILE.py:NAME`, `module:NAME` or an entry point of `group`.
+
+    Any other text stays as it is. This imports, so it must never get what a file says.
+    """
+    if not isinstance(value, str):
+        kind = value if hasattr(value, "__qualname__") else type(value)
+        return Code(f"{kind.__module__}:{kind.__qualname__}", value)
+    if isinstance(value, Code):
+        return value
+    if names_code(value):
+        return Code(value, _find(*value.rsplit(":", 1)))
+    for entry in entry_points(group=group, name=value) if group else ():
+        return Code(entry.value, entry.load())
+    return value
+
+
+def with_named_code(
+    table: Mapping[str, Any], keys: Iterable[str], code: Iterable[Code]
+) -> dict[str, Any]:
+    """Saved settings, with the objects that the user has named again."""
+    by_name = {object_name(each): each for each in code}
+    names = {key: table[key] for key in keys if names_code(table.get(key))}
+    return {**table, **{key: by_name.get(object_name(name), name) for key, name in names.items()}}
+
+
+def require_named_again(key: str, value: object) -> None:
+    if names_code(value) and not isinstance(value, Code):
+        raise UserError(
+            f"its {key} is {value}, and no file may bring code; "
+            f"name it again with --{key}, or with {key}= in Python"
+        )
+
+
+def subclass_of(base: type, code: Code) -> Any:
+    kind = code.target
+    if not (isinstance(kind, type) and issubclass(kind, base)):
+        raise UserError(f"{code} should be a subclass of rlgames.{base.__name__}")
+    if missing := sorted(getattr(kind, "__abstractmethods__", ())):
+        raise UserError(f"{code} needs {', '.join(missing)}")
+    return kind
+
+
+def instance_of(base: type, code: Code, *members: str) -> Any:
+    """The object, or one made from the class."""
+    thing = code.target if isinstance(code.target, base) else subclass_of(base, code)()
+    if missing := [member for member in members if not hasattr(thing, member)]:
+        raise UserError(f"{code} needs {', '.join(missing)}")
+    return thing
+
+
+def _find(source: str, name: str) -> Any:
+    found = import_users(source)
+    for attribute in name.split("."):
+        if not hasattr(found, attribute):
+            public = [each for each in dir(found) if not each.startswith("_")]
+            raise UserError(f"{source}: {unknown('name', attribute, public)}")
+        found = getattr(found, attribute)
+    return found
+
+
+def import_users(source: str) -> ModuleType:
+    """A file, or a module that is installed or lies in the current folder."""
+    if source.endswith(".py"):
+        return _import_file(Path(source).expanduser())
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        return importlib.import_module(source)
+    except ModuleNotFoundError as error:
+        if not f"{source}.".startswith(f"{error.name}."):
+            raise
+        raise UserError(f"there is no module named '{source}'") from None
+
+
+def _import_file(path: Path) -> ModuleType:
+    """Once for each content, so that an edit takes effect in a notebook too."""
+    if not path.is_file():
+        raise UserError(f"there is no file {path}")
+    path, source = path.resolve(), path.read_bytes()
+    name = f"{path.stem.replace('.', '_')}_{hashlib.sha256(bytes(path) + source).hexdigest()[:8]}"
+    if name not in sys.modules:
+        if str(path.parent) not in sys.path:
+            sys.path.append(str(path.parent))  # for the files beside it
+        module = sys.modules[name] = ModuleType(name)
+        module.__file__ = str(path)
+        try:
+            exec(compile(source, path, "exec"), vars(module))
+        except BaseException:
+            del sys.modules[name]
+            raise
+        cloudpickle.register_pickle_by_value(module)  # no other process could import that name
+    return sys.modules[name]
+
+
+def is_users(module: str | None, file: str | None) -> bool:
+    """Whether code is neither ours, nor Python's, nor an installed library's."""
+    if (module or "").partition(".")[0] in _OURS or (file or "").startswith("<frozen"):
+        return False
+    if file is None:
+        return module == "__main__"
+    homes = [sysconfig.get_path(kind) for kind in ("stdlib", "scripts")]
+    homes += [*site.getsitepackages(), site.getusersitepackages()]
+    return not any(map(Path(file).is_relative_to, homes))
+
+
+def users_traceback(error: BaseException) -> str | None:
+    """The traceback from where it enters the user's own code, if it does."""
+    frames, entered = error.__traceback__, False
+    while frames:
+        frame = frames.tb_frame
+        module = frame.f_globals.get("__name__")
+        if entered and is_users(module, frame.f_code.co_filename) and "<string>" not in str(frame):
+            return "".join(traceback.format_exception(type(error), error, frames)).rstrip()
+        entered |= (module or "").partition(".")[0] in _OURS  # frames above ours only called us
+        frames = frames.tb_next
+    return None

@@ -1,0 +1,87 @@
+"""A digest of all the code that decides a trial's result, so that no stale trial is reused."""
+
+import functools
+import hashlib
+import io
+import pickle
+import secrets
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import reward_schemes
+from rlgames.core import outside
+from rlgames.runs.config import Config
+
+TRAINING_FOLDERS = ("core", "nn", "learners", "games", "runs")
+
+
+def fingerprint(config: Config) -> str:
+    """Of our own source, and of the user's game, learner, network and reward terms."""
+    things = [config.game, [code.target for code in config.code], dict(config.reward.code)]
+    try:
+        _Describer(description := io.BytesIO()).dump(things)
+    except (pickle.PicklingError, TypeError, AttributeError):
+        return secrets.token_hex(8)  # what cannot be compared counts as changed
+    return hashlib.sha256(_our_source() + description.getvalue()).hexdigest()[:16]
+
+
+@functools.cache
+def _our_source() -> bytes:
+    folders = [Path(outside.__file__).parents[1] / name for name in TRAINING_FOLDERS]
+    folders.append(Path(reward_schemes.__file__).parent)
+    files = [file for folder in folders for file in sorted(folder.rglob("*.py"))]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
+
+
+class _Describer(pickle.Pickler):
+    """Follows the user's functions and classes into all that they use. Nothing reads it back."""
+
+    def persistent_id(self, thing: Any) -> Any:
+        if isinstance(thing, set | frozenset):  # whose order differs between processes
+            return repr(sorted(map(repr, thing)))
+        return None
+
+    def reducer_override(self, thing: Any) -> Any:
+        parts: list[Any]
+        if isinstance(thing, CodeType):
+            parts = [thing.co_code, thing.co_consts, thing.co_names]
+        elif isinstance(thing, ModuleType):
+            parts = _contents(vars(thing)) if _is_users(thing.__name__) else [thing.__name__]
+        elif isinstance(thing, property | staticmethod | classmethod | functools.cached_property):
+            parts = [getattr(thing, name, None) for name in ("fget", "__func__", "func")]
+        elif hasattr(thing, "py_func"):  # a numba function
+            parts = [thing.py_func]
+        elif isinstance(thing, FunctionType) and _is_users(thing.__module__):
+            used = {name: thing.__globals__.get(name) for name in _names(thing.__code__)}
+            cells = [cell.cell_contents for cell in thing.__closure__ or ()]
+            parts = [thing.__code__, thing.__defaults__, thing.__kwdefaults__, cells, used]
+        elif isinstance(thing, type) and _is_users(thing.__module__):
+            parts = [thing.__bases__, _contents(vars(thing))]
+        else:
+            return NotImplemented
+        return list, (), None, iter(parts)  # as items, the parts may refer back to the whole
+
+
+def _is_users(module: str) -> bool:
+    return module not in sys.modules or outside.is_users(
+        module, getattr(sys.modules[module], "__file__", None)
+    )
+
+
+def _contents(namespace: Any) -> list[Any]:
+    """Less what Python and libraries put there."""
+    return [
+        (name, value)
+        for name, value in namespace.items()
+        if isinstance(value, FunctionType) or not name.startswith(("__", "_abc"))
+    ]
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)

@@ -1,0 +1,50 @@
+"""A saved player as a plain function, for use in any loop."""
+
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+
+from rlgames.core.errors import UserError
+from rlgames.core.frames import FrameStack
+from rlgames.core.player import Turn
+from rlgames.core.randomness import derive
+from rlgames.runs.lineup import Lineup
+
+
+class Policy:
+    """`policy(observation, mask)` gives its action.
+
+    It remembers the observations and actions that its network looks back on, so call `reset`
+    when an episode begins.
+    """
+
+    def __init__(self, lineup: Lineup) -> None:
+        (self.entrant,) = lineup.entrants
+        self.player = self.entrant.player
+        with closing(lineup.game.simulator(self.entrant.options)) as simulator:
+            self._simulator = simulator
+        self.reset()
+
+    def reset(self) -> None:
+        self._stack: FrameStack | None = None
+        self._actions, self._calls = np.empty(1, np.int64), 0
+
+    def __call__(self, observation: Any, mask: Any = None) -> int:
+        space, count = self._simulator.observation_space, self._simulator.action_count
+        frame = np.array(observation, space.dtype)
+        if frame.shape != space.shape:
+            raise UserError(f"an observation should have shape {space.shape}, not {frame.shape}")
+        if mask is None and self._simulator.has_masks:
+            raise UserError("this game has illegal actions; pass info['action_mask'] as well")
+        legal = np.ones(count, bool) if mask is None else np.array(mask, bool)
+        if legal.shape != (count,):
+            raise UserError(f"a mask should have shape ({count},), not {legal.shape}")
+        if self._stack is None:
+            self._stack = FrameStack.start(frame[None], self.player.history)
+        else:
+            self._stack.push(self._actions, frame[None])
+        self._calls += 1
+        keys = np.array([derive(np.uint64(0), self._calls)], np.uint64)
+        self._actions = self.player.act(Turn(*self._stack, legal[None], keys, np.empty(1)))
+        return int(self._actions[0])
