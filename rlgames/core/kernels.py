@@ -10,6 +10,7 @@ import logging
 import pickle
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -59,17 +60,15 @@ class _Cache(caching.NullCache):
         function = self.dispatcher.py_func
         # Symbols are named after the function, and two versions of it may meet in one process.
         function.__qualname__ = f"{function.__code__.co_qualname}_{digest[:8]}"
-        if not steady:
+        if not steady or function.__module__ not in sys.modules:  # loading imports it by name
             return None
         folder = Path(_settings.CACHE_DIR or platformdirs.user_cache_dir("rlgames"))
         self.files[signature] = file = folder / f"{digest[:32]}.kernel"
-        try:
+        with suppress(OSError, ImportError):
             content = file.read_bytes()
             checksum, code = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
             if checksum == hashlib.sha256(code).digest():
                 return compiler.CompileResult._rebuild(context, *pickle.loads(code))
-        except (OSError, ImportError):  # numba imports the kernel's module by name
-            pass
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
