@@ -15,6 +15,9 @@ from rlgames.experiments.trials import Result, Trial, run_trial
 
 ATTEMPTS = 3  # for a trial whose process dies
 WORKER_BYTES = 1.5e9  # what the hungriest preset takes
+PATIENCE = 0.2  # seconds; on Windows, Ctrl-C cannot interrupt a wait
+# Each process's CUDA context takes hundreds of megabytes, so trials on `auto` see none.
+NO_GPU = {"CUDA_VISIBLE_DEVICES": "-1"}
 
 # A result, or why there is none.
 Outcome = tuple[Trial, Result | str]
@@ -25,14 +28,20 @@ def default_workers() -> int:
     return max(1, min(loky.cpu_count(only_physical_cores=True), fitting))
 
 
+def need_gpu(trials: Sequence[Trial]) -> bool:
+    return any(trial.config.run.device == "cuda" for trial in trials)
+
+
 def run_locally(
     trials: Sequence[Trial], workers: int | None = None
 ) -> Generator[Outcome, None, None]:
     """Outcomes as they arrive. When the caller leaves, running trials save and stop."""
     waiting, attempts = deque(trials), Counter[Path]()
     running: dict[Future, tuple[Trial, loky.ProcessPoolExecutor]] = {}
+    gpu = need_gpu(trials)
+    workers = workers or (1 if gpu else default_workers())
     # A pool for each worker, because one death breaks a whole pool.
-    idle = [_new_worker() for _ in range(min(len(trials), workers or default_workers()))]
+    idle = [_new_worker(gpu) for _ in range(min(len(trials), workers))]
     with tempfile.NamedTemporaryFile(prefix="rlgames-go-on-") as go_on:
         try:
             while waiting or running:
@@ -40,11 +49,11 @@ def run_locally(
                     trial, worker = waiting.popleft(), idle.pop()
                     attempts[trial.folder] += 1
                     running[worker.submit(_work, trial, go_on.name, os.getpid())] = trial, worker
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                for future in wait(running, PATIENCE, FIRST_COMPLETED).done:
                     trial, worker = running.pop(future)
                     error = future.exception()
                     died = isinstance(error, loky.BrokenProcessPool)
-                    idle.append(_new_worker() if died else worker)
+                    idle.append(_new_worker(gpu) if died else worker)
                     if (died or not (error or future.result())) and attempts[
                         trial.folder
                     ] < ATTEMPTS:
@@ -59,12 +68,12 @@ def run_locally(
                 worker.shutdown()
 
 
-def _new_worker() -> loky.ProcessPoolExecutor:
+def _new_worker(gpu: bool) -> loky.ProcessPoolExecutor:
     threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
     return loky.ProcessPoolExecutor(
         1,
         timeout=10,
-        env=threads,
+        env=threads if gpu else threads | NO_GPU,
         initializer=signal.signal,
         initargs=(signal.SIGINT, signal.SIG_IGN),
     )
@@ -72,6 +81,8 @@ def _new_worker() -> loky.ProcessPoolExecutor:
 
 def _work(trial: Trial, go_on: str, parent: int) -> Result | None:
     def stop() -> bool:
-        return not Path(go_on).exists() or os.getppid() != parent
+        # When the parent is killed, Windows deletes its file, and POSIX gives us another parent.
+        # `Path.exists` could raise on Windows while the file is being deleted.
+        return not os.access(go_on, os.F_OK) or (os.name == "posix" and os.getppid() != parent)
 
     return run_trial(trial.config, trial.folder, stop)
