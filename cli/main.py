@@ -1,5 +1,6 @@
 """The `rlgames` command. Nothing heavy is imported until a command needs it."""
 
+import io
 import logging
 import signal
 import sys
@@ -43,6 +44,10 @@ def list_(
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):  # Windows gives pipes and files cp1252, which lacks ≥
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     handler = logging.StreamHandler()
     logging.getLogger("rlgames").addHandler(handler)
     logging.getLogger("rlgames").setLevel(logging.INFO)

@@ -4,7 +4,6 @@ import functools
 from collections.abc import Sequence
 from pathlib import Path
 
-import cv2
 import matplotlib
 import numpy as np
 import pygame
@@ -145,10 +144,10 @@ def value_bars(
 
 
 def pixels(surface: Surface) -> np.ndarray:
-    """RGB, as (height, width, 3), from a `new_frame`."""
-    height, width = surface.get_height(), surface.get_width()
-    raw = np.frombuffer(surface.get_buffer().raw, np.uint8).reshape(height, width, 4)
-    return cv2.cvtColor(raw, cv2.COLOR_BGRA2RGB)
+    """RGB, as (height, width, 3)."""
+    rgb = np.zeros((surface.get_height(), surface.get_width(), 3), np.uint8)
+    pygame.image.frombuffer(rgb.data, surface.get_size(), "RGB").blit(surface, (0, 0))
+    return rgb
 
 
 def new_frame(size: tuple[int, int]) -> Surface:

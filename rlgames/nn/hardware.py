@@ -1,5 +1,7 @@
 """Where, on how many threads and at what precision networks run."""
 
+import logging
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -13,6 +15,8 @@ _CORES = torch.get_num_threads()
 # A forward pass of this many operations makes an update of about 4 ms on a CPU core. By our
 # estimate, a GPU needs about as long merely to launch an update's kernels.
 OPERATIONS_FOR_A_GPU = 5e7
+
+_log = logging.getLogger(__name__)
 
 
 def use_threads(threads: int) -> None:
@@ -30,13 +34,37 @@ def flushing_denormals() -> Iterator[None]:
 
 
 def choose_device(choice: str, forward_pass: Callable[[], object]) -> torch.device:
-    """`auto` takes a GPU if there is one, and `forward_pass` is enough work for it."""
-    if choice == "cuda" and not torch.cuda.is_available():
-        raise UserError("device cuda needs a CUDA GPU and a CUDA build of torch; try --device cpu")
+    """`auto` takes a GPU if one works, and `forward_pass` is enough work for it."""
+    if choice == "cuda":
+        if not torch.cuda.is_available():
+            raise UserError(
+                "device cuda needs a CUDA GPU and a CUDA build of torch; try --device cpu"
+            )
+        if fault := _gpu_fault():
+            raise UserError(f"torch cannot use this GPU ({fault}); try --device cpu")
     if choice != "auto":
         return torch.device(choice)
     worthwhile = torch.cuda.is_available() and _operations(forward_pass) >= OPERATIONS_FOR_A_GPU
+    if worthwhile and (fault := _gpu_fault()):
+        _log.info(f"Using the CPU, because torch cannot use this GPU ({fault}).")
+        return torch.device("cpu")
     return torch.device("cuda" if worthwhile else "cpu")
+
+
+def _gpu_fault() -> str | None:
+    """`is_available` holds even for a GPU that is full, or too old for this build of torch."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # a page on the same fault
+            _try_gpu()
+    except (RuntimeError, torch.cuda.DeferredCudaCallError) as error:
+        return str(error).strip().partition("\n")[0] or type(error).__name__
+    return None
+
+
+def _try_gpu() -> None:
+    """torch's own kernels, cuDNN and cuBLAS each support their own range of GPUs."""
+    ones = torch.ones(1, 1, 4, 4, device="cuda")
+    (torch.conv2d(ones, ones[..., :1, :1]) @ ones).sum().item()
 
 
 @torch.no_grad()
@@ -58,5 +86,7 @@ def has_bfloat16(device: torch.device) -> bool:
     """Whether it has instructions for it. Emulated, bfloat16 is many times slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
+    if not hasattr(torch.cpu, "get_capabilities"):  # an older torch
+        return torch.cpu._is_avx512_bf16_supported()
     capabilities = torch.cpu.get_capabilities()
     return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))

@@ -63,6 +63,7 @@ def test_auto_takes_a_gpu_for_large_updates_only(game, preset, device, monkeypat
     def on_a_machine_with_a_gpu(*arguments):
         with monkeypatch.context() as patch:
             patch.setattr(torch.cuda, "is_available", lambda: True)
+            patch.setattr("rlgames.nn.hardware._try_gpu", lambda: None)
             chosen.append(choose_device(*arguments).type)
         return torch.device("cpu")
 

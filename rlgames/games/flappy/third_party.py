@@ -1,12 +1,13 @@
 """flappy-bird-gymnasium as a simulator, seen through its rendered frames."""
 
-import importlib
+import importlib.util
+import sys
 from typing import Any
 
 import numpy as np
 
 from reward_schemes import Events
-from rlgames.core.errors import import_extra
+from rlgames.core.errors import UserError, import_extra
 from rlgames.core.kernels import Record
 from rlgames.games.flappy.options import Options
 from rlgames.games.flappy.rules import IDLE, STATE, alignment
@@ -25,7 +26,13 @@ class ThirdPartySimulator(FlappySimulator):
     def __init__(self, options: Options, every_frame: bool = False) -> None:
         super().__init__(options)
         importlib.import_module("rlgames.drawing")  # silences pygame's greeting
+        if sys.version_info >= (3, 14) and not importlib.util.find_spec("flappy_bird_gymnasium"):
+            raise UserError(
+                "on Python 3.14, this needs the extra flappy and then: "
+                "pip install --no-deps flappy-bird-gymnasium==0.4.0"
+            )
         self.make = import_extra("flappy_bird_gymnasium", "flappy").FlappyBirdEnv
+        import_extra("cv2", "flappy")
         self.every_frame = every_frame  # rendering is slow, and a policy needs a step's last only
 
     def start(self, seeds: np.ndarray) -> np.ndarray:

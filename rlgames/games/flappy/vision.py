@@ -1,7 +1,8 @@
 """The report's vision pipeline: from a frame to an 84x84 mask of bird, pipes and ground."""
 
-import cv2
 import numpy as np
+
+from rlgames.core.errors import import_extra
 
 SIDE, KEPT_ROWS = 84, 410
 
@@ -15,6 +16,8 @@ BACKGROUND = {
 
 def mask_of(frame: np.ndarray) -> np.ndarray:
     """From RGB (512, 288, 3) to uint8 (84, 84), in which 255 is all object."""
+    # Not before it is needed: on macOS, OpenCV brings a second SDL, which clashes with pygame's.
+    cv2 = import_extra("cv2", "flappy")
     hsv = cv2.cvtColor(np.ascontiguousarray(frame), cv2.COLOR_RGB2HSV)
     parts = [cv2.inRange(hsv, np.array(low), np.array(high)) for low, high in BACKGROUND.values()]
     background = cv2.morphologyEx(
