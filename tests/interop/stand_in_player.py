@@ -2,6 +2,7 @@
 
 It speaks through the stock clients' own message classes, so it shares no schema with the product.
 Arguments: the protocol (api4 or modern), a fault or `none`, a file for its log, and Unity's flags.
+The fault `stock:RAYS:VELOCITY` writes the rays as ML-Agents' own sensor does, under those names.
 """
 
 import argparse
@@ -28,9 +29,24 @@ class Arena:
         self.episodes += 1
 
     def observation(self):
-        return self.state["observation"][
-            0, : 8 if self.arguments.fault == "other-game" else 37
-        ].tolist()
+        seen = self.state["observation"][0].tolist()
+        faulty = {"other-game": seen[:8], "velocity-first": seen[35:] + seen[:35]}
+        return faulty.get(self.arguments.fault, seen)
+
+    def sensors(self):
+        """Named parts of the observation, sorted by name as Unity does."""
+        seen, fault = self.observation(), self.arguments.fault
+        if not fault.startswith("stock:"):
+            return [("", seen[:5]), ("", seen[5:])]
+        ours = dict(
+            zip((20, 90, 160, 45, 135, 70, 110), np.reshape(seen[:35], (7, 5)), strict=True)
+        )
+        rays = []
+        for degrees in (90, 70, 110, 45, 135, 20, 160):
+            *tags, missed, distance = ours[degrees]
+            rays += [*tags, missed, 1.0 if missed else distance]
+        _, name, other = fault.split(":")
+        return sorted([(name, rays), (other, seen[35:])], key=lambda part: part[0])
 
     def step(self, action):
         self.steps += 1
@@ -114,9 +130,9 @@ def serve_modern(arguments):
         )
 
     def agent(**fields):
-        seen = arena.observation()
         parts = [
-            {"shape": [len(part)], "float_data": {"data": part}} for part in (seen[:5], seen[5:])
+            {"name": sensor, "shape": [len(part)], "float_data": {"data": part}}
+            for sensor, part in arena.sensors()
         ]
         return {"id": arena.episodes, "observations": parts, "action_mask": [False] * 4, **fields}
 

@@ -138,6 +138,34 @@ def test_a_faulty_player(refused, fault, cause):
     assert_no_player_is_left()
 
 
+@pytest.mark.parametrize("velocity", ["VectorSensor_size2", "Ahead"])
+def test_a_stock_ray_sensor_that_is_vouched_for_is_translated(velocity):
+    player = stand_in("modern", f"stock:BananaRays:{velocity}")
+    with closing(simulator_of("banana", unity=str(player))) as simulator:
+        state = simulator.start(seeds(1, 7))
+        seen = [simulator.observe(state).observations[0]]
+        for action in ACTIONS:
+            simulator.step(state, [action])
+            seen.append(simulator.observe(state).observations[0])
+    assert np.array(seen)[:, 3:35:5].any()  # some rays missed
+    assert np.array_equal(seen, episode(9)[0])
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("stock:RayPerceptionSensor:VectorSensor_size2", "stock ray sensor"),
+        ("stock:Eyes:VectorSensor_size2", "stock ray sensor"),
+        ("velocity-first", "does not lay out"),
+    ],
+)
+def test_another_layout_is_refused(refused, fault, cause):
+    said = refused("evaluate banana pretrained --episodes 1 --unity", stand_in("modern", fault))
+    assert cause in " ".join(said.split())
+    assert "BananaRays" in said
+    assert_no_player_is_left()
+
+
 def test_a_player_that_cannot_start(refused):
     assert "no Unity player at gone" in refused("evaluate banana --unity gone")
     Path("plain").write_text("no program")

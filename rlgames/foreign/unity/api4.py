@@ -67,6 +67,7 @@ class Api4Player:
         if len(brains) != 1 or brains[0].space != DISCRETE:
             raise link.failure("should have one external brain, with discrete actions")
         self.brain, self.action_count = brains[0].name, brains[0].actions
+        self.sensors: list[tuple[str, int]] = []
         self._send(setup={"seed": seed})
 
     def reset(self) -> Feedback:

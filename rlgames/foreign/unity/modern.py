@@ -66,6 +66,7 @@ class ModernPlayer:
         if any(len(each.shape) != 1 for each in spec.observation_specs):
             raise link.failure("should have vector observations only")
         self.action_count = spec.action_spec.discrete_branches[0]
+        self.sensors = [(each.name, each.shape[0]) for each in spec.observation_specs]
         self.agent: int | None = None
 
     def reset(self) -> Feedback:

@@ -11,6 +11,7 @@ from rlgames.foreign.unity.link import API_4, Feedback, Link, find_executable
 class UnityPlayer(Protocol):
     link: Link
     action_count: int
+    sensors: list[tuple[str, int]]  # the name and size of each part of an observation, if told
 
     def reset(self) -> Feedback: ...
 

@@ -16,6 +16,7 @@ from rlgames.foreign.unity.pool import Pool
 from rlgames.games.banana import observation as seen
 from rlgames.games.banana.rules import STATE, TICKS_PER_STEP, YELLOW_COUNT
 from rlgames.games.banana.simulator import BananaSimulator
+from rlgames.games.banana.unity_layout import in_our_layout
 
 MIRROR = np.dtype([*STATE.descr, ("mask", bool, 4), ("lease", object)])
 MOST_STEPS = 3000  # for a build that never ends an episode
@@ -68,11 +69,9 @@ class UnitySimulator(BananaSimulator):
             raise player.link.failure(
                 f"has {sizes[0]} observations and {sizes[1]} actions, where Banana has 37 and 4"
             )
-        game["observation"], game["mask"] = (
-            feedback.observation,
-            True if feedback.mask is None else feedback.mask,
-        )
-        rays = feedback.observation[: 5 * seen.RAYS].reshape(seen.RAYS, 5)
+        game["observation"] = in_our_layout(feedback.observation, player)
+        game["mask"] = True if feedback.mask is None else feedback.mask
+        rays = game["observation"][: 5 * seen.RAYS].reshape(seen.RAYS, 5)
         game["bananas"]["x"] = OUT_OF_SIGHT
         for first, colour in ((0, seen.YELLOW), (YELLOW_COUNT, seen.BLUE)):
             distances = np.where(
