@@ -35,4 +35,7 @@ for _game in all_games().values():
         entry_point="rlgames.interop.gymnasium_env:GameEnv",
         vector_entry_point="rlgames.interop.gymnasium_env:GameVectorEnv",
         kwargs={"game": _game.name},
+        # Either wrapper would hide `action_masks`. The environment enforces the order itself.
+        order_enforce=False,
+        disable_env_checker=True,
     )

@@ -1,10 +1,12 @@
 """Any game as a Gymnasium environment, single or vector."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium.spaces import Discrete
+from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
@@ -44,6 +46,10 @@ class _Games:
     def start(self, random: np.random.Generator, count: int) -> np.ndarray:
         return self.simulator.start(random.integers(2**64, size=count, dtype=np.uint64))
 
+    def require_reset(self) -> None:
+        if not len(self.state):
+            raise gymnasium.error.ResetNeeded("no episode has begun; call reset()")
+
     def step(self, state: np.ndarray, actions: Any) -> tuple[Events, np.ndarray]:
         events = self.simulator.step(state, np.reshape(actions, -1))
         return events, self.reward(events, self.gamma)
@@ -52,6 +58,7 @@ class _Games:
         """One game's frame as an array; in the mode `human`, it goes to a window instead."""
         if self.view is None:
             return None
+        self.require_reset()
         from rlgames.drawing import canvas  # noqa: I001 (before pygame, to silence it)
         from rlgames.media import window
         from rlgames.drawing.view import Scene
@@ -107,6 +114,7 @@ class GameEnv(gymnasium.Env):
         return self._observe()
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
+        self._games.require_reset()
         if self._over:
             raise gymnasium.error.ResetNeeded("the episode is over; call reset()")
         (events,), rewards = self._games.step(self._games.state, action)
@@ -124,6 +132,7 @@ class GameEnv(gymnasium.Env):
         return observations[0], {"action_mask": self._mask.astype(np.int8)}
 
     def action_masks(self) -> np.ndarray:
+        self._games.require_reset()
         return self._mask.copy()
 
     def render(self) -> Any:
@@ -148,8 +157,13 @@ class GameVectorEnv(VectorEnv):
         reward: str | RewardScheme | None = None,
         gamma: float = 0.99,
         render_mode: str | None = None,
+        max_episode_steps: int | None = None,
         **options: Any,
     ) -> None:
+        # As in `gymnasium.make`, -1 too means no limit.
+        self._most_steps = np.inf if max_episode_steps in (None, -1) else max_episode_steps or 0
+        if not (isinstance(self._most_steps, int | float | np.integer) and self._most_steps >= 1):
+            raise UserError(f"max_episode_steps cannot be {max_episode_steps!r}: give 1 or more")
         self._games = _Games(game, reward, gamma, render_mode, options)
         self.num_envs, self.render_mode = num_envs, render_mode
         self.metadata = {**self.metadata, "render_fps": self._games.game.steps_per_second}
@@ -157,20 +171,34 @@ class GameVectorEnv(VectorEnv):
         self.single_action_space = Discrete(self._games.simulator.action_count)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
-        self._over = np.zeros(num_envs, bool)
+        self._over, self._steps = np.zeros(num_envs, bool), np.zeros(num_envs, np.int64)
+        self._own_random: dict[int, np.random.Generator] = {}  # of games with a seed of their own
 
-    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
-        super().reset(seed=seed)
+    def reset(
+        self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
+    ) -> tuple[Any, Info]:
+        """With a seed for each game, each plays the episodes of a single environment."""
         chosen = (options or {}).get("reset_mask")
+        rows = np.ones(self.num_envs, bool) if chosen is None else chosen
+        if isinstance(seed, int | np.integer):
+            super().reset(seed=int(seed))
+            self._own_random = {row: own for row, own in self._own_random.items() if not rows[row]}
+        elif seed is not None:
+            if len(seed) != self.num_envs:
+                raise UserError(f"give one seed, or {self.num_envs}, and not {len(seed)}")
+            for row, own in enumerate(seed):
+                if rows[row] and own is not None:
+                    self._own_random[row] = seeding.np_random(int(own))[0]
         if chosen is None:
-            self._games.state = self._games.start(self.np_random, self.num_envs)
-            self._over[:] = False
+            self._games.state = self._start(rows)
         else:
-            self._restart(chosen)
+            self._games.require_reset()
+            self._games.state[rows] = self._start(rows)
         return self._observe()
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, Info]:
         games, playing = self._games, ~self._over
+        games.require_reset()
         if playing.all():
             events, rewards = games.step(games.state, actions)
         else:
@@ -180,8 +208,10 @@ class GameVectorEnv(VectorEnv):
                 state = games.state[playing]
                 events[playing], rewards[playing] = games.step(state, np.asarray(actions)[playing])
                 games.state[playing] = state
-            self._restart(~playing)
-        terminated, truncated = events["terminated"] > 0, events["truncated"] > 0
+            games.state[~playing] = self._start(~playing)
+        self._steps += playing
+        terminated = events["terminated"] > 0
+        truncated = (events["truncated"] > 0) | (self._steps >= self._most_steps)
         self._over = terminated | truncated
         observations, info = self._observe()
         info["events"], info["_events"] = {}, playing
@@ -189,9 +219,14 @@ class GameVectorEnv(VectorEnv):
             info["events"] |= {name: events[name], f"_{name}": playing}
         return observations, rewards, terminated, truncated, info
 
-    def _restart(self, rows: np.ndarray) -> None:
-        self._games.state[rows] = self._games.start(self.np_random, int(rows.sum()))
-        self._over[rows] = False
+    def _start(self, rows: np.ndarray) -> np.ndarray:
+        self._over[rows], self._steps[rows] = False, 0
+        if not self._own_random:
+            return self._games.start(self.np_random, int(rows.sum()))
+        randoms = [
+            self._own_random.get(row, self.np_random) for row in np.flatnonzero(rows).tolist()
+        ]
+        return np.concatenate([self._games.start(random, 1) for random in randoms])
 
     def _observe(self) -> tuple[np.ndarray, Info]:
         observations, self._masks = self._games.simulator.observe(self._games.state)
@@ -201,6 +236,7 @@ class GameVectorEnv(VectorEnv):
         return observations, {"action_mask": self._masks.astype(np.int8), "_action_mask": present}
 
     def action_masks(self) -> np.ndarray:
+        self._games.require_reset()
         return self._masks.copy()
 
     def render(self) -> Any:

@@ -1,3 +1,4 @@
+import functools
 from pathlib import Path
 
 import gymnasium
@@ -8,6 +9,7 @@ from gymnasium.utils.env_checker import check_env
 
 from rlgames.core.errors import UserError
 from rlgames.games import all_games
+from support import ROOT
 
 IDS = [game.gymnasium_id for game in all_games().values()]
 every_id = pytest.mark.parametrize("name", IDS)
@@ -45,6 +47,38 @@ def test_a_native_vector_of_one_equals_gymnasiums_own(name):
         ours, theirs = native.step(action), wrapped.step(action)
         endings += ours[2][0] or ours[3][0]
     assert endings
+
+
+@pytest.mark.parametrize("name", ["rlgames/Minesweeper-v0", "rlgames/Banana-v0"])
+def test_a_step_limit_and_a_list_of_seeds_equal_gymnasiums_own(name):
+    native, wrapped = (
+        gymnasium.make_vec(name, 3, mode, max_episode_steps=3)
+        for mode in ("vector_entry_point", "sync")
+    )
+    random, cuts = np.random.default_rng(0), 0
+    for seeds in ([7, 1, 7], [None, 4, None]):
+        ours, theirs = native.reset(seed=seeds), wrapped.reset(seed=seeds)
+        for _ in range(30):
+            assert all(map(np.array_equal, ours[:-1], theirs[:-1]))
+            actions = [random.choice(np.flatnonzero(mask)) for mask in native.action_masks()]
+            ours, theirs = native.step(actions), wrapped.step(actions)
+            cuts += ours[3].sum()
+    assert cuts
+    assert np.array_equal(native.reset(seed=2)[0], gymnasium.make_vec(name, 3).reset(seed=2)[0])
+    with pytest.raises(UserError, match="one seed, or 3"):
+        native.reset(seed=[1, 2])
+    with pytest.raises(UserError, match="max_episode_steps"):
+        gymnasium.make_vec(name, max_episode_steps=0)
+
+
+@every_id
+def test_action_masks_need_no_unwrapping_but_a_reset(name):
+    for env in gymnasium.make(name, render_mode="rgb_array"), gymnasium.make_vec(name, 2):
+        for early in env.action_masks, functools.partial(env.step, env.action_space.sample()):
+            with pytest.raises(gymnasium.error.ResetNeeded):
+                early()
+        _, info = env.reset(seed=0)
+        assert np.array_equal(env.action_masks(), info["action_mask"])
 
 
 def test_vector_statistics_count_each_episode_once():
@@ -95,6 +129,18 @@ def test_stable_baselines_dqn_trains(name):
     ).learn(310)
     assert model.ep_info_buffer
     assert np.isfinite(model.logger.name_to_value["train/loss"])
+
+
+def test_the_docs_recipes_for_stacking_and_normalising():
+    baselines, names = pytest.importorskip("stable_baselines3"), {}
+    blocks = (ROOT / "docs/interop.md").read_text("utf-8").split("```")
+    exec(next(each for each in blocks if "VecFrameStack(" in each).removeprefix("python"), names)
+    settings = {"n_steps": 8, "batch_size": 16, "n_epochs": 1, "seed": 0}
+    stacks = baselines.PPO("CnnPolicy", names["stacked"], **settings).learn(1).rollout_buffer
+    assert stacks.observations.shape[1:] == (4, 84, 84)
+    assert np.array_equal(stacks.observations[5, :3], stacks.observations[4, 1:])
+    boards = baselines.PPO("MlpPolicy", names["normalised"], **settings).learn(1).rollout_buffer
+    assert (boards.observations % 1 != 0).mean() > 0.5
 
 
 @pytest.mark.parametrize("name", ["rlgames/Minesweeper-v0", "rlgames/PvZ-v0"])
