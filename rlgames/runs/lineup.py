@@ -10,6 +10,7 @@ from reward_schemes.scheme import unknown
 from rlgames.core.errors import UserError
 from rlgames.core.player import Player, RandomPlayer
 from rlgames.core.storage import is_safetensors
+from rlgames.foreign.state_dict import Reading, load_player
 from rlgames.games import Game
 from rlgames.runs.config import Table, require_known_keys, validated
 from rlgames.runs.layers import choose_reward
@@ -46,17 +47,19 @@ def built_in_players(game: Game) -> list[str]:
 def line_up(game: Game, choices: Sequence[Choice], changes: Mapping[str, Any]) -> Lineup:
     """Saved players bring their game settings and reward, and `changes` override them."""
     play_keys = [key for agent in game.agents for key in AGENTS[agent].settings.marked("play")]
+    play_keys += Reading.marked("play") * game.reads_state_dicts
     require_known_keys(changes, ["reward", *game.options.model_fields, *play_keys])
     for agent in game.agents:
         validated(AGENTS[agent].settings, changes)
-    sources = [_source(game, choice) for choice in choices]
+    notes: list[str] = []
+    sources = [_source(game, choice, validated(Reading, changes), notes) for choice in choices]
     saved = [source for _, source in sources if isinstance(source, SavedPolicy)]
     options = _agreed_options(game, saved, changes)
     reward = saved[0].config.reward if saved else game.rewards.schemes[0]
     if saved and saved[0].reward_has_code:
         reward = game.rewards.schemes[0]  # the file holds only part of its scheme
 
-    entrants, notes = [], []
+    entrants = []
     for name, source in sources:
         if isinstance(source, SavedPolicy):
             own = validated(game.options, {**source.config.options.model_dump(), **changes})
@@ -122,7 +125,9 @@ def without_search(game: Game, changes: Mapping[str, Any]) -> Table:
     return {**changes, "simulations": 0}
 
 
-def _source(game: Game, choice: Choice) -> tuple[str, SavedPolicy | Player | None]:
+def _source(
+    game: Game, choice: Choice, reading: Reading, notes: list[str]
+) -> tuple[str, SavedPolicy | Player | None]:
     if isinstance(choice, tuple):
         return choice
     if choice in ("random", *game.players) or means_pretrained(game, choice):
@@ -132,9 +137,10 @@ def _source(game: Game, choice: Choice) -> tuple[str, SavedPolicy | Player | Non
         problem = unknown("player", str(choice), built_in_players(game))
         raise UserError(f"no such run folder or policy file, and {problem}")
     if game.reads_state_dicts and path.is_file() and not is_safetensors(path):
-        from rlgames.foreign.state_dict import load_player
-
-        return str(choice), load_player(path, game.simulator(game.options()))
+        options = game.options()
+        player, note = load_player(path, game.simulator(options), game.metrics(options)[0], reading)
+        notes.append(note)
+        return str(choice), player
     return str(choice), SavedPolicy.read(path, game)
 
 
