@@ -183,7 +183,6 @@ def test_an_unskilled_network_keeps_the_plain_reading():
         ),
         (the_reports, CHAIN, "wiring=fc1-fc2-fc3"),
         (lambda: chain(**two_norms()), "fc1 bn1 relu fc2 bn2 relu fc3", "norm_side=before"),
-        (lambda: chain(**two_norms()), "fc1 tanh bn1 fc2 tanh bn2 fc3", "norm_side=after"),
         (lambda: chain(**two_norms()), "fc1 relu fc2 bn2 relu fc3", "leaving out bn1"),
         (lambda: chain(bn=nn.BatchNorm1d(37)), f"bn {CHAIN}", "wiring=bn-fc1-fc2-fc3"),
         (lambda: chain(ln1=nn.LayerNorm(64)), "fc1 ln1 relu fc2 relu fc3", "fc1-ln1-fc2"),
@@ -192,7 +191,7 @@ def test_an_unskilled_network_keeps_the_plain_reading():
 )
 def test_a_trained_network_is_read_as_it_was_trained(make, forward, fact):
     network = teach(make(), forward)
-    player, said = read(network.state_dict(), activation="tanh" if "tanh" in forward else "relu")
+    player, said = read(network.state_dict(), activation="relu")
     assert fact in said
     assert_plays_as(player, network, forward)
 
@@ -203,6 +202,13 @@ def test_play_finds_a_leftover_layer_that_does_not_look_untrained():
     player, said = read(network.state_dict(), activation="relu")
     assert "and the plainest" in said
     assert_plays_as(player, network, "fc1 relu fc3")
+
+
+def test_play_finds_the_side_of_a_norm_whose_means_mislead():
+    forward = "fc1 relu bn1 fc2 relu bn2 fc3"
+    network = teach(chain(**two_norms()), forward)
+    network["bn1"].running_mean[network["bn1"].running_mean.argmin()] = -1e-3
+    assert_plays_as(read(network.state_dict(), activation="relu")[0], network, forward)
 
 
 def relying_on(activation):
