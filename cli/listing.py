@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from rlgames.core.game import Game
 from rlgames.core.settings import Settings
+from rlgames.foreign.state_dict import Reading
 from rlgames.games import all_games, find_game
 from rlgames.games.protocols import HasPlayers, HasPretrained, HasProbes
 from rlgames.runs.config import Table, architecture_of
@@ -60,6 +61,7 @@ def _show_game(game: Game) -> None:
     for agent in agents_of(game):
         values = resolve(game, {"agent": agent}).as_table()
         _settings(f"Settings of {agent}", AGENTS[agent].settings, values)
+    _settings("Settings for reading a PyTorch checkpoint", Reading, Reading().model_dump())
 
 
 def _settings(title: str, group: type[Settings], values: Table) -> None:

@@ -14,7 +14,10 @@ from rlgames.games import all_games
 from rlgames.games.protocols import HasGymnasiumId
 
 if TYPE_CHECKING:
-    from rlgames.api import audit_reward, compare_rewards, evaluate, load_policy, sweep, train
+    from rlgames.api.audits import audit_reward
+    from rlgames.api.players import evaluate, load_policy
+    from rlgames.api.studies import compare_rewards, sweep
+    from rlgames.api.training import train
     from rlgames.core.learner import Learner
     from rlgames.core.player import Player, explore
 
@@ -38,14 +41,22 @@ __all__ = [
     "total",
     "train",
 ]
-_HOMES = {"Learner": "core.learner", "Player": "core.player", "explore": "core.player"}
+_HOMES = {
+    "api.audits": ["audit_reward"],
+    "api.players": ["evaluate", "load_policy"],
+    "api.studies": ["compare_rewards", "sweep"],
+    "api.training": ["train"],
+    "core.learner": ["Learner"],
+    "core.player": ["Player", "explore"],
+}
 
 
 def __getattr__(name: str) -> Any:
     """What needs numba or pandas loads on first use, since `--help` imports this package too."""
-    if name not in __all__:
-        raise AttributeError(f"module 'rlgames' has no attribute '{name}'")
-    return getattr(importlib.import_module(f"rlgames.{_HOMES.get(name, 'api')}"), name)
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"rlgames.{module}"), name)
+    raise AttributeError(f"module 'rlgames' has no attribute '{name}'")
 
 
 for _game in all_games().values():

@@ -1,3 +1,4 @@
+import logging
 import os
 import signal
 import sys
@@ -41,6 +42,7 @@ def cli(capsys, monkeypatch):
     handler = signal.getsignal(signal.SIGTERM)
     yield run
     signal.signal(signal.SIGTERM, handler)
+    logging.getLogger("rlgames").handlers.clear()
 
 
 @pytest.fixture

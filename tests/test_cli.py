@@ -1,12 +1,13 @@
 import json
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 
 from rlgames_cli.main import COMMANDS
-from support import GAMES, TOY, tiny_options
+from support import GAMES, ROOT, TOY, tiny_options
 
 
 @pytest.mark.parametrize(
@@ -74,3 +75,8 @@ def test_the_shell_completes_games_and_their_options(cli, monkeypatch):
         monkeypatch.setenv("COMP_WORDS", f"rlgames {line}")
         monkeypatch.setenv("COMP_CWORD", str(len(line.split())))
         assert cli().out.split() == [expected]
+
+
+def test_version(cli):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert cli("--version").out == f"rlgames {project['version']}\n"

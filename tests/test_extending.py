@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -14,7 +15,7 @@ import torch
 import rlgames
 from rlgames.core.outside import import_users
 from rlgames.core.storage import read_arrays
-from support import ROOT, TINY, TOY, snapshot
+from support import RLGAMES, ROOT, TINY, TOY, snapshot
 
 PAGE = (ROOT / "docs" / "extending.md").read_text(encoding="utf-8")
 SOURCE = "\n".join(re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL))
@@ -163,3 +164,11 @@ def test_a_model_gets_the_frame_stack_that_it_was_trained_with():
         assert np.array_equal(seen[-1], stacked)
         stacked = envs.step([0])[0]
         stack.push([0], stacked[:, -37:])
+
+
+def test_a_study_continues_until_the_users_code_changes_and_shows_its_traceback(cli):
+    command = [*RLGAMES, "sweep", *BANDIT.split(), "--vary=epsilon=0.5", "--seeds=1", "--steps=99"]
+    assert cli(*command[3:]).status == 0
+    assert "1 trials were done" in subprocess.run(command, capture_output=True, text=True).stderr
+    Path("mine.py").write_text(SOURCE.replace("+= 0.1 *", "+= undefined *"))
+    assert re.search(r'mine.py", line \d+, in observe\n.*undefined', cli(*command[3:]).err)

@@ -37,7 +37,7 @@ def import_extra(module: str, extra: str) -> ModuleType:
     except ModuleNotFoundError as error:
         raise UserError(
             f"this needs the package '{error.name}'; in the rlgames folder, "
-            f"run: pip install '.[{extra}]'"
+            f'run: pip install ".[{extra}]"'
         ) from None
 
 

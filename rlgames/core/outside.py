@@ -13,13 +13,16 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Self
 
-import cloudpickle
-
 from reward_schemes.scheme import unknown
 from rlgames.core.errors import UserError
 
 _REFERENCE = re.compile(r"(.+\.py|[A-Za-z_][\w.]*):([A-Za-z_<][\w.<>]*)")
 _OURS = ("rlgames", "rlgames_cli", "reward_schemes")
+
+
+# The user's files that this process has imported, by module name. No other process could find
+# them by that name, so each worker is handed their sources.
+IMPORTED: dict[str, tuple[Path, bytes]] = {}
 
 
 class Code(str):
@@ -123,7 +126,14 @@ def _import_file(path: Path) -> ModuleType:
         raise UserError(f"there is no file {path}")
     path, source = path.resolve(), path.read_bytes()
     name = f"{path.stem.replace('.', '_')}_{hashlib.sha256(bytes(path) + source).hexdigest()[:8]}"
-    if name not in sys.modules:
+    import_sources({name: (path, source)})
+    return sys.modules[name]
+
+
+def import_sources(files: Mapping[str, tuple[Path, bytes]]) -> None:
+    for name, (path, source) in files.items():
+        if name in sys.modules:
+            continue
         if str(path.parent) not in sys.path:
             sys.path.append(str(path.parent))  # for the files beside it
         module = sys.modules[name] = ModuleType(name)
@@ -133,15 +143,14 @@ def _import_file(path: Path) -> ModuleType:
         except BaseException:
             del sys.modules[name]
             raise
-        cloudpickle.register_pickle_by_value(module)  # no other process could import that name
-    return sys.modules[name]
+        IMPORTED[name] = path, source
 
 
 def is_users(module: str | None, file: str | None) -> bool:
     """Whether code is neither ours, nor Python's, nor an installed library's."""
     if (module or "").partition(".")[0] in _OURS or (file or "").startswith("<frozen"):
         return False
-    if file is None:
+    if file is None or module == "__main__":
         return module == "__main__"
     homes = [sysconfig.get_path(kind) for kind in ("stdlib", "scripts")]
     homes += [*site.getsitepackages(), site.getusersitepackages()]

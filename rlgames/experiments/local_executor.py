@@ -11,7 +11,7 @@ from pathlib import Path
 import loky
 import psutil
 
-from rlgames.experiments.trials import Result, Trial, run_trial
+from rlgames.experiments.trials import Packed, Result, Trial, pack, run_trial, unpack
 
 ATTEMPTS = 3  # for a trial whose process dies
 WORKER_BYTES = 1.5e9  # what the hungriest preset takes
@@ -48,7 +48,10 @@ def run_locally(
                 while waiting and idle:
                     trial, worker = waiting.popleft(), idle.pop()
                     attempts[trial.folder] += 1
-                    running[worker.submit(_work, trial, go_on.name, os.getpid())] = trial, worker
+                    running[worker.submit(_work, pack(trial), go_on.name, os.getpid())] = (
+                        trial,
+                        worker,
+                    )
                 for future in wait(running, PATIENCE, FIRST_COMPLETED).done:
                     trial, worker = running.pop(future)
                     error = future.exception()
@@ -79,10 +82,11 @@ def _new_worker(gpu: bool) -> loky.ProcessPoolExecutor:
     )
 
 
-def _work(trial: Trial, go_on: str, parent: int) -> Result | None:
+def _work(packed: Packed, go_on: str, parent: int) -> Result | None:
     def stop() -> bool:
         # When the parent is killed, Windows deletes its file, and POSIX gives us another parent.
         # `Path.exists` could raise on Windows while the file is being deleted.
         return not os.access(go_on, os.F_OK) or (os.name == "posix" and os.getppid() != parent)
 
+    trial = unpack(packed)
     return run_trial(trial.config, trial.folder, stop)

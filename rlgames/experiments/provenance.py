@@ -42,7 +42,7 @@ class _Describer(pickle.Pickler):
     def persistent_id(self, thing: Any) -> Any:
         if isinstance(thing, set | frozenset):  # whose order differs between processes
             return repr(sorted(map(repr, thing)))
-        return None
+        return sys.intern(thing) if type(thing) is str else None  # pickle notes which are shared
 
     def reducer_override(self, thing: Any) -> Any:
         parts: list[Any]

@@ -18,7 +18,7 @@ from typing import Any
 from rlgames.core.errors import UserError, import_extra
 from rlgames.core.storage import replacing
 from rlgames.experiments.local_executor import ATTEMPTS, NO_GPU, Outcome, need_gpu
-from rlgames.experiments.trials import Result, Trial, run_trial
+from rlgames.experiments.trials import Packed, Result, Trial, pack, run_trial, unpack
 from rlgames.runs.config import Config
 from rlgames.runs.layers import amend
 from rlgames.runs.run_folder import RunFolder, make_folder
@@ -84,14 +84,15 @@ def _outcomes(ray: ModuleType, trials: Sequence[Trial]) -> Iterator[Outcome]:
     try:
         for trial in trials:
             start = _starting_policy(trial.config)
-            running[connected(work.remote, trial.config, start, release)] = trial
+            running[connected(work.remote, pack(trial), start, release)] = trial
         while running:
             [done], _ = connected(ray.wait, list(running))
             trial = running.pop(done)
             try:
                 result, files = connected(ray.get, done)
             except ray.exceptions.RayError as error:
-                yield trial, _summary(getattr(error, "cause", None) or error)
+                cause = getattr(error, "cause", None) or error
+                yield trial, str(cause) if isinstance(cause, UserError) else _summary(cause)
                 continue
             make_folder(trial.folder)
             for name, content in files.items():
@@ -114,15 +115,13 @@ def _summary(error: BaseException) -> str:
 
 
 def _starting_policy(config: Config) -> bytes | None:
-    if not config.run.start_from:
-        return None
-    path = Path(config.run.start_from)
-    return (RunFolder(path).policy if path.is_dir() else path).read_bytes()
+    return Path(config.run.start_from).read_bytes() if config.run.start_from else None
 
 
-def _work(config: Config, starting_policy: bytes | None, release: str) -> tuple[Result, Files]:
+def _work(packed: Packed, starting_policy: bytes | None, release: str) -> tuple[Result, Files]:
     if version("rlgames") != release:
         raise UserError(f"its node has rlgames {version('rlgames')}, and needs {release}")
+    config = unpack(packed).config
     if config.run.device != "cuda":
         os.environ.update(NO_GPU)
     with tempfile.TemporaryDirectory(prefix="rlgames-") as scratch:

@@ -17,7 +17,7 @@ from rlgames.core.storage import replacing
 from rlgames.experiments.local_executor import run_locally
 from rlgames.experiments.provenance import fingerprint
 from rlgames.experiments.ranking import Ranking, rank, save_ranking
-from rlgames.experiments.ray_executor import run_on_ray
+from rlgames.experiments.ray_executor import require_cluster_address, run_on_ray
 from rlgames.experiments.trials import Result, Trial
 from rlgames.runs.config import Config
 from rlgames.runs.layers import amend
@@ -104,9 +104,11 @@ Reporter = Callable[[Path, int, int, tuple[Trial, Result | str] | None], None]
 def run_study(study: Study, execution: Execution, report: Reporter = lambda *_: None) -> Ranking:
     """Run the trials that the study's folder lacks, then rank them and write the tables."""
     require_within("workers", 1 if execution.workers is None else execution.workers, 1, 1024)
+    require_cluster_address(execution.ray)
     study.trials(Path())  # checks their seeds
     for name, config in study.setups.items():
-        _try_out(name, config)
+        here = config.run.device == "cuda" and not execution.ray  # else, open no CUDA context
+        _try_out(name, config if here else amend(config, {"device": "cpu"}))
     with _claimed_folder(study, execution.out) as folder:
         trials = study.trials(folder)
         due = [trial for trial in trials if not trial.result_file.exists()]

@@ -162,7 +162,9 @@ def _entrant(lineup: Lineup, name: str, source: Any, changes: Mapping[str, Any])
         own = validated(game.options, {**dump(source.config.options), **changes})
         return Entrant(name, source.player(changes), own, source)
     if not isinstance(source, BuiltIn):
-        with closing(game.simulator(options)) as simulator:
+        # A file's readings are tried in our own simulator, even for play in another program.
+        portable = {k: v for k, v in dump(options).items() if k not in options.marked("local")}
+        with closing(game.simulator(validated(game.options, portable))) as simulator:
             if not isinstance(source, Path):
                 return Entrant(name, as_player(source, simulator), options)
             from rlgames.foreign.state_dict import load_player  # which brings torch

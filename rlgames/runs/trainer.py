@@ -57,8 +57,8 @@ class Trainer:
 
     def step(self) -> None:
         """One decision in each environment, and the learning that is then due."""
-        self.whole = self.simulator.external  # a checkpoint holds none of such a game's episodes
         actions, extras = self.learner.act(self.rollout.turn(), self.clock)
+        self.whole = self.simulator.external  # a checkpoint holds none of such a game's episodes
         step = self.rollout.step(np.asarray(actions), self.learner.discount(self.clock))
         self.whole = False
         self.set_clock(self.clock.steps + len(actions), self.clock.episodes + len(step.totals))

@@ -59,7 +59,7 @@ def assert_trouble_was_contained(frame):
     assert frame.loc["dying", "win_rate"] == frame.loc["structure-2", "win_rate"]
     (failure,) = frame.attrs["failures"]
     assert failure.startswith("failing, seed 0, failed: a bug in a reward\nTraceback")
-    assert 'raise RuntimeError("a bug in a reward")' in failure
+    assert ", in fail" in failure
     assert not list(frame.attrs["folder"].glob("trials/*failing/**/*.safetensors"))
 
 
@@ -237,6 +237,7 @@ def test_a_grid_and_one_at_a_time():
             "sweep minesweeper --agent labelled --vary reward.weights.loss=-1,-9",
             "bypass the reward",
         ),
+        ("compare-rewards banana --ray local", "address of a running cluster"),
         ("compare-rewards banana --set reward=clipped", "from --rewards"),
         ("compare-rewards banana --seeds 900", "number of trials"),
         ("compare-rewards banana --rewards plain,plain", "named twice"),

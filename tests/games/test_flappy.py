@@ -139,5 +139,5 @@ def test_training_goes_on_and_resumes_in_the_third_party_game(third_party, cli, 
 
 def test_a_missing_package_is_named_before_any_work(refused, monkeypatch):
     monkeypatch.setitem(sys.modules, "flappy_bird_gymnasium", None)
-    assert "pip install '.[flappy]'" in refused("train flappy --backend gymnasium")
+    assert 'pip install ".[flappy]"' in refused("train flappy --backend gymnasium")
     assert not list(Path().iterdir())

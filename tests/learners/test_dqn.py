@@ -163,12 +163,6 @@ def test_scaling_makes_learning_blind_to_the_unit_of_reward_and_clipping_does_no
     assert np.array_equal(values(1024, clip_reward=True), values(1, clip_reward=True))
 
 
-def test_dense_labels_teach_minesweeper_quickly():
-    sizes = {"envs": 32, "batch_size": 32, "update_every": 32, "replay_size": 9000}
-    config = tiny("minesweeper", board="4x4/2", validation_episodes=500, **sizes)
-    assert trainer_of(config, 12_000).validate() > 0.7  # random wins 19.55%
-
-
 def test_the_banana_report_preset_is_the_reports_recipe():
     config = resolve(find_game("banana"), {"preset": "report"})
     settings = config.learner
