@@ -1,0 +1,187 @@
+"""The ways in which layers may be joined, by their shapes, with the likeliest first."""
+
+import heapq
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from rlgames.core.errors import UserError
+from rlgames.foreign.state_dict.layers import ADVANTAGE, TRUNK, Layer
+
+Chain = tuple[Layer, ...]
+
+MOST_FRAMES, FEWEST_ATOMS = 32, 5
+# The ways to join layers of equal width grow factorially, so each search is cut off.
+MOST_STEPS, MOST_CHAINS, MOST_WIRINGS = 3000, 64, 8
+
+
+class Wiring(NamedTuple):
+    """The layers from the input to the actions' outputs; and to the state's value, if dueling."""
+
+    to_actions: Chain
+    to_value: Chain = ()
+
+    def __str__(self) -> str:
+        return "+".join("-".join(layer.name for layer in chain) for chain in self if chain)
+
+    @property
+    def layers(self) -> set[Layer]:
+        return {*self.to_actions, *self.to_value}
+
+
+def written(text: str, layers: list[Layer], inputs: int, actions: int) -> Wiring:
+    """The wiring that prints as `text`."""
+    named = {layer.name: layer for layer in layers}
+    parts = [[name.strip() for name in part.split("-")] for part in text.split("+", 1)]
+    for name in itertools.chain(*parts):
+        if name not in named:
+            raise UserError(f"wiring names '{name}', which is none of {', '.join(named)}")
+    wiring = Wiring(*(tuple(named[name] for name in part) for part in parts))
+    first, last = wiring.to_actions[0], wiring.to_actions[-1]
+    if (
+        any(a.outputs != b.inputs for chain in wiring for a, b in itertools.pairwise(chain))
+        or first.inputs % inputs
+        or last.outputs % actions
+        or actions < last.outputs < actions * FEWEST_ATOMS
+        or (wiring.to_value and wiring.to_value[0].inputs != first.inputs)
+        or (wiring.to_value and wiring.to_value[-1].outputs not in (1, last.outputs // actions))
+    ):
+        raise UserError(f"the layers in wiring={text} do not lead from {inputs} to {actions}")
+    return wiring
+
+
+def wirings(layers: list[Layer], inputs: int, actions: int) -> list[Wiring]:
+    linears = [layer for layer in layers if not layer.is_norm]
+    # A batch norm that never saw a batch changes nothing.
+    norms = [each for each in layers if each.is_norm and (each.mean is None or not each.untrained)]
+    outputs = _output_width(linears, actions)
+    to_actions = _chains(linears, inputs, {outputs})
+    if not to_actions:
+        raise UserError(f"no chain of its layers leads from {inputs} to {actions}")
+    to_value = [(), *_chains(linears, inputs, {1, outputs // actions})]
+    pairs = itertools.starmap(Wiring, itertools.product(to_actions, to_value))
+    # The value stream sways no choice of action, so play could not tell two of them apart.
+    likeliest: dict[Chain, Wiring] = {}
+    for wiring in sorted(filter(_forks_once, pairs), key=lambda each: _doubts(each, linears)):
+        likeliest.setdefault(wiring.to_actions, wiring)
+    kept = list(likeliest.values())[:MOST_WIRINGS]
+    return [normed for wiring in kept for normed in _with_norms(wiring, norms)]
+
+
+def _output_width(linears: list[Layer], actions: int) -> int:
+    """One output for each action; failing that, a distribution for each."""
+    widths = {layer.outputs for layer in linears}
+    last = widths - {layer.inputs for layer in linears}
+    wide = [width for width in last if width % actions == 0 and width >= actions * FEWEST_ATOMS]
+    return actions if actions in widths else max(wide, default=actions)
+
+
+def _chains(linears: list[Layer], inputs: int, ends: set[int]) -> list[Chain]:
+    """Best first, from the observation or a stack of them to one of the widths `ends`."""
+    hidden = {layer.outputs for layer in linears}
+    firsts = [each for each in linears if each.inputs == inputs] or [
+        each
+        for each in linears
+        if each.inputs in range(inputs, inputs * MOST_FRAMES + 1, inputs)
+        and (each.inputs not in hidden or each is linears[0])
+    ]
+    arrival = itertools.count()
+
+    def entry(chain: Chain) -> tuple[int, int, int, Chain]:
+        return _crossings(chain) + _disorder(chain), -len(chain), next(arrival), chain
+
+    frontier, found = sorted(entry((first,)) for first in firsts), list[Chain]()
+    for _ in range(MOST_STEPS):
+        if not frontier or len(found) == MOST_CHAINS:
+            break
+        chain = heapq.heappop(frontier)[-1]
+        if chain[-1].outputs in ends:
+            found.append(chain)
+        for layer in linears:
+            if layer.inputs == chain[-1].outputs and layer not in chain:
+                heapq.heappush(frontier, entry((*chain, layer)))
+    return found
+
+
+def _crossings(chain: Chain) -> int:
+    """How often it leaves a stream, going by the names."""
+    return sum(a.stream not in (TRUNK, b.stream) for a, b in itertools.pairwise(chain))
+
+
+def _disorder(chain: Chain) -> int:
+    """How often it runs backwards: by number if two layers are named alike, else in the file."""
+    return sum(
+        a.numbers > b.numbers if a.family == b.family else a.place > b.place
+        for a, b in itertools.pairwise(chain)
+    )
+
+
+def _trunk(wiring: Wiring) -> int:
+    """How many layers the two chains begin with."""
+    return len(list(itertools.takewhile(lambda two: two[0] is two[1], zip(*wiring, strict=False))))
+
+
+def _forks_once(wiring: Wiring) -> bool:
+    return len({*wiring.to_actions} & {*wiring.to_value}) == _trunk(wiring)
+
+
+def _doubts(wiring: Wiring, linears: list[Layer]) -> tuple[int, ...]:
+    """What speaks against a wiring, the weightiest first."""
+    used, head, trunk = wiring.layers, wiring.to_actions[-1], _trunk(wiring)
+    left_out = [layer for layer in linears if layer not in used]
+    # Beside a leftover fc2 and fc3, fc2_advantage takes the place of fc2 and does not follow it.
+    twins = sum(
+        bool(a.numbers) and a.numbers == b.numbers
+        for chain in wiring
+        for a, b in itertools.pairwise(chain)
+    )
+    return (
+        sum(not layer.untrained for layer in left_out if layer.outputs == head.outputs),
+        0 if head.untrained else sum(layer.untrained for layer in used),
+        twins * any(layer.outputs == head.outputs for layer in left_out),
+        len(left_out),
+        sum(_crossings(chain) + _disorder(chain) for chain in wiring),
+        sum(layer.stream != chain[-1].stream for chain in wiring for layer in chain[trunk:]),
+        head.stream != ADVANTAGE,
+        -trunk,
+    )
+
+
+def _with_norms(wiring: Wiring, norms: list[Layer]) -> Iterator[Wiring]:
+    """The two likeliest ways to place the norms. Both streams may use the same one."""
+    trunk, values = _trunk(wiring), _placings(wiring.to_value, norms)
+    for places in _placings(wiring.to_actions, norms)[:2]:
+        shared = places[: trunk + 1] if trunk else ()
+        value = next((each for each in values if each[: len(shared)] == shared), values[0])
+        yield Wiring(_weave(wiring.to_actions, places), _weave(wiring.to_value, value))
+
+
+def _placings(chain: Chain, norms: list[Layer]) -> list[tuple[Layer | None, ...]]:
+    """A norm or None for the input and for each layer's output, in the norms' own order."""
+
+    def fill(widths: list[int], rest: list[Layer]) -> Iterator[tuple[Layer | None, ...]]:
+        if not widths:
+            yield ()
+            return
+        for index, norm in enumerate(rest):
+            if norm.inputs == widths[0]:
+                yield from ((norm, *later) for later in fill(widths[1:], rest[index + 1 :]))
+        yield from ((None, *later) for later in fill(widths[1:], rest))
+
+    def doubts(places: Sequence[Layer | None]) -> tuple[int, ...]:
+        pairs = [(layer, norm) for layer, norm in zip(chain, places[1:], strict=True) if norm]
+        return (
+            sum(norm.stream not in (TRUNK, layer.stream) for layer, norm in pairs),
+            places.count(None),
+            sum(norm.place != layer.place + 1 for layer, norm in pairs),
+            sum(norm.numbers != layer.numbers for layer, norm in pairs),
+        )
+
+    if not chain:
+        return [(None,)]
+    widths = [chain[0].inputs, *(layer.outputs for layer in chain)]
+    return sorted(itertools.islice(fill(widths, norms), MOST_STEPS), key=doubts)
+
+
+def _weave(chain: Chain, places: Sequence[Layer | None]) -> Chain:
+    return tuple(filter(None, itertools.chain(*itertools.zip_longest(places, chain))))
