@@ -4,147 +4,200 @@ Cells beside a clue are decided one at a time. Partial layouts that leave every 
 same number of mines have the same futures, so they merge into one node, which counts them by the
 mines they use. A forward and a backward pass over these nodes give every cell's share. The cells
 beside no clue hold the remaining mines in a binomial number of ways.
+
+A wide web of clues can need more nodes than any machine holds. Past the limits below, clues are
+ignored until the rest fit. That only admits more layouts, so the chances become estimates, but a
+cell that is called safe is safe.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from rlgames.core.kernels import kernel
 from rlgames.core.randomness import derive
-from rlgames.games.minesweeper.rules import HIDDEN, NO_CELL
+from rlgames.games.minesweeper.position import MINED, UNKNOWN, Position, frontier_order
+from rlgames.games.minesweeper.rules import NO_CELL
 
-UNKNOWN, SAFE, MINED = -1, 0, 1
-NO_NODE = -1
+NO_NODE = NO_SLOT = -1
+FEW_NODES, MOST_NODES, MOST_COUNTS = 2**9, 2**18, 2**22
+MOST_SLOTS = 64  # clues that are half decided at once
 
 
-@kernel
-def deduce(shown: np.ndarray, neighbours: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """What single clues settle; and for each clue, the mines it needs and its unknown cells."""
-    known = np.where(shown == HIDDEN, UNKNOWN, SAFE)
-    needs, room = np.zeros(len(shown), np.int8), np.zeros(len(shown), np.int8)
-    changed = True
-    while changed:
-        changed = False
-        for clue in range(len(shown)):
-            if shown[clue] == HIDDEN:
-                continue
-            needed, unknown = shown[clue] + 0, 0
-            for side in range(8):
-                cell = neighbours[clue, side]
-                if cell != NO_CELL:
-                    needed -= known[cell] == MINED
-                    unknown += known[cell] == UNKNOWN
-            needs[clue], room[clue] = needed, unknown
-            if unknown and (needed == 0 or needed == unknown):
-                changed = True
-                for cell in neighbours[clue]:
-                    if cell != NO_CELL and known[cell] == UNKNOWN:
-                        known[cell] = MINED if needed else SAFE
-    return known, needs, room
+class Odds(NamedTuple):
+    chances: np.ndarray  # of a mine; 0 where a cell is open
+    log_layouts: float  # -inf if none fits
+    exact: bool
+    work: int  # about the steps that the count took
+
+
+class Graph(NamedTuple):
+    """Nodes are numbered step by step, and the last one ends every layout."""
+
+    starts: np.ndarray  # each step's first node, then the last node, then the number of nodes
+    links: np.ndarray  # (nodes, 2): where a node leads if its step's cell is safe or mined
+    spans: np.ndarray  # (nodes, 2): the fewest and the most mines used on the way to a node
+    size: int  # the counts that its nodes need; 0 if no layout fits
+    exact: bool
 
 
 @kernel
-def mine_chances(shown: np.ndarray, neighbours: np.ndarray, mines: int) -> np.ndarray:
-    """For each cell; 0 where it is open."""
-    known, needs, room = deduce(shown, neighbours)
-    chances = (known == MINED).astype(np.float64)
-    mines, unknown = mines - (known == MINED).sum(), (known == UNKNOWN).sum()
-    frontier = frontier_order(known, room, neighbours)
-    interior = unknown - len(frontier)
-    # Weighing each mine by the odds of one keeps the counts within floating-point range.
-    odds = (mines + 1) / (unknown - mines + 1)
-    most = min(mines, len(frontier))
-    links = link_nodes(frontier, needs, room, neighbours)
-
-    counts = [np.zeros((1, most + 1))]  # for each step: (nodes, mines used)
-    counts[0][0, 0] = 1
-    for link in links:
-        before, after = counts[-1], np.zeros((link.max() + 1, most + 1))
-        for node in range(len(link)):
-            for mine in range(2):
-                if link[node, mine] != NO_NODE:
-                    for used in range(most + 1 - mine):
-                        after[link[node, mine], used + mine] += before[node, used] * odds**mine
-        counts.append(after)
-
-    futures = interior_ways(interior, mines, most, odds).reshape(1, -1)
-    layouts = counts[-1][0] * futures[0]
-    interior_mines = (layouts * (mines - np.arange(most + 1))).sum() / layouts.sum()
-    chances[known == UNKNOWN] = interior_mines / max(1, interior)
-    for step in range(len(frontier) - 1, -1, -1):
-        link, earlier, shares = links[step], np.zeros_like(counts[step]), np.zeros(2)
-        for node in range(len(link)):
-            for mine in range(2):
-                if link[node, mine] != NO_NODE:
-                    for used in range(most + 1 - mine):
-                        ways = futures[link[node, mine], used + mine] * odds**mine
-                        earlier[node, used] += ways
-                        shares[mine] += counts[step][node, used] * ways
-        chances[frontier[step]], futures = shares[1] / shares.sum(), earlier
-    return chances
-
-
-@kernel
-def frontier_order(known: np.ndarray, room: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
-    """The unknown cells beside a clue, in an order that keeps few clues half decided at once."""
-    clues, left, waiting = np.flatnonzero(room), room.copy(), known == UNKNOWN
-    order = [0][:0]
+def count_layouts(position: Position) -> Odds:
+    known, frontier = position.known, frontier_order(position)
+    chances, mines, unknown = np.zeros(len(known)), position.mines, 0
+    for cell in range(len(known)):
+        chances[cell] = known[cell] == MINED
+        mines -= known[cell] == MINED
+        unknown += known[cell] == UNKNOWN
+    capacity, slots, work = np.int64(FEW_NODES), np.int64(MOST_SLOTS), len(known)
     while True:
-        best, lowest = NO_CELL, 99
-        for clue in clues:
-            rank = left[clue] + 8 * (left[clue] == room[clue])  # those already begun come first
-            if left[clue] and rank < lowest:
-                best, lowest = int(clue), rank
-        if best == NO_CELL:
-            return np.array(order)
-        for cell in neighbours[best]:
-            if cell != NO_CELL and waiting[cell]:
-                waiting[cell] = False
-                order.append(cell)
-                for clue in neighbours[cell]:
-                    if clue != NO_CELL and room[clue]:
-                        left[clue] -= 1
+        graph = link_nodes(position, frontier, mines, capacity, slots)
+        work += 16 * graph.starts[-1]
+        if graph.size <= MOST_COUNTS:
+            break
+        if capacity < MOST_NODES:
+            capacity *= 8
+        else:
+            slots = slots * 2 // 3
+    log_layouts = -np.inf
+    if graph.size and 0 <= mines <= unknown:
+        log_layouts = share_out(graph, frontier, known, mines, unknown, chances)
+    return Odds(chances, log_layouts, graph.exact, work + graph.size)
 
 
 @kernel
 def link_nodes(
-    frontier: np.ndarray, needs: np.ndarray, room: np.ndarray, neighbours: np.ndarray
-) -> list[np.ndarray]:
-    """For each frontier cell, the node that each node leads to if the cell is safe or mined."""
-    links, left = [np.empty((0, 2), np.int64)][:0], room.copy()
-    nodes = [(np.uint64(0), needs)]  # the needs of all clues, under a 64-bit hash of them
-    for cell in frontier:
-        clues = np.array([clue for clue in neighbours[cell] if clue != NO_CELL and room[clue]])
-        left[clues] -= 1
-        mine_hash = np.uint64(0)
-        for clue in clues:
-            mine_hash += derive(np.uint64(0), clue)
-        link, following, numbers = np.full((len(nodes), 2), NO_NODE), nodes[:0], {}
-        for node, (key, needed) in enumerate(nodes):
+    position: Position, frontier: np.ndarray, mines: int, capacity: int, slots: int
+) -> Graph:
+    """A clue that finds no free slot is ignored. Past `capacity` nodes, the size is too large."""
+    _, needs, room, neighbours, _ = position
+    starts, links = np.zeros(len(frontier) + 2, np.int64), np.empty((capacity, 2), np.int64)
+    spans, keys = np.empty((capacity, 2), np.int64), np.empty(capacity, np.uint64)
+    placed = np.empty((capacity, MOST_SLOTS), np.int8)  # the mines beside each slot's clue
+    table = np.zeros(2 * capacity, np.int64)  # finds a node by its key, a hash of `placed`
+    left, slot_of, taken = room.copy(), room.copy(), np.zeros(MOST_SLOTS, np.int8)
+    clues, nodes, size, exact = np.zeros(8, np.int64), 1, 1, True
+    spans[0, 0] = spans[0, 1] = keys[0] = 0
+    for slot in range(MOST_SLOTS):
+        placed[0, slot] = 0
+    for step in range(len(frontier)):
+        starts[step + 1], clue_count, mine_key = nodes, 0, np.uint64(0)
+        for side in range(8):
+            clue = neighbours[frontier[step], side]
+            if clue == NO_CELL or not room[clue]:
+                continue
+            if left[clue] == room[clue]:
+                slot_of[clue] = NO_SLOT
+                for slot in range(slots):
+                    if not taken[slot]:
+                        slot_of[clue], taken[slot] = slot, 1
+                        break
+            left[clue] -= 1
+            exact &= slot_of[clue] != NO_SLOT
+            if slot_of[clue] != NO_SLOT:
+                clues[clue_count] = clue
+                clue_count += 1
+                mine_key += derive(np.uint64(0), clue)
+        for node in range(starts[step], starts[step + 1]):
             for mine in range(2):
-                possible = True
-                for clue in clues:
-                    possible &= 0 <= needed[clue] - mine <= left[clue]
+                links[node, mine], possible = NO_NODE, spans[node, 0] + mine <= mines
+                for index in range(clue_count):
+                    clue = clues[index]
+                    possible &= 0 <= needs[clue] - placed[node, slot_of[clue]] - mine <= left[clue]
                 if not possible:
                     continue
-                new_key = key + mine_hash if mine else key
-                if new_key not in numbers:
-                    numbers[new_key] = len(following)
-                    following.append((new_key, needed.copy() if mine else needed))
-                    for clue in clues:
-                        following[-1][1][clue] -= mine
-                link[node, mine] = numbers[new_key]
-        links.append(link)
-        nodes = following
-    return links
+                key = keys[node] + mine_key if mine else keys[node]
+                place = np.int64(key) & (len(table) - 1)
+                while table[place] >= starts[step + 1] and keys[table[place]] != key:
+                    place = (place + 1) & (len(table) - 1)
+                if table[place] < starts[step + 1]:  # what earlier steps left counts as empty
+                    if nodes == capacity:
+                        starts[-1] = nodes
+                        return Graph(starts, links, spans, MOST_COUNTS + 1, exact)
+                    table[place], keys[nodes] = nodes, key
+                    spans[nodes, 0], spans[nodes, 1] = mines, 0
+                    for slot in range(MOST_SLOTS):
+                        placed[nodes, slot] = placed[node, slot]
+                    for index in range(clue_count):
+                        slot = slot_of[clues[index]]
+                        placed[nodes, slot] = placed[node, slot] + mine if left[clues[index]] else 0
+                    nodes += 1
+                links[node, mine] = target = table[place]
+                spans[target, 0] = min(spans[target, 0], spans[node, 0] + mine)
+                spans[target, 1] = max(spans[target, 1], min(spans[node, 1] + mine, mines))
+        for index in range(clue_count):
+            taken[slot_of[clues[index]]] = left[clues[index]] > 0
+        for node in range(starts[step + 1], nodes):
+            size += spans[node, 1] - spans[node, 0] + 1
+        if nodes == starts[step + 1]:
+            size = 0
+            break
+    starts[-1] = nodes
+    return Graph(starts, links, spans, size, exact)
 
 
 @kernel
-def interior_ways(interior: int, mines: int, most: int, odds: float) -> np.ndarray:
-    """For each number of mines on the frontier, the relative ways to place the others."""
-    logs = np.full(most + 1, -np.inf)
-    for used in range(max(0, mines - interior), most + 1):
-        rest = mines - used
-        logs[used] = -math.lgamma(rest + 1) - math.lgamma(interior - rest + 1) - used * np.log(odds)
-    return np.exp(logs - logs.max())
+def share_out(
+    graph: Graph,
+    frontier: np.ndarray,
+    known: np.ndarray,
+    mines: int,
+    unknown: int,
+    chances: np.ndarray,
+) -> float:
+    """Fill in the unknown cells' chances, and return the log of the number of layouts."""
+    starts, links, spans, size, _ = graph
+    last, interior = starts[-1] - 1, unknown - len(frontier)
+    rows, filled = np.empty(last + 1, np.int64), 0  # a node's counts are at its row + mines used
+    for node in range(last + 1):
+        rows[node] = filled - spans[node, 0]
+        filled += spans[node, 1] - spans[node, 0] + 1
+    # Weighing each mine by the odds of one, and each step by a scale, keeps counts within range.
+    odds, scales, log_scale = (mines + 1) / (unknown - mines + 1), np.zeros(len(frontier) + 1), 0.0
+    counts, futures = np.zeros(size), np.zeros(size)
+    counts[0] = scales[0] = 1
+    for step in range(len(frontier)):
+        for node in range(starts[step], starts[step + 1]):
+            for mine in range(2):
+                target, weight = links[node, mine], (odds if mine else 1.0) / scales[step]
+                if target != NO_NODE:
+                    for used in range(spans[node, 0], min(spans[node, 1], mines - mine) + 1):
+                        ways = counts[rows[node] + used] * weight
+                        counts[rows[target] + used + mine] += ways
+                        scales[step + 1] += ways
+        log_scale += math.log(scales[step])
+
+    endings, peak = range(max(spans[last, 0], mines - interior), spans[last, 1] + 1), -np.inf
+    for used in endings:
+        log_ways = log_binomial(interior, mines - used) - used * math.log(odds)
+        futures[rows[last] + used], peak = log_ways, max(peak, log_ways)
+    layouts = interior_mines = 0.0
+    for used in endings:
+        futures[rows[last] + used] = math.exp(futures[rows[last] + used] - peak)
+        ways = counts[rows[last] + used] * futures[rows[last] + used]
+        layouts, interior_mines = layouts + ways, interior_mines + ways * (mines - used)
+    if layouts == 0:
+        return -np.inf
+    for cell in range(len(known)):
+        if known[cell] == UNKNOWN:
+            chances[cell] = interior_mines / layouts / max(1, interior)
+
+    for step in range(len(frontier) - 1, -1, -1):
+        mined = total = 0.0
+        for node in range(starts[step], starts[step + 1]):
+            for mine in range(2):
+                target, weight = links[node, mine], (odds if mine else 1.0) / scales[step]
+                if target != NO_NODE:
+                    for used in range(spans[node, 0], min(spans[node, 1], mines - mine) + 1):
+                        ways = futures[rows[target] + used + mine] * weight
+                        futures[rows[node] + used] += ways
+                        total += counts[rows[node] + used] * ways
+                        mined += counts[rows[node] + used] * ways * mine
+        chances[frontier[step]] = mined / total
+    return math.log(layouts) + peak + log_scale
+
+
+@kernel
+def log_binomial(cells: int, mines: int) -> float:
+    return math.lgamma(cells + 1) - math.lgamma(mines + 1) - math.lgamma(cells - mines + 1)

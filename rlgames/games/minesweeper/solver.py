@@ -1,22 +1,33 @@
-"""The reference player. It reads the board as shown and the number of mines, nothing else."""
+"""The reference player. It reads the board as shown and the number of mines, nothing else.
+
+Its work is bounded by counts and never by time, so the same board always gets the same move.
+"""
+
+import functools
 
 import numpy as np
 
 from rlgames.core.kernels import kernel
 from rlgames.core.player import Player, Turn
+from rlgames.games.minesweeper import endgame
+from rlgames.games.minesweeper.lookahead import ROUNDING, guess_merits
 from rlgames.games.minesweeper.options import Options
-from rlgames.games.minesweeper.probabilities import SAFE, deduce, mine_chances
+from rlgames.games.minesweeper.position import SAFE, Position, deduce
+from rlgames.games.minesweeper.probabilities import count_layouts
 from rlgames.games.minesweeper.rules import HIDDEN, NO_CELL, neighbour_table
 
-TIE = 1e-9
+OPENING_WORK = 20 * endgame.WORK  # every game starts alike, so this is spent only once
+REMEMBERED_GUESSES = 4096  # small boards meet the same few again and again
 
 
 class Solver(Player):
     value_name = "chance of safety"
 
     def __init__(self, options: Options) -> None:
-        self.mines, self.first_click_is_safe = options.size.mines, options.first_click != "any"
-        self.neighbours = neighbour_table(options.size.width, options.size.height)
+        self.size, self.mines = options.size, options.size.mines
+        self.first_click = options.first_click
+        self.neighbours = neighbour_table(self.size.width, self.size.height)
+        self._guess = functools.lru_cache(REMEMBERED_GUESSES)(self._best_guess)
 
     def act(self, turn: Turn) -> np.ndarray:
         return np.array([self.choose(board) for board in turn.observations])
@@ -25,30 +36,77 @@ class Solver(Player):
         return np.array([self.safety(board) for board in turn.observations])
 
     def choose(self, board: np.ndarray) -> int:
-        return _safest_cell(board.ravel(), self.neighbours, self.mines)
+        shown = _flat(board)
+        cell = _safe_cell(shown, self.neighbours, self.mines)
+        return self._guess(shown.tobytes()) if cell == NO_CELL else cell
 
     def safety(self, board: np.ndarray) -> np.ndarray:
-        if self.first_click_is_safe and (board == HIDDEN).all():
+        if self.first_click != "any" and (board == HIDDEN).all():
             return np.ones(board.size)
-        return 1 - mine_chances(board.ravel(), self.neighbours, self.mines)
+        return 1 - count_layouts(self._position(board)).chances
+
+    def merits(self, board: np.ndarray, within: float = 0.1) -> np.ndarray:
+        """How good each candidate click is, and NaN for the other cells.
+
+        Safe cells, if there are any, are the only candidates and have merit 1. In the endgame a
+        merit is the exact chance of winning. Before it, it is a score that compares only within
+        one board. A cell that cannot come `within` that share of the best may be left out.
+        """
+        hidden, position = _flat(board) == HIDDEN, self._position(board)
+        if hidden.all():
+            return self._opening_merits(within)
+        odds = count_layouts(position)
+        if (safe := hidden & (odds.chances == 0)).any():
+            return np.where(safe, 1.0, np.nan)
+        if not odds.exact or odds.chances[hidden].min() > 1 - ROUNDING:
+            return np.where(hidden, 1 - odds.chances, np.nan)
+        exact = endgame.win_chances(position, odds, hidden, within, endgame.WORK)
+        return guess_merits(position, odds, within) if exact is None else exact
+
+    def _position(self, board: np.ndarray) -> Position:
+        return deduce(_flat(board), self.neighbours, self.mines)
+
+    def _best_guess(self, shown: bytes) -> int:
+        return int(np.nanargmax(self.merits(np.frombuffer(shown, np.int8), 0)))
+
+    def _opening_merits(self, within: float) -> np.ndarray:
+        width, height, mines = self.size
+        blank, merits = np.full(self.size.cells, HIDDEN), np.full(self.size.cells, np.nan)
+
+        def solve(board: np.ndarray, within: float, work: int) -> np.ndarray | None:
+            position = self._position(board)
+            odds = count_layouts(position)
+            return endgame.win_chances(position, odds, board == HIDDEN, within, work)
+
+        if self.first_click != "zero":
+            if (chances := solve(blank, within, OPENING_WORK)) is not None:
+                spared = self.first_click == "safe"
+                return chances / (1 - spared * mines / len(blank))
+            merits[0] = 1  # a corner is the likeliest cell to open an area
+            return merits
+        for cell in range(len(blank)):
+            board = np.where(np.arange(len(blank)) == cell, 0, blank)
+            if (chances := solve(board, 0, OPENING_WORK // len(blank))) is None:
+                merits[:] = np.nan  # an area is certain, and is larger a little way in
+                merits[min(3, height // 4) * width + min(3, width // 4)] = 1
+                break
+            merits[cell] = np.nanmax(chances)
+        return merits
+
+
+def _flat(board: np.ndarray) -> np.ndarray:
+    """A copy of one type, so that each kernel compiles once."""
+    return board.astype(np.int8).ravel()
 
 
 @kernel
-def _safest_cell(shown: np.ndarray, neighbours: np.ndarray, mines: int) -> int:
-    known = deduce(shown, neighbours)[0]
+def _safe_cell(shown: np.ndarray, neighbours: np.ndarray, mines: int) -> int:
+    position = deduce(shown, neighbours, mines)
     for cell in range(len(shown)):
-        if shown[cell] == HIDDEN and known[cell] == SAFE:
+        if shown[cell] == HIDDEN and position.known[cell] == SAFE:
             return cell
-    chances = mine_chances(shown, neighbours, mines)
-    lowest = chances[shown == HIDDEN].min()
-    # Among equals, the cell with the fewest hidden neighbours gives the most telling clue.
-    best, fewest = NO_CELL, 9
+    chances = count_layouts(position).chances
     for cell in range(len(shown)):
-        if shown[cell] != HIDDEN or chances[cell] > lowest + TIE:
-            continue
-        hidden = 0
-        for neighbour in neighbours[cell]:
-            hidden += neighbour != NO_CELL and shown[neighbour] == HIDDEN
-        if hidden < fewest:
-            best, fewest = cell, hidden
-    return best
+        if shown[cell] == HIDDEN and chances[cell] == 0:
+            return cell
+    return NO_CELL

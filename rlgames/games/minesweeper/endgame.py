@@ -1,0 +1,143 @@
+"""Exact play once few layouts are left: how many of them each click can still win.
+
+A click loses the layouts that have a mine there, and sorts the others by the clue that it shows.
+Flood fill changes nothing, since it opens only cells that are then known to be safe.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rlgames.core.kernels import kernel
+from rlgames.core.randomness import derive
+from rlgames.games.minesweeper.position import MINED, SAFE, UNKNOWN, Position, frontier_order
+from rlgames.games.minesweeper.probabilities import Odds
+from rlgames.games.minesweeper.rules import MINE, NO_CELL
+
+MOST_LAYOUTS, MOST_CELLS = 2500, 64
+WORK = 10_000_000  # clues read in one search, after which it gives up
+MEMO_SIZE = 2**16
+
+
+class Search(NamedTuple):
+    clues: np.ndarray  # (layouts, cells): what each cell would show, or MINE
+    keys: np.ndarray  # hashes of sets of layouts that were solved; a newer one may take a place
+    wins: np.ndarray  # of those sets
+    work: np.ndarray  # (1,): what is left
+
+
+def win_chances(
+    position: Position, odds: Odds, hidden: np.ndarray, within: float, work: int = WORK
+) -> np.ndarray | None:
+    """For each click that comes `within` a share of the best, else NaN. None if too hard."""
+    cells = np.flatnonzero(hidden & (position.known != MINED))
+    if not (0 < len(cells) <= MOST_CELLS and -1 < odds.log_layouts < math.log(MOST_LAYOUTS)):
+        return None
+    frontier = frontier_order(position)
+    order = np.append(frontier, np.setdiff1d(np.flatnonzero(position.known == UNKNOWN), frontier))
+    mines = position.mines - int((position.known == MINED).sum())
+    clues = list_layouts(position, order, cells, mines, work)
+    if not len(clues):
+        return None
+    memo = np.zeros(MEMO_SIZE, np.uint64), np.empty(MEMO_SIZE, np.int64)
+    search, layouts = Search(clues, *memo, np.array([work])), np.arange(len(clues))
+    chances, best = np.full(len(hidden), np.nan), 0
+    for column in np.argsort((clues == MINE).sum(axis=0), kind="stable"):
+        to_beat = max(0, math.ceil(best * (1 - within)) - 1)
+        wins = wins_after(search, layouts, column, to_beat)
+        if search.work[0] < 0:
+            return None
+        if wins > to_beat:
+            chances[cells[column]], best = wins / len(clues), max(best, wins)
+    return chances
+
+
+@kernel
+def list_layouts(
+    position: Position, order: np.ndarray, cells: np.ndarray, mines: int, work: int
+) -> np.ndarray:
+    """The clues of `cells` in every layout, less the known mines. Empty if that is too hard."""
+    neighbours, needs, room = position.neighbours, position.needs.copy(), position.room.copy()
+    clues, found = np.empty((MOST_LAYOUTS, len(cells)), np.int8), 0
+    trial, depth = np.zeros(len(needs), np.int8), 0  # 0, or 1 + the state being tried
+    while depth >= 0:
+        work -= 16
+        if work < 0 or found == MOST_LAYOUTS:
+            return clues[:0]
+        if depth == len(order):
+            for column in range(len(cells)):
+                clue = 0
+                for side in range(8):
+                    other = neighbours[cells[column], side]
+                    clue += other != NO_CELL and trial[other] == 1 + MINED
+                clues[found, column] = MINE if trial[cells[column]] == 1 + MINED else clue
+            found, depth = found + 1, depth - 1
+            continue
+        # Each visit moves a cell on: from untried to safe, to mined, and back to untried.
+        cell = order[depth]
+        trial[cell] = (trial[cell] + 1) % 3
+        decided = (trial[cell] == 1 + SAFE) - (trial[cell] == 0)
+        laid = (trial[cell] == 1 + MINED) - (trial[cell] == 0)
+        mines -= laid
+        possible = 0 <= mines < len(order) - depth
+        for side in range(8):
+            clue = neighbours[cell, side]
+            if clue != NO_CELL and position.room[clue]:
+                room[clue] -= decided
+                needs[clue] -= laid
+                possible &= 0 <= needs[clue] <= room[clue]
+        depth += possible if trial[cell] else -1
+    return clues[:found]
+
+
+@kernel
+def wins_after(search: Search, layouts: np.ndarray, cell: int, to_beat: int) -> int:
+    """The layouts won by the best play after a click. Exact only if that exceeds `to_beat`."""
+    clues, keys, memo, work = search
+    sizes, wins = np.zeros(MINE + 1, np.int64), 0
+    for layout in layouts:
+        sizes[clues[layout, cell]] += 1
+    hope = len(layouts) - sizes[MINE]
+    for clue in range(MINE):
+        if wins + hope <= to_beat or work[0] < 0:
+            break
+        hope -= sizes[clue]
+        if sizes[clue] < 2:
+            wins += sizes[clue]
+            continue
+        group, size, key = np.empty(sizes[clue], np.int64), 0, np.uint64(0)
+        work[0] -= len(layouts)
+        for layout in layouts:
+            if clues[layout, cell] == clue:
+                group[size], key = layout, key + derive(np.uint64(0), layout)
+                size += 1
+        place = np.int64(key) & (MEMO_SIZE - 1)
+        if keys[place] != key:
+            work[0] -= (size + 8) * clues.shape[1]
+            survivors, best = telling_survivors(clues, group), 1
+            while True:
+                safest = survivors.argmax()
+                if survivors[safest] <= best:
+                    break
+                best = max(best, wins_after(search, group, safest, best))
+                if survivors[safest] == size:  # a safe click never hurts
+                    break
+                survivors[safest] = 0
+            keys[place], memo[place] = key, best
+        wins += memo[place]
+    return wins
+
+
+@kernel
+def telling_survivors(clues: np.ndarray, layouts: np.ndarray) -> np.ndarray:
+    """The layouts in which each cell is safe; 0 for a dead cell, which can show only one clue."""
+    survivors, seen = np.zeros(clues.shape[1], np.int64), np.zeros(clues.shape[1], np.int64)
+    for layout in layouts:
+        for cell in range(len(seen)):
+            survivors[cell] += clues[layout, cell] != MINE
+            seen[cell] |= 1 << clues[layout, cell]
+    for cell in range(len(seen)):
+        shown = seen[cell] & ~(1 << MINE)
+        survivors[cell] *= shown & (shown - 1) != 0
+    return survivors

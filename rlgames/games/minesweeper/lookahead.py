@@ -1,0 +1,180 @@
+"""Guessing when too many layouts are left to search: look one click ahead.
+
+A guess's merit is about its chance of surviving both this click and the next. The method is that
+of David Hill's JSMinesweeper.
+"""
+
+import math
+
+import numpy as np
+
+from rlgames.core.kernels import kernel
+from rlgames.games.minesweeper.position import MINED, SAFE, UNKNOWN, Position, copy_of, settle
+from rlgames.games.minesweeper.probabilities import Odds, count_layouts
+from rlgames.games.minesweeper.rules import NO_CELL
+
+WORK = 10_000_000  # of all the counts in one stage of a guess, after which no other is begun
+ROUNDING = 1e-9
+RUNNER_UP = 0.2  # the weight of the second safest cell in a position's promise
+PROGRESS = 0.01  # the bonus for a position with a safe cell
+RELIEF = 1.0
+MOST_WALLS = 2  # a coin toss that needs more unknown mines around it is too unlikely to count
+EAST, SOUTH, SOUTH_EAST = 4, 6, 7  # columns of the neighbour table
+
+
+def guess_merits(position: Position, odds: Odds, within: float) -> np.ndarray:
+    """For each candidate; NaN for the other cells. No cell may be known to be safe."""
+    chances, position = odds.chances, copy_of(position)
+    for cell in np.flatnonzero((position.known == UNKNOWN) & (chances > 1 - ROUNDING)):
+        settle(position, cell, MINED)
+    relief, forced = coin_tosses(position, odds)
+    ceilings = (1 - chances) * (1 + RELIEF * relief) * (1 + PROGRESS)
+    cells = np.flatnonzero(forced) if forced.any() else candidates(position, ceilings)
+    merits, best, work = np.full(len(chances), np.nan), 0.0, 0
+    for cell in cells:
+        if ceilings[cell] < best * (1 - within) or work > WORK:
+            break
+        promise, clues, spent = look_ahead(position, odds, cell, RUNNER_UP, PROGRESS)
+        # A dead cell tells nothing, so it can always wait: it ranks below every other.
+        merits[cell] = promise * (1 + RELIEF * relief[cell]) * (1 if clues > 1 else 0.1)
+        best, work = max(best, merits[cell]), work + spent
+    return merits
+
+
+def candidates(position: Position, ceilings: np.ndarray) -> np.ndarray:
+    """The unknown cells, most hopeful first. Those far from all clues are alike: few are kept."""
+
+    def beside(cells: np.ndarray) -> np.ndarray:
+        return np.append(cells, False)[position.neighbours].sum(axis=1)
+
+    unknown = position.known == UNKNOWN
+    frontier, around = unknown & (beside(position.room > 0) > 0), beside(unknown)
+    cells = np.flatnonzero(unknown)
+    cells = cells[np.lexsort((around[cells], -ceilings[cells].round(9)))]
+    far = ~frontier[cells] & (beside(frontier)[cells] == 0)
+    return cells[~far | (far.cumsum() <= 4)]
+
+
+@kernel
+def look_ahead(
+    position: Position, odds: Odds, cell: int, runner_up: float, progress: float
+) -> tuple[float, int, int]:
+    """Each clue's chance times its position's promise, summed; the clues; and the work."""
+    after = copy_of(position)
+    settle(after, cell, np.int64(SAFE))
+    for side in range(8):
+        other = after.neighbours[cell, side]
+        after.room[cell] += other != NO_CELL and after.known[other] == UNKNOWN
+    merit, clues, work, rest = 0.0, 0, 0, 1 - odds.chances[cell]
+    for needed in range(after.room[cell] + 1):
+        after.needs[cell] = needed
+        outcome = count_layouts(after)
+        chance = min(rest, math.exp(outcome.log_layouts - odds.log_layouts))
+        work += outcome.work
+        if chance > 0:
+            merit += chance * promise_of(after, outcome.chances, runner_up, progress)
+            clues, rest = clues + 1, rest - chance
+        if rest < ROUNDING:
+            break
+    return merit, clues, work
+
+
+@kernel
+def promise_of(position: Position, chances: np.ndarray, runner_up: float, progress: float) -> float:
+    """How safe the next click is, among those that would tell something."""
+    best = second = 0.0
+    for cell in range(len(chances)):
+        safety = 1 - chances[cell]
+        if position.known[cell] == UNKNOWN and safety > second and tells(position, chances, cell):
+            best, second = max(best, safety), min(best, safety)
+    if best < ROUNDING:  # nothing is left to learn, so the game is won or down to luck
+        best = 1.0
+        for chance in chances:
+            if ROUNDING < chance < 1 - ROUNDING:
+                best = 0.5
+    blend = best + runner_up * ((second if second > ROUNDING else best) - best)
+    return blend * (1 + progress * (best == 1))
+
+
+@kernel
+def tells(position: Position, chances: np.ndarray, cell: int) -> bool:
+    """False if a cell has no doubtful neighbour, or just those that a clue beside it has."""
+    neighbours, doubts = position.neighbours, 0
+    for side in range(8):
+        other = neighbours[cell, side]
+        doubts += other != NO_CELL and ROUNDING < chances[other] < 1 - ROUNDING
+    for side in range(8):
+        clue = neighbours[cell, side]
+        if clue == NO_CELL or position.room[clue] <= doubts:
+            continue
+        its = shared = 0
+        for its_side in range(8):
+            other = neighbours[clue, its_side]
+            if other != NO_CELL and other != cell and ROUNDING < chances[other] < 1 - ROUNDING:
+                its += 1
+                for own_side in range(8):
+                    shared += neighbours[cell, own_side] == other
+        if its == shared == doubts:
+            return False
+    return doubts > 0
+
+
+@kernel
+def coin_tosses(position: Position, odds: Odds) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's share in the losses to coin tosses, and whether it is best opened at once.
+
+    One mine in a pair of cells, or two on a diagonal of a square, can lie either way. If every
+    cell that could tell which is a mine (a wall), the player must toss a coin. Surviving a click on
+    one of these cells or walls removes that loss. A cell that is a mine only in such a toss risks
+    nothing that waiting would save.
+    """
+    known, neighbours = position.known, position.neighbours
+    relief, forced = np.zeros(len(known)), np.zeros(len(known), np.int8)
+    balance, cells, work = np.zeros(len(known), np.int8), np.zeros(4 + 32, np.int64), 0
+    for first in range(len(known)):
+        east, south = neighbours[first, EAST], neighbours[first, SOUTH]
+        corner = neighbours[first, SOUTH_EAST]
+        for second, size in ((east, 2), (south, 2), (east, 4)):
+            cells[0], cells[1], cells[2], cells[3] = first, second, corner, south  # even ones mined
+            possible = work <= WORK
+            for index in range(size):
+                possible &= cells[index] != NO_CELL and known[cells[index]] == UNKNOWN
+            if not possible:
+                continue
+            length = add_walls(position, cells, size, balance)
+            if not size <= length <= size + MOST_WALLS:
+                continue
+            toss = copy_of(position)
+            for index in range(length):
+                possible &= settle(toss, cells[index], SAFE if index < size and index % 2 else MINED)
+            if not possible:
+                continue
+            outcome = count_layouts(toss)
+            loss = math.exp(outcome.log_layouts - odds.log_layouts) * outcome.exact
+            work += outcome.work
+            for index in range(length):
+                relief[cells[index]] += loss
+                if index < size and loss > odds.chances[cells[index]] * (1 - ROUNDING):
+                    forced[cells[index]] = 1
+    return relief, forced
+
+
+@kernel
+def add_walls(position: Position, cells: np.ndarray, size: int, balance: np.ndarray) -> int:
+    """Append the unknown walls to `cells`, and return the new length; 0 if a wall is safe."""
+    length, possible = size, True
+    for index in range(size):
+        for side in range(8):
+            other = position.neighbours[cells[index], side]
+            if other != NO_CELL:
+                balance[other] += 1 if index % 2 else -1
+    for index in range(size):
+        balance[cells[index]] = 0
+    for index in range(size):
+        for side in range(8):
+            other = position.neighbours[cells[index], side]
+            if other != NO_CELL and balance[other]:
+                balance[other], cells[length] = 0, other
+                length += position.known[other] == UNKNOWN
+                possible &= position.known[other] != SAFE
+    return length if possible else 0
