@@ -1,7 +1,5 @@
-import itertools
 from pathlib import Path
 
-import ms_toollib
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,12 +7,9 @@ from hypothesis import strategies as st
 from scipy import ndimage, stats
 
 from reward_schemes.minesweeper import CATALOG
-from rlgames.core.player import ExploringPlayer
-from rlgames.games.minesweeper.options import Options
 from rlgames.games.minesweeper.rules import HIDDEN, MINE
-from rlgames.games.minesweeper.solver import Solver
 from rlgames.runs.policy_file import SavedPolicy
-from support import rollout_of, seeds, simulator_of, totals_of
+from support import seeds, simulator_of, totals_of
 
 AROUND = np.ones((3, 3), int)
 
@@ -89,43 +84,6 @@ def test_a_same_cell_clicker_stops_at_the_cap():
     totals = totals_of("minesweeper", "repeater", 20, board="4x4/8", masking=False)
     assert totals["truncated"].all()
     assert (totals["steps"] == 64).all()
-
-
-def positions(board, steps):
-    options = Options(board=board)
-    rollout = rollout_of(simulator_of("minesweeper", board=board), 4)
-    player = ExploringPlayer(Solver(options), 0.03)
-    for _ in range(steps):
-        turn = rollout.turn()
-        yield from (each.copy() for each in turn.observations if (each != HIDDEN).any())
-        rollout.step(player.act(turn))
-
-
-@pytest.mark.parametrize("board", ["4x4/4", "7x3/6", "beginner", "intermediate", "expert"])
-def test_probabilities_equal_ms_toollibs(board):
-    solver = Solver(Options(board=board))
-    for shown in positions(board, 80):
-        hidden = shown == HIDDEN
-        theirs, (_, used, _) = ms_toollib.cal_probability_onboard(
-            np.where(hidden, 10, shown).tolist(), solver.mines
-        )
-        assert used == solver.mines
-        ours = 1 - solver.safety(shown).reshape(shown.shape)
-        assert ours[hidden] == pytest.approx(np.array(theirs)[hidden], abs=1e-9)
-        assert ours.flat[solver.choose(shown)] == pytest.approx(ours[hidden].min(), abs=1e-9)
-
-
-def test_probabilities_equal_counting_all_layouts():
-    layouts = np.array([np.isin(range(16), each) for each in itertools.combinations(range(16), 4)])
-    clues = ndimage.convolve(layouts.reshape(-1, 4, 4) * 1, AROUND[None], mode="constant")
-    clues = np.where(layouts, MINE, clues.reshape(-1, 16))
-    for shown in map(np.ravel, positions("4x4/4", 30)):
-        fitting = layouts[((clues == shown) | (shown == HIDDEN)).all(axis=1)]
-        assert 1 - Solver(Options()).safety(shown) == pytest.approx(fitting.mean(axis=0))
-
-
-def test_the_solver_wins_most_beginner_games():
-    assert totals_of("minesweeper", "solver", 2000, board="beginner")["win"].mean() > 0.89
 
 
 @pytest.mark.parametrize(

@@ -15,22 +15,21 @@ from rlgames.games.minesweeper.position import MINED, SAFE, UNKNOWN, Position, f
 from rlgames.games.minesweeper.probabilities import Odds
 from rlgames.games.minesweeper.rules import MINE, NO_CELL
 
-MOST_LAYOUTS, MOST_CELLS = 2500, 64
-WORK = 10_000_000  # clues read in one search, after which it gives up
-MEMO_SIZE = 2**16
+MOST_LAYOUTS, MOST_CELLS = 5000, 64
+WORK = 12_000_000  # clues read in one search, after which it gives up
 
 
 class Search(NamedTuple):
     clues: np.ndarray  # (layouts, cells): what each cell would show, or MINE
     keys: np.ndarray  # hashes of sets of layouts that were solved; a newer one may take a place
-    wins: np.ndarray  # of those sets
+    wins: np.ndarray  # of those sets; negated where it is only an upper bound
     work: np.ndarray  # (1,): what is left
 
 
 def win_chances(
     position: Position, odds: Odds, hidden: np.ndarray, within: float, work: int = WORK
 ) -> np.ndarray | None:
-    """For each click that comes `within` a share of the best, else NaN. None if too hard."""
+    """For the best click and those `within` a share of it, else NaN. None if that is too hard."""
     cells = np.flatnonzero(hidden & (position.known != MINED))
     if not (0 < len(cells) <= MOST_CELLS and -1 < odds.log_layouts < math.log(MOST_LAYOUTS)):
         return None
@@ -40,16 +39,23 @@ def win_chances(
     clues = list_layouts(position, order, cells, mines, work)
     if not len(clues):
         return None
-    memo = np.zeros(MEMO_SIZE, np.uint64), np.empty(MEMO_SIZE, np.int64)
-    search, layouts = Search(clues, *memo, np.array([work])), np.arange(len(clues))
+    places = 1 << min(work // 400, len(clues) ** 2).bit_length()
+    search = Search(
+        clues, np.zeros(places, np.uint64), np.empty(places, np.int64), np.array([work])
+    )
+    layouts, columns = np.arange(len(clues)), np.argsort((clues == MINE).sum(axis=0), kind="stable")
     chances, best = np.full(len(hidden), np.nan), 0
-    for column in np.argsort((clues == MINE).sum(axis=0), kind="stable"):
-        to_beat = max(0, math.ceil(best * (1 - within)) - 1)
-        wins = wins_after(search, layouts, column, to_beat)
+    for column in columns:
+        if (wins := wins_after(search, layouts, column, best)) > best:
+            chances[cells[column]], best = wins / len(clues), wins
         if search.work[0] < 0:
             return None
-        if wins > to_beat:
-            chances[cells[column]], best = wins / len(clues), max(best, wins)
+    # The others come second, so that asking for them never changes which is best.
+    search.work[0], to_beat = work, int(best * (1 - within))
+    for column in columns if within else ():
+        wins = wins_after(search, layouts, column, to_beat)
+        if wins > to_beat and search.work[0] >= 0:
+            chances[cells[column]] = wins / len(clues)
     return chances
 
 
@@ -112,20 +118,21 @@ def wins_after(search: Search, layouts: np.ndarray, cell: int, to_beat: int) -> 
             if clues[layout, cell] == clue:
                 group[size], key = layout, key + derive(np.uint64(0), layout)
                 size += 1
-        place = np.int64(key) & (MEMO_SIZE - 1)
-        if keys[place] != key:
+        place = np.int64(key) & (len(keys) - 1)
+        too_few = to_beat - wins - hope
+        if keys[place] != key or -memo[place] > max(0, too_few):
             work[0] -= (size + 8) * clues.shape[1]
-            survivors, best = telling_survivors(clues, group), 1
+            survivors, best = telling_survivors(clues, group), max(1, too_few)
             while True:
-                safest = survivors.argmax()
+                safest = int(survivors.argmax())
                 if survivors[safest] <= best:
                     break
                 best = max(best, wins_after(search, group, safest, best))
                 if survivors[safest] == size:  # a safe click never hurts
                     break
                 survivors[safest] = 0
-            keys[place], memo[place] = key, best
-        wins += memo[place]
+            keys[place], memo[place] = key, best if best > too_few else -best
+        wins += abs(memo[place])
     return wins
 
 

@@ -17,7 +17,8 @@ WORK = 10_000_000  # of all the counts in one stage of a guess, after which no o
 ROUNDING = 1e-9
 RUNNER_UP = 0.2  # the weight of the second safest cell in a position's promise
 PROGRESS = 0.01  # the bonus for a position with a safe cell
-RELIEF = 1.0
+DEAD = 0.1  # scales the merit of a cell that can show only one clue, and so can always wait
+FAR_CANDIDATES = 4  # cells far from every clue are much alike
 MOST_WALLS = 2  # a coin toss that needs more unknown mines around it is too unlikely to count
 EAST, SOUTH, SOUTH_EAST = 4, 6, 7  # columns of the neighbour table
 
@@ -25,43 +26,42 @@ EAST, SOUTH, SOUTH_EAST = 4, 6, 7  # columns of the neighbour table
 def guess_merits(position: Position, odds: Odds, within: float) -> np.ndarray:
     """For each candidate; NaN for the other cells. No cell may be known to be safe."""
     chances, position = odds.chances, copy_of(position)
-    for cell in np.flatnonzero((position.known == UNKNOWN) & (chances > 1 - ROUNDING)):
+    for cell in np.flatnonzero((position.known == UNKNOWN) & (chances > 1 - ROUNDING)).tolist():
         settle(position, cell, MINED)
     relief, forced = coin_tosses(position, odds)
-    ceilings = (1 - chances) * (1 + RELIEF * relief) * (1 + PROGRESS)
-    cells = np.flatnonzero(forced) if forced.any() else candidates(position, ceilings)
+    ceilings = (1 - chances) * (1 + relief) * (1 + PROGRESS)
+    cells = candidates(
+        position, forced > 0 if forced.any() else position.known == UNKNOWN, ceilings
+    )
     merits, best, work = np.full(len(chances), np.nan), 0.0, 0
     for cell in cells:
         if ceilings[cell] < best * (1 - within) or work > WORK:
             break
-        promise, clues, spent = look_ahead(position, odds, cell, RUNNER_UP, PROGRESS)
-        # A dead cell tells nothing, so it can always wait: it ranks below every other.
-        merits[cell] = promise * (1 + RELIEF * relief[cell]) * (1 if clues > 1 else 0.1)
+        promise, clues, spent = look_ahead(position, odds, cell)
+        merits[cell] = promise * (1 + relief[cell]) * (1 if clues > 1 else DEAD)
         best, work = max(best, merits[cell]), work + spent
     return merits
 
 
-def candidates(position: Position, ceilings: np.ndarray) -> np.ndarray:
-    """The unknown cells, most hopeful first. Those far from all clues are alike: few are kept."""
+def candidates(position: Position, allowed: np.ndarray, ceilings: np.ndarray) -> np.ndarray:
+    """Most hopeful first, and among equals the one with the fewest unknown neighbours."""
 
     def beside(cells: np.ndarray) -> np.ndarray:
         return np.append(cells, False)[position.neighbours].sum(axis=1)
 
     unknown = position.known == UNKNOWN
     frontier, around = unknown & (beside(position.room > 0) > 0), beside(unknown)
-    cells = np.flatnonzero(unknown)
+    cells = np.flatnonzero(allowed)
     cells = cells[np.lexsort((around[cells], -ceilings[cells].round(9)))]
     far = ~frontier[cells] & (beside(frontier)[cells] == 0)
-    return cells[~far | (far.cumsum() <= 4)]
+    return cells[~far | (far.cumsum() <= FAR_CANDIDATES)]
 
 
 @kernel
-def look_ahead(
-    position: Position, odds: Odds, cell: int, runner_up: float, progress: float
-) -> tuple[float, int, int]:
-    """Each clue's chance times its position's promise, summed; the clues; and the work."""
+def look_ahead(position: Position, odds: Odds, cell: int) -> tuple[float, int, int]:
+    """The expected promise after a click, the number of clues that it can show, and the work."""
     after = copy_of(position)
-    settle(after, cell, np.int64(SAFE))
+    settle(after, cell, int(np.int64(SAFE)))
     for side in range(8):
         other = after.neighbours[cell, side]
         after.room[cell] += other != NO_CELL and after.known[other] == UNKNOWN
@@ -72,7 +72,7 @@ def look_ahead(
         chance = min(rest, math.exp(outcome.log_layouts - odds.log_layouts))
         work += outcome.work
         if chance > 0:
-            merit += chance * promise_of(after, outcome.chances, runner_up, progress)
+            merit += chance * promise_of(after, outcome.chances)
             clues, rest = clues + 1, rest - chance
         if rest < ROUNDING:
             break
@@ -80,7 +80,7 @@ def look_ahead(
 
 
 @kernel
-def promise_of(position: Position, chances: np.ndarray, runner_up: float, progress: float) -> float:
+def promise_of(position: Position, chances: np.ndarray) -> float:
     """How safe the next click is, among those that would tell something."""
     best = second = 0.0
     for cell in range(len(chances)):
@@ -90,10 +90,14 @@ def promise_of(position: Position, chances: np.ndarray, runner_up: float, progre
     if best < ROUNDING:  # nothing is left to learn, so the game is won or down to luck
         best = 1.0
         for chance in chances:
-            if ROUNDING < chance < 1 - ROUNDING:
-                best = 0.5
-    blend = best + runner_up * ((second if second > ROUNDING else best) - best)
-    return blend * (1 + progress * (best == 1))
+            best = 0.5 if in_doubt(chance) else best
+    blend = best + RUNNER_UP * ((second if second > ROUNDING else best) - best)
+    return blend * (1 + PROGRESS * (best == 1))
+
+
+@kernel
+def in_doubt(chance: float) -> bool:
+    return ROUNDING < chance < 1 - ROUNDING
 
 
 @kernel
@@ -102,7 +106,7 @@ def tells(position: Position, chances: np.ndarray, cell: int) -> bool:
     neighbours, doubts = position.neighbours, 0
     for side in range(8):
         other = neighbours[cell, side]
-        doubts += other != NO_CELL and ROUNDING < chances[other] < 1 - ROUNDING
+        doubts += other != NO_CELL and in_doubt(chances[other])
     for side in range(8):
         clue = neighbours[cell, side]
         if clue == NO_CELL or position.room[clue] <= doubts:
@@ -110,7 +114,7 @@ def tells(position: Position, chances: np.ndarray, cell: int) -> bool:
         its = shared = 0
         for its_side in range(8):
             other = neighbours[clue, its_side]
-            if other != NO_CELL and other != cell and ROUNDING < chances[other] < 1 - ROUNDING:
+            if other != NO_CELL and other != cell and in_doubt(chances[other]):
                 its += 1
                 for own_side in range(8):
                     shared += neighbours[cell, own_side] == other
@@ -146,7 +150,8 @@ def coin_tosses(position: Position, odds: Odds) -> tuple[np.ndarray, np.ndarray]
                 continue
             toss = copy_of(position)
             for index in range(length):
-                possible &= settle(toss, cells[index], SAFE if index < size and index % 2 else MINED)
+                state = SAFE if index < size and index % 2 else MINED
+                possible &= settle(toss, cells[index], state)
             if not possible:
                 continue
             outcome = count_layouts(toss)

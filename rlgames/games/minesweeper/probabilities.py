@@ -45,12 +45,13 @@ class Graph(NamedTuple):
 @kernel
 def count_layouts(position: Position) -> Odds:
     known, frontier = position.known, frontier_order(position)
-    chances, mines, unknown = np.zeros(len(known)), position.mines, 0
+    chances, mines, unknown = np.zeros(len(known)), position.mines, len(known)
     for cell in range(len(known)):
         chances[cell] = known[cell] == MINED
         mines -= known[cell] == MINED
-        unknown += known[cell] == UNKNOWN
-    capacity, slots, work = np.int64(FEW_NODES), np.int64(MOST_SLOTS), len(known)
+        unknown -= known[cell] != UNKNOWN
+    # The casts keep numba from compiling `link_nodes` again for these literal values.
+    capacity, slots, work = int(np.int64(FEW_NODES)), int(np.int64(MOST_SLOTS)), len(known)
     while True:
         graph = link_nodes(position, frontier, mines, capacity, slots)
         work += 16 * graph.starts[-1]

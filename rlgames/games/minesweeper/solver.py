@@ -3,8 +3,6 @@
 Its work is bounded by counts and never by time, so the same board always gets the same move.
 """
 
-import functools
-
 import numpy as np
 
 from rlgames.core.kernels import kernel
@@ -16,8 +14,8 @@ from rlgames.games.minesweeper.position import SAFE, Position, deduce
 from rlgames.games.minesweeper.probabilities import count_layouts
 from rlgames.games.minesweeper.rules import HIDDEN, NO_CELL, neighbour_table
 
-OPENING_WORK = 20 * endgame.WORK  # every game starts alike, so this is spent only once
-REMEMBERED_GUESSES = 4096  # small boards meet the same few again and again
+OPENING_WORK = 40 * endgame.WORK  # every game starts alike, so this is spent only once
+REMEMBERED_GUESSES = 2**14  # small boards meet the same few again and again
 
 
 class Solver(Player):
@@ -27,7 +25,7 @@ class Solver(Player):
         self.size, self.mines = options.size, options.size.mines
         self.first_click = options.first_click
         self.neighbours = neighbour_table(self.size.width, self.size.height)
-        self._guess = functools.lru_cache(REMEMBERED_GUESSES)(self._best_guess)
+        self.guesses: dict[bytes, int] = {}
 
     def act(self, turn: Turn) -> np.ndarray:
         return np.array([self.choose(board) for board in turn.observations])
@@ -38,7 +36,7 @@ class Solver(Player):
     def choose(self, board: np.ndarray) -> int:
         shown = _flat(board)
         cell = _safe_cell(shown, self.neighbours, self.mines)
-        return self._guess(shown.tobytes()) if cell == NO_CELL else cell
+        return self._guess(shown) if cell == NO_CELL else cell
 
     def safety(self, board: np.ndarray) -> np.ndarray:
         if self.first_click != "any" and (board == HIDDEN).all():
@@ -60,14 +58,18 @@ class Solver(Player):
             return np.where(safe, 1.0, np.nan)
         if not odds.exact or odds.chances[hidden].min() > 1 - ROUNDING:
             return np.where(hidden, 1 - odds.chances, np.nan)
-        exact = endgame.win_chances(position, odds, hidden, within, endgame.WORK)
+        exact = endgame.win_chances(position, odds, hidden, within)
         return guess_merits(position, odds, within) if exact is None else exact
 
     def _position(self, board: np.ndarray) -> Position:
         return deduce(_flat(board), self.neighbours, self.mines)
 
-    def _best_guess(self, shown: bytes) -> int:
-        return int(np.nanargmax(self.merits(np.frombuffer(shown, np.int8), 0)))
+    def _guess(self, shown: np.ndarray) -> int:
+        if (key := shown.tobytes()) not in self.guesses:
+            if len(self.guesses) == REMEMBERED_GUESSES:
+                self.guesses.clear()
+            self.guesses[key] = int(np.nanargmax(self.merits(shown, 0)))
+        return self.guesses[key]
 
     def _opening_merits(self, within: float) -> np.ndarray:
         width, height, mines = self.size
