@@ -43,7 +43,7 @@ class Minesweeper(Game):
     architecture: type[Settings] = Architecture
     presets = FOLDER / "presets.toml"
     players: Mapping[str, str] = {
-        "solver": "Opens the cell with the lowest exact chance of a mine."
+        "solver": "Counts exact odds, looks ahead to guess, and solves endgames."
     }
     probes: Mapping[str, str] = {
         "guesser": "Clicks any hidden cell, even where open ones are legal.",
