@@ -41,6 +41,11 @@ class Player(ABC):
         """What it thinks of each action, for display: (games, actions)."""
         return None
 
+    def state_values(self, turn: Turn) -> np.ndarray | None:
+        """The return that it expects from each position, for display: (games,)."""
+        values = self.values(turn) if self.value_name == "Q-value" else None
+        return None if values is None else np.where(turn.masks, values, -np.inf).max(axis=1)
+
     def preference_network(self) -> "nn.Module | None":
         """A module from frames, previous actions and masks to what it maximises, for export."""
         return None

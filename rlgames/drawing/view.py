@@ -23,6 +23,9 @@ class Scene(NamedTuple):
     values: np.ndarray | None = None  # of each action, NaN where illegal; None without overlay
     value_name: str = ""
     over: bool = False
+    step: int = 0
+    value: float | None = None  # the player's, of the position
+    paid: Mapping[str, float] = {}  # by this step, term by term
 
 
 class View(ABC):

@@ -1,6 +1,6 @@
 """An episode as the frames that show it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from rlgames.core.rollout import Rollout
 from rlgames.core.simulator import Simulator
 from rlgames.drawing.view import Controls, Scene, View
 from rlgames.games.protocols import HasView
+from rlgames.media.episodes import Episode
 from rlgames.runs.lineup import Entrant
 
 END_SECONDS = 1.5  # for which the end of an episode stays on screen
@@ -34,6 +35,14 @@ class Playback:
         self.entrant, self.view, self.overlay = entrant, view, overlay
         history = entrant.player.history
         self.rollout = Rollout(simulator, RewardScheme("none"), Stream.EVALUATION, seed, 1, history)
+        self.actions: np.ndarray | None = None
+        self.valued = False
+        self.paid: list[Mapping[str, float]] = []
+
+    def replay(self, episode: Episode, reward: RewardScheme, valued: bool) -> None:
+        self.rollout.started, self.rollout.reward = episode.number, reward
+        self.rollout.rows = self.rollout._start(1)
+        self.actions, self.valued = episode.actions, valued
 
     def episode(self) -> Iterator[Scene]:
         """The scenes of the next episode. The last is marked as over."""
@@ -45,7 +54,10 @@ class Playback:
             if values is not None:
                 values = np.where(turn.masks[0], values[0], np.nan)
             scene = Scene(before[0], turn.frames[0].copy(), name, None, values, player.value_name)
-            actions = player.act(turn)
+            number = int(self.rollout.rows.steps[0])
+            value = player.state_values(turn) if self.valued else None
+            scene = scene._replace(step=number, value=None if value is None else float(value[0]))
+            actions = player.act(turn) if self.actions is None else self.actions[[number]]
             if actions[0] == NO_ACTION:
                 yield scene
                 continue
@@ -53,6 +65,10 @@ class Playback:
             if not isinstance(player, Controls):
                 yield from [scene] * self.view.thinking_frames
             step = self.rollout.step(actions)
+            terms = self.rollout.reward.terms(step.transition.events)
+            scene = scene._replace(paid={name: float(paid[0]) for name, paid in terms.items()})
+            if self.valued:
+                self.paid.append(scene.paid)
             ended = len(step.episodes) > 0
             after = (step.final_states if ended else turn.state).copy()
             for state in self.view.moments(before, int(actions[0]), after):
