@@ -1,0 +1,77 @@
+"""State dicts that `export` wrote. They say how they are to be read, so nothing is guessed."""
+
+from collections import OrderedDict
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rlgames.core.errors import UserError
+from rlgames.core.player import Player, Turn, best_legal
+from rlgames.core.simulator import Simulator
+from rlgames.foreign.state_dict.files import Tensors, _content
+
+MARK = "rlgames"
+
+
+def marked(tensors: Mapping[str, Tensor], plain: bool, value_name: str = "") -> Tensors:
+    """The mark lies where torch keeps modules' versions, so `load_state_dict` passes over it."""
+    state = OrderedDict((name, each.detach().cpu().clone()) for name, each in tensors.items())
+    state._metadata = {MARK: {"plain": plain, "value_name": value_name}}  # type: ignore[attr-defined]
+    return state
+
+
+class PlainPlayer(nn.Module, Player):
+    """`fc1`, perhaps `norm1`, `fc2`... with ReLUs, over frames and the actions between them."""
+
+    def __init__(self, state: Tensors, inputs: int, actions: int, value_name: str) -> None:
+        super().__init__()
+        self.actions, self.value_name, layers = actions, value_name, OrderedDict[str, nn.Module]()
+        while (name := f"fc{len(layers) // 3 + 1}") + ".weight" in state:
+            outputs, width = state[f"{name}.weight"].shape
+            norm = name.replace("fc", "norm")
+            layers[name] = nn.Linear(width, outputs)
+            layers[norm] = nn.LayerNorm(outputs) if f"{norm}.weight" in state else nn.Identity()
+            layers[f"after_{name}"] = nn.ReLU()
+        self.history, rest = divmod(state["fc1.weight"].shape[1] + actions, inputs + actions)
+        if rest or outputs != actions:
+            raise ValueError("the sizes differ")
+        self.layers = nn.Sequential(layers)[:-1]
+        self.layers.load_state_dict(state)
+        self.requires_grad_(False).eval()
+
+    def forward(
+        self, frames: Tensor, previous_actions: Tensor, masks: Tensor | None = None
+    ) -> Tensor:
+        moves = previous_actions[:, 1:, None] == torch.arange(self.actions)
+        return self.layers(torch.cat([frames.flatten(1).float(), moves.flatten(1).float()], dim=1))
+
+    def values(self, turn: Turn) -> np.ndarray:
+        return self(*map(torch.from_numpy, turn[:2])).numpy()
+
+    def act(self, turn: Turn) -> np.ndarray:
+        return best_legal(self.values(turn), turn.masks)
+
+    def preference_network(self) -> nn.Module:
+        return self
+
+
+def read_exported(path: Path, simulator: Simulator) -> tuple[Player, str] | None:
+    """None for a file from elsewhere."""
+    state: Any = _content(path)
+    if not (mark := (getattr(state, "_metadata", None) or {}).get(MARK)):
+        return None
+    if not mark["plain"]:
+        raise UserError(
+            f"{path} holds the weights of a network that they do not describe; "
+            "name the run that it was exported from"
+        )
+    sizes = int(np.prod(simulator.observation_space.shape)), simulator.action_count
+    try:
+        player = PlainPlayer(state, *sizes, mark["value_name"])
+    except (KeyError, ValueError, RuntimeError):
+        raise UserError(f"{path} was exported for another game, or changed since") from None
+    return player, f"Read {path} as rlgames exported it."
