@@ -62,8 +62,9 @@ def _command(name: str, summary: str, game: Game, typed: str) -> Any:
             parameters += _declared(each.annotation)
         else:
             parameters.append(each)
-    for panel, key, field in _option_fields(game, getattr(module, "TRAINS", False)):
-        parameters.append(_parameter(panel, key, field))
+    own = [_parameter(*each) for each in _option_fields(game, getattr(module, "TRAINS", False))]
+    tables = [each.name for each in own if get_args(each.annotation)[1].metavar == "KEY=VALUE"]
+    parameters += own
     for each in parameters:
         kind, *marks = get_args(each.annotation) or (each.annotation,)
         if marks and int in (kind, *get_args(kind)):
@@ -71,6 +72,7 @@ def _command(name: str, summary: str, game: Game, typed: str) -> Any:
 
     def run(**values: Any) -> None:
         values = {k: v.expanduser() if isinstance(v, Path) else v for k, v in values.items()}
+        values |= {key: _table(values[key]) for key in tables if values[key]}
         for key, bundle in bundles.items():
             values[key] = bundle(**{field.name: values.pop(field.name) for field in fields(bundle)})
         module.command(game, **{key: value for key, value in values.items() if value is not None})
@@ -91,6 +93,17 @@ def _whole_number(text: Any) -> int:
     if type(number) not in (int, float) or number % 1 != 0:
         raise typer.BadParameter(f"'{text}' is not a whole number")
     return int(number)
+
+
+def _table(assignments: list[str]) -> dict[str, Any]:
+    """Values as in `--set`, and Python's True and False too."""
+    from rlgames.runs.layers import merged, parse_assignments
+
+    table = merged(parse_assignments(assignments))
+    return {
+        key: value == "True" if value in ("True", "False") else value
+        for key, value in table.items()
+    }
 
 
 def _declared(function: Any) -> list[inspect.Parameter]:
@@ -115,7 +128,8 @@ def _option_fields(game: Game, trains: bool) -> list[tuple[str, str, FieldInfo]]
 def _parameter(panel: str, key: str, field: FieldInfo) -> inspect.Parameter:
     """The settings check the value, so that a file and an option get the same message."""
     flag = f"--{key.replace('_', '-')}"
-    kind: Any = field.annotation if field.annotation in (bool, int) else str
+    kinds = [get_origin(each) or each for each in (field.annotation, *get_args(field.annotation))]
+    kind: Any = next((each for each in (bool, int) if each in kinds), str)
     description = str(field.description)
     choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
     if kind is bool:
@@ -125,6 +139,8 @@ def _parameter(panel: str, key: str, field: FieldInfo) -> inspect.Parameter:
     if kind is not bool and field.default is not None:
         description += f" Default: {field.default}, or a saved player's own."
     metavar = "N" if kind is int else "NAME" if choices else "VALUE"
+    if dict in kinds:
+        kind, metavar = list[str], "KEY=VALUE"
     option = typer.Option(
         flag, help=description, metavar=metavar, rich_help_panel=panel, show_default=False
     )

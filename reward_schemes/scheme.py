@@ -103,6 +103,8 @@ class Catalog:
     failure: str | None = None  # and of a lost one
     # Events that the game's settings rule out, each with any settings that would let it in.
     ruled_out: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    # For a game whose events are found by playing it: whether another name may yet turn up.
+    plausible: Callable[[str], bool] | None = None
 
     @property
     def names(self) -> list[str]:
@@ -114,10 +116,15 @@ class Catalog:
 
     def checked(self, scheme: RewardScheme) -> RewardScheme:
         for event in scheme.weights:
-            require_known("event", event, self.events)
+            self.require_event(event)
         for gauge in scheme.potential:
             require_known("gauge", gauge, self.gauges)
         return scheme
+
+    def require_event(self, name: str) -> None:
+        if name not in self.events and not (self.plausible and self.plausible(name)):
+            hint = f" (if random play never reaches it, add --set events={name})"
+            raise SchemeError(unknown("event", name, self.events) + hint * bool(self.plausible))
 
 
 def unknown(kind: str, name: str, known: Collection[str]) -> str:

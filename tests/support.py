@@ -14,7 +14,7 @@ from rlgames.games import all_games, find_game
 from rlgames.runs.layers import resolve
 from rlgames.runs.trainer import Trainer
 
-GAMES = list(all_games())
+GAMES = [name for name in all_games() if name != "gym"]  # those that need no --env
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
 TOY = f"{ROOT / 'tests' / 'toy_game.py'}:Toy"

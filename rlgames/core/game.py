@@ -6,11 +6,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from reward_schemes import Catalog
 from rlgames.core.metrics import Metric
+from rlgames.core.outside import outside
 from rlgames.core.settings import Settings
 
 if TYPE_CHECKING:
@@ -33,6 +35,17 @@ class Game(ABC):
     def catalog(self, options: Any) -> Catalog:
         """`rewards` under these options, for a game whose events depend on them."""
         return self.rewards
+
+    def reporting(self, options: Any, events: Iterable[str], checked: bool = False) -> Any:
+        """Options under which its simulator reports `events`, of which some may be only plausible.
+
+        Options that were `checked` once, as a saved run's were, are not refused now.
+        """
+        return options
+
+    def bring(self, key: str, value: Any) -> Any:
+        """The value that the user has just given for an option marked "code", with its object."""
+        return outside(value)
 
     def evaluation_episodes(self, options: Any) -> int:
         return 1000

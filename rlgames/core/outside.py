@@ -67,12 +67,17 @@ def with_named_code(
 ) -> dict[str, Any]:
     """Saved settings, with the objects that the user has named again."""
     by_name = {object_name(each): each for each in code}
-    names = {key: table[key] for key in keys if names_code(table.get(key))}
+    names = {key: table[key] for key in keys if _could_import(table.get(key))}
     return {**table, **{key: by_name.get(object_name(name), name) for key, name in names.items()}}
 
 
+def _could_import(value: object) -> bool:
+    """Gymnasium, too, imports whatever stands before a colon."""
+    return isinstance(value, str) and ":" in value
+
+
 def require_named_again(key: str, value: object) -> None:
-    if names_code(value) and not isinstance(value, Code):
+    if _could_import(value) and not isinstance(value, Code):
         raise UserError(
             f"its {key} is {value}, and no file may bring code; "
             f"name it again with --{key}, or with {key}= in Python"

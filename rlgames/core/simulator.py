@@ -1,7 +1,7 @@
 """A batch of games that reports events. It pays no reward and never resets itself."""
 
 from abc import ABC, abstractmethod
-from typing import Literal, NamedTuple, Protocol, runtime_checkable
+from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -41,7 +41,9 @@ class Simulator(ABC):
     action_count: int
     event_type: np.dtype
     has_masks = False  # whether an action can be illegal
+    first_action = 0  # what the game's own users call action 0
     external = False
+    training = False  # whether a learner plays in it
     largest_batch = 16_384
     watched: Literal["live", "recorded"] | None = None  # by a window or a video, if either
 
@@ -65,6 +67,20 @@ class Simulator(ABC):
         events = np.zeros(len(state), self.event_type)
         self.advance(state, actions, events)
         return events
+
+    def pack(self, observation: Any) -> np.ndarray:
+        """A frame, from an observation as the game's own users know it."""
+        frame, shape = (
+            np.array(observation, self.observation_space.dtype),
+            self.observation_space.shape,
+        )
+        if frame.shape != shape:
+            raise UserError(f"an observation should have shape {shape}, not {frame.shape}")
+        return frame
+
+    def unpack(self, frame: np.ndarray) -> Any:
+        """The reverse of `pack`."""
+        return frame.copy()
 
     def close(self) -> None:  # noqa: B027 (only external games hold anything)
         """Release what the games hold outside this process."""

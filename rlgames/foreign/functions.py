@@ -19,7 +19,7 @@ def as_player(thing: Any, simulator: Simulator) -> Player:
     if hasattr(thing, "predict") and hasattr(thing, "observation_space"):
         return ModelPlayer(thing, simulator)
     if callable(thing):
-        return FunctionPlayer(thing)
+        return FunctionPlayer(thing, simulator)
     raise UserError(f"a player should be a name, a path, a function or a model, not {thing!r}")
 
 
@@ -28,8 +28,8 @@ class FunctionPlayer(Player):
 
     sequential = True
 
-    def __init__(self, choose: Callable[..., Any]) -> None:
-        self.choose = choose
+    def __init__(self, choose: Callable[..., Any], simulator: Simulator) -> None:
+        self.choose, self.unpack, self.first = choose, simulator.unpack, simulator.first_action
         parameters = list(inspect.signature(choose).parameters.values())[1:2]
         self.takes_mask = any(
             each.name == "mask"
@@ -40,11 +40,11 @@ class FunctionPlayer(Player):
     def act(self, turn: Turn) -> np.ndarray:
         if turn.previous_actions[0, -1] == NO_ACTION and hasattr(self.choose, "reset"):
             self.choose.reset()
-        arguments = (turn.observations[0].copy(), turn.masks[0].copy())
+        arguments = (self.unpack(turn.observations[0]), turn.masks[0].copy())
         chosen = self.choose(*arguments[: 1 + self.takes_mask])
         if np.size(chosen) != 1 or np.asarray(chosen).dtype.kind not in "iub":
             raise UserError(f"a player should return one whole number, not {chosen!r}")
-        return np.asarray(chosen, np.int64).reshape(1)
+        return np.asarray(chosen, np.int64).reshape(1) - self.first
 
 
 class ModelPlayer(Player):

@@ -31,10 +31,7 @@ class Policy:
         self._actions, self._calls = np.empty(1, np.int64), 0
 
     def __call__(self, observation: Any, mask: Any = None) -> int:
-        space, count = self._simulator.observation_space, self._simulator.action_count
-        frame = np.array(observation, space.dtype)
-        if frame.shape != space.shape:
-            raise UserError(f"an observation should have shape {space.shape}, not {frame.shape}")
+        frame, count = self._simulator.pack(observation), self._simulator.action_count
         if mask is None and self._simulator.has_masks:
             raise UserError("this game has illegal actions; pass info['action_mask'] as well")
         legal = np.ones(count, bool) if mask is None else np.array(mask, bool)
@@ -47,4 +44,4 @@ class Policy:
         self._calls += 1
         keys = np.array([derive(np.uint64(0), self._calls)], np.uint64)
         self._actions = self.player.act(Turn(*self._stack, legal[None], keys, np.empty(1)))
-        return int(self._actions[0])
+        return self._simulator.first_action + int(self._actions[0])

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from rlgames.core.errors import UserError, require_type
+from rlgames.nn.encoder import Encoder
 from rlgames.nn.hardware import to_device
 
 # Outputs for each action (batch, actions, per_action), and for the state (batch, per_state).
@@ -113,9 +114,10 @@ class DenseNetwork(Network):
         stream: Sequence[int],
         layer_norm: bool = False,
         activation: Callable[[], nn.Module] = nn.ReLU,
+        encoder: Encoder | None = None,
     ) -> None:
         super().__init__()
-        self.actions = actions
+        self.actions, self.encoder = actions, encoder
         self.register_buffer("scale", torch.tensor(scale.ravel()).float(), persistent=False)
         widths = [spec.history * scale.size + (spec.history - 1) * actions, *trunk]
         self.trunk = spec.hidden(widths, activation, layer_norm)
@@ -124,6 +126,7 @@ class DenseNetwork(Network):
         self.state_stream = spec.state_stream(widths, activation)
 
     def forward(self, frames: Tensor, previous_actions: Tensor) -> Outputs:
+        frames = self.encoder(frames) if self.encoder else frames
         inputs = (frames.flatten(2) * self.scale).flatten(1)
         if previous_actions.shape[1] > 1:
             moves = previous_actions[:, 1:, None] == torch.arange(

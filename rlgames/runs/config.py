@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
@@ -37,14 +37,18 @@ class Config:
     network: Code | None = None  # the user's own, in its place
 
     @classmethod
-    def from_table(cls, game: Game, table: Mapping[str, Any]) -> Config:
+    def from_table(cls, game: Game, table: Mapping[str, Any], saved: bool = False) -> Config:
+        """The events that a `saved` table names were real once, whatever a game now finds."""
         for key in code_keys(game):
             require_named_again(key, table.get(key))
         groups, network = setting_groups(game, table), own_network(table)
         require_known_keys(table, known_keys(game, table))
         run, options, learner, architecture = (validated(group, table) for group in groups)
         assert isinstance(run, RunSettings)
-        reward = choose_reward(game.catalog(options), table["reward"])
+        catalog = game.catalog(options)
+        catalog = replace(catalog, plausible=bool) if saved and catalog.plausible else catalog
+        reward = choose_reward(catalog, table["reward"])
+        options = game.reporting(options, reward.weights, checked=saved)
         agent, preset = table["agent"], table["preset"]
         return cls(game, agent, preset, reward, run, options, learner, architecture, network)
 
@@ -67,7 +71,7 @@ class Config:
 
 def dump(group: Settings) -> Table:
     """As plain data, in which a name of the user's code keeps its object."""
-    code = {key: value for key, value in group if isinstance(value, Code)}
+    code = {key: getattr(group, key) for key in group.marked("code") if getattr(group, key)}
     return {**group.model_dump(mode="json", exclude_none=True), **code}
 
 

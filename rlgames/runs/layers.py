@@ -97,6 +97,8 @@ def overlay(groups: tuple[type[Settings], ...], table: Table, layers: Layers) ->
                 below = table[key]
                 below = below if isinstance(below, dict) else {"start": below, "end": below}
                 value = {**_without_rivals(below, value, PACES), **value}
+            elif isinstance(value, Mapping) and isinstance(table.get(key), Mapping):
+                value = {**table[key], **value}
             elif isinstance(value, Schedule):
                 value = value.model_dump(exclude_none=True)
             table[key] = value
@@ -112,7 +114,9 @@ def _without_rivals(table: Table, layer: Mapping[str, Any], rivals: tuple[str, .
 def with_code(game: Game, layer: Mapping[str, Any]) -> Table:
     """A layer that the user has just written, with the code that it names imported."""
     code = {
-        key: outside(layer[key], ENTRY_POINTS.get(key, ""))
+        key: outside(layer[key], ENTRY_POINTS[key])
+        if key in ENTRY_POINTS
+        else game.bring(key, layer[key])
         for key in code_keys(game)
         if layer.get(key) is not None
     }

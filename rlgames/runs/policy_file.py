@@ -83,7 +83,7 @@ class SavedPolicy:
             raise UserError(f"{path} was trained under newer rules; upgrade rlgames to open it")
         table = with_named_code(_portable(game, header["config"]), code_keys(game), code)
         try:
-            return cls(path, Config.from_table(game, table), weights, header["steps"])
+            return cls(path, Config.from_table(game, table, saved=True), weights, header["steps"])
         except UserError as error:
             raise UserError(f"{path}: {error}") from None
 
@@ -93,7 +93,8 @@ class SavedPolicy:
         config = amend(self.config, {k: v for k, v in (changes or {}).items() if k in known})
         try:
             self.require_fit(config)
-            learner, task = learner_and_task(config, config.game.simulator(config.options))
+            simulator = config.game.simulator(config.options)
+            learner, task = learner_and_task(config, simulator, training=False)
             return learner.load_policy(task, config.learner, self.weights)
         except UserError as error:
             raise UserError(f"{self.path} cannot play this game: {error}") from None

@@ -21,7 +21,7 @@ def code_in(layers: Layers) -> list[Code]:
 
 def saved_config(game: Game, table: Table, code: list[Code]) -> Config:
     table = {"game": game.name, "agent": "", "preset": "", "reward": (), **table}
-    return Config.from_table(game, with_named_code(table, code_keys(game), code))
+    return Config.from_table(game, with_named_code(table, code_keys(game), code), saved=True)
 
 
 def resumed_config(game: Game, path: Path, *layers: Mapping[str, Any]) -> Config:
@@ -92,7 +92,7 @@ def departures(config: Config) -> Table:
         identity.pop("network", None)
     plain = resolve(config.game, identity).as_table()
     suited = resolve(config.game, identity, options).as_table()
-    ignored = {"seed", "reward", *config.run.marked("local")} - {"start_from"}
+    ignored = {"seed", "reward", "events", *config.run.marked("local")} - {"start_from"}
     return {
         key: value
         for key, value in table.items()

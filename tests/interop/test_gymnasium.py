@@ -11,7 +11,7 @@ from rlgames.core.errors import UserError
 from rlgames.games import all_games
 from support import ROOT
 
-IDS = [game.gymnasium_id for game in all_games().values()]
+IDS = [game.gymnasium_id for game in all_games().values() if game.name != "gym"]
 every_id = pytest.mark.parametrize("name", IDS)
 
 

@@ -8,10 +8,11 @@ from torch import nn
 
 from rlgames.core.player import Turn
 from rlgames.learners.compiled.update import CompiledUpdate
+from rlgames.nn.encoder import Encoder
 from rlgames.nn.networks import DenseNetwork, Stream
 from rlgames.nn.replay import Batch
 
-KNOWN_LAYERS = (DenseNetwork, Stream, nn.Sequential, nn.Linear, nn.LayerNorm, nn.ReLU)
+KNOWN_LAYERS = (DenseNetwork, Encoder, Stream, nn.Sequential, nn.Linear, nn.LayerNorm, nn.ReLU)
 RETURN_SIZES = (0.1, 3, 1000)  # two losses may differ only on small errors, or only on large ones
 SAMPLES, TOLERANCE = 32, 1e-4
 
@@ -37,9 +38,10 @@ def accelerate(dqn: Any) -> tuple[CompiledUpdate | None, str]:
 def _agree(dqn: Any, compiled: CompiledUpdate, random: np.random.Generator, size: float) -> bool:
     """Take the same step with both, as if in the middle of a run, and leave no trace of it."""
     adam, batch = dqn.optimizer, _random_batch(dqn, random, size)
-    tensors = [adam.weights, dqn.target_weights, adam.mean, adam.square, adam.steps, adam.gradient]
+    target = dqn.target_weights[: len(adam.trained)]
+    tensors = [adam.trained, target, adam.mean, adam.square, adam.steps, adam.gradient]
     originals = [tensor.clone() for tensor in tensors]
-    noise = torch.from_numpy(random.normal(0, 0.05, len(adam.weights)).astype(np.float32))
+    noise = torch.from_numpy(random.normal(0, 0.05, len(adam.trained)).astype(np.float32))
     midway = [originals[0], originals[0] + noise, noise, noise.square() + 0.01, adam.steps + 9]
     turn, results = Turn(*batch[1:4], np.zeros(SAMPLES, np.uint64), np.empty(SAMPLES)), []
     for player, update in ((dqn.online.player(), dqn), (compiled, compiled)):

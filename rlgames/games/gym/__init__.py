@@ -1,0 +1,74 @@
+"""Gym: any Gymnasium environment, as a game."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from reward_schemes import Catalog
+from rlgames.core.game import Game
+from rlgames.core.metrics import RETURN, Metric, total
+from rlgames.core.settings import Settings
+from rlgames.games.gym import making
+from rlgames.games.gym.events import CATALOG
+from rlgames.games.gym.options import Architecture, Options
+from rlgames.games.gym.survey import survey
+
+if TYPE_CHECKING:
+    from rlgames.core.simulator import Simulator
+    from rlgames.nn.networks import Network, NetworkSpec
+
+
+class Gym(Game):
+    name = "gym"
+    title = "Gym"
+    summary = "Any Gymnasium environment with discrete actions, named by --env."
+    rewards = CATALOG
+    options = Options
+    architecture: type[Settings] = Architecture
+    presets = Path(__file__).with_name("presets.toml")
+
+    def bring(self, key: str, value: Any) -> Any:
+        return making.brought(value) if key == "env" else making.trusted(value)
+
+    def catalog(self, options: Options) -> Catalog:
+        if options.env is None:
+            return CATALOG
+        found = survey(options)
+        named = dict.fromkeys(options.events or (), "In info, though not under random play.")
+        events = {**found.events, **{k: v for k, v in named.items() if k not in found.events}}
+        return replace(CATALOG, events=events, plausible=found.in_source)
+
+    def reporting(self, options: Options, events: Iterable[str], checked: bool = False) -> Options:
+        catalog = self.catalog(options)
+        if not checked:
+            catalog.require_event(options.score)
+        unseen = {*events, options.score} - {*catalog.events}
+        named = tuple(sorted({*unseen, *(options.events or ())}))
+        return options.model_copy(update={"events": named or None})
+
+    def metrics(self, options: Options) -> tuple[Metric, ...]:
+        capped = [Metric("capped", total("capped"), "rate")] * bool(survey(options).cap(options))
+        return Metric("score", total(options.score)), RETURN, *capped
+
+    def simulator(self, options: Options) -> Simulator:
+        from rlgames.games.gym.simulator import GymSimulator
+
+        return GymSimulator(options, survey(options), self.catalog(options))
+
+    def variant(self, options: Options) -> str | None:
+        return options.env and survey(options).layout.kind
+
+    def evaluation_episodes(self, options: Options) -> int:
+        return 200
+
+    def network(self, options: Options, architecture: Architecture, spec: NetworkSpec) -> Network:
+        from rlgames.games.gym.network import default_network
+
+        found = survey(options)
+        return default_network(found.layout, found.action_count, architecture, spec)
+
+
+GAME = Gym()

@@ -1,0 +1,173 @@
+"""From what the user names to an environment."""
+
+import copy
+import importlib
+import inspect
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+from gymnasium.envs.registration import load_env_creator
+
+from reward_schemes.scheme import unknown
+from rlgames.core.errors import UserError
+from rlgames.core.outside import Code, import_users, outside, require_named_again
+
+UNITY = "unity:"
+
+
+@dataclass(frozen=True)
+class Registered:
+    """An id, with the module that registers it: a worker must import that too."""
+
+    id: str
+    module: str | None = None
+
+    def spec(self) -> Any:
+        if self.module:
+            import_users(self.module)
+        if self.id not in gymnasium.registry:
+            _register_plugins(self.module)
+        versions = [each for each in gymnasium.registry if each.rpartition("-v")[0] == self.id]
+        if self.id not in gymnasium.registry and not versions:
+            problem = unknown("environment", self.id, gymnasium.registry).partition("; choose")[0]
+            hint = "If a package registers it, write MODULE:ID"
+            raise UserError(problem if self.module else f"{problem.rstrip('?')}. {hint}")
+        return gymnasium.spec(max(versions, default=self.id, key=lambda id: (len(id), id)))
+
+
+def _register_plugins(module: str | None) -> None:
+    """Some packages, such as MinAtar, still wait for the call that Gymnasium 0.29 made."""
+    for entry in entry_points(group="gymnasium.envs") if module else ():
+        if entry.module.partition(".")[0] == str(module).partition(".")[0]:
+            entry.load()()
+
+
+def brought(env: Any) -> Any:
+    """What the user has just given as `env`. All but a plain id becomes `Code`."""
+    if not isinstance(env, str) or isinstance(env, Code):
+        return outside(env)
+    path = Path(env.removeprefix(UNITY)).expanduser()
+    if path.suffix == ".py":
+        raise UserError(f"name the class or function too: {env}:NAME")
+    if env.startswith(UNITY) or path.is_file() or path.suffix == ".app":
+        build = importlib.import_module("rlgames.foreign.unity.environment").UnityEnv
+        return Code(f"{UNITY}{path}", partial(build, path.resolve()))
+    source, colon, name = env.rpartition(":")
+    if not colon:
+        return env
+    module = import_users(source)
+    if name.isidentifier() and not hasattr(module, name) and name in gymnasium.registry:
+        return Code(env, Registered(name, source))
+    is_object = all(word.isidentifier() for word in name.split("."))
+    return outside(env) if is_object else Code(env, Registered(name, source))
+
+
+def trusted(arguments: Any) -> Any:
+    """What the user has just given as `env_arg`. All that a file could not bring becomes `Code`."""
+    if not isinstance(arguments, Mapping):
+        raise UserError(f"env_arg should be a table of arguments, not {arguments!r}")
+    return {key: value if _is_inert(value) else _as_code(value) for key, value in arguments.items()}
+
+
+def _is_inert(value: Any) -> bool:
+    return type(value) in (bool, int, float) or isinstance(value, Code)
+
+
+def _as_code(value: Any) -> Any:
+    if isinstance(value, str | Path):
+        return Code(str(value), value)
+    if type(value) is list and all(_is_inert(each) or type(each) in (str, list) for each in value):
+        return [each if _is_inert(each) else _as_code(each) for each in value]
+    return Code(f"python:{type(value).__name__}", value)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_plain(each) for each in value]
+    return value.target if isinstance(value, Code) else value
+
+
+class Maker:
+    """Calling it makes an environment. It can be sent to a worker."""
+
+    def __init__(self, env: str | None, arguments: Mapping[str, Any] | None) -> None:
+        if env is None:
+            raise UserError("name the environment, as in --env CartPole-v1 or --env FILE.py:NAME")
+        require_named_again("env", env)
+        self.name = str(env)
+        self.source = env.target if isinstance(env, Code) else Registered(env)
+        self.arguments = {key: _plain(value) for key, value in (arguments or {}).items()}
+
+    def __call__(self, **extra: Any) -> gymnasium.Env:
+        """`extra` are arguments that it may do without."""
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                env = self._make(extra)
+        except (ModuleNotFoundError, gymnasium.error.DependencyNotInstalled) as error:
+            raise UserError(f"{self.name} needs a package that is missing: {error}") from None
+        if not isinstance(env, gymnasium.Env):
+            self._require_like_gymnasium(env)
+        return env
+
+    def _make(self, extra: dict[str, Any]) -> Any:
+        source = self.source
+        if isinstance(source, Registered):
+            spec = source.spec()
+            entry = spec.entry_point
+            creator = load_env_creator(entry) if isinstance(entry, str) else entry
+            self._require_new_api(creator)
+            own = {k: v for k, v in self.arguments.items() if k != "max_episode_steps"}
+            self._require_fit(creator, {**spec.kwargs, **own})
+            arguments = {**_taken(creator, extra), **self.arguments}
+            return gymnasium.make(spec, disable_env_checker=True, **arguments)
+        self._require_new_api(source)
+        if hasattr(source, "step") and not isinstance(source, type):
+            self._require_fit(lambda: None, self.arguments)
+            return copy.deepcopy(source)
+        if not callable(source):
+            raise UserError(f"{self.name} should be an environment's class, or make an environment")
+        self._require_fit(source, self.arguments)
+        return source(**{**_taken(source, extra), **self.arguments})
+
+    def _require_fit(self, creator: Any, arguments: Mapping[str, Any]) -> None:
+        try:
+            inspect.signature(creator).bind(**arguments)
+        except TypeError as error:
+            raise UserError(f"{self.name}: {error}; see --env-arg KEY=VALUE") from None
+
+    def _require_new_api(self, thing: Any) -> None:
+        kinds = (thing if isinstance(thing, type) else type(thing)).__mro__
+        if any(kind.__module__.partition(".")[0] == "gym" for kind in kinds):
+            raise old_api(self.name, "is built on the old `gym` package")
+
+    def _require_like_gymnasium(self, env: Any) -> None:
+        self._require_new_api(env)
+        if hasattr(env, "num_envs"):
+            raise UserError(f"{self.name} makes a vector of environments; give a single one")
+        members = ("reset", "step", "observation_space", "action_space")
+        if missing := [member for member in members if not hasattr(env, member)]:
+            raise UserError(f"{self.name} is no Gymnasium environment: it lacks {missing[0]}")
+
+
+def _taken(creator: Any, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of `arguments` for which `creator` has a parameter."""
+    parameters = inspect.signature(creator).parameters if arguments else {}
+    takes_all = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    return {key: value for key, value in arguments.items() if takes_all or key in parameters}
+
+
+def old_api(name: str, sign: str) -> UserError:
+    return UserError(
+        f"{name} {sign}. Port the old `gym` environment to Gymnasium, where reset(seed=...) gives "
+        "2 values and step gives 5, or wrap it with the package shimmy"
+    )
+
+
+def close(env: Any) -> None:
+    getattr(env, "close", lambda: None)()
