@@ -1,6 +1,7 @@
 """`rlgames list`"""
 
 from collections.abc import Iterable
+from typing import Any
 
 from rlgames.core.game import Game
 from rlgames.core.settings import Settings
@@ -8,26 +9,28 @@ from rlgames.foreign.state_dict import Reading
 from rlgames.games import all_games, find_game
 from rlgames.games.protocols import HasPlayers, HasPretrained, HasProbes
 from rlgames.runs.config import Table, architecture_of
-from rlgames.runs.layers import resolve
+from rlgames.runs.layers import parse_assignments, resolve, with_code
 from rlgames.runs.presets import agents_of, read_presets
 from rlgames.runs.registry import AGENTS
 from rlgames.runs.settings import RunSettings
 
+from .options import Assignments
 from .output import as_typed, describe_settings, out, say, table
 
 
 def show(name: str | None) -> None:
-    if name is None:
-        rows = [
-            (game.name, ", ".join(agents_of(game)), game.summary) for game in all_games().values()
-        ]
-        _section("", ("game", "agents", "about"), rows)
-        say("For a game's presets, rewards, events and settings: rlgames list GAME")
-    else:
-        _show_game(find_game(name))
+    command(find_game(name)) if name else show_games()
 
 
-def _show_game(game: Game) -> None:
+def show_games() -> None:
+    rows = [(game.name, ", ".join(agents_of(game)), game.summary) for game in all_games().values()]
+    _section("", ("game", "agents", "about"), rows)
+    say("For a game's presets, rewards, events and settings: rlgames list GAME")
+
+
+def command(game: Game, assignments: Assignments = None, **settings: Any) -> None:
+    layers = [with_code(game, each) for each in (settings, *parse_assignments(assignments or ()))]
+    defaults, rewards = resolve(game, *layers), []
     out.print(f"{game.title}: {game.summary}\n")
     agents = [(agent, AGENTS[agent].summary) for agent in agents_of(game)]
     _section("Agents (the default first)", ("--agent", "about"), agents)
@@ -41,7 +44,6 @@ def _show_game(game: Game) -> None:
     _section("Built-in players", ("player", "about"), players.items())
     presets = [(name, preset.get("description", "")) for name, preset in read_presets(game).items()]
     _section("Presets", ("--preset", "about"), presets)
-    defaults, rewards = resolve(game), []
     catalog = game.catalog(defaults.options)
     for scheme in catalog.schemes:
         potential = {f"potential.{gauge}": weight for gauge, weight in scheme.potential.items()}
@@ -59,7 +61,7 @@ def _show_game(game: Game) -> None:
     _settings("Run settings", RunSettings, defaults.as_table())
     _settings("Network settings", architecture_of(game), defaults.as_table())
     for agent in agents_of(game):
-        values = resolve(game, {"agent": agent}).as_table()
+        values = resolve(game, *layers, {"agent": agent}).as_table()
         _settings(f"Settings of {agent}", AGENTS[agent].settings, values)
     _settings("Settings for reading a PyTorch checkpoint", Reading, Reading().model_dump())
 

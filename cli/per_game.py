@@ -43,17 +43,30 @@ def per_game(name: str, summary: str) -> typer.Typer:
                     self.add_command(_command(name, summary, game, game.name))
             return list(self.commands)
 
-    return typer.Typer(
+    app = typer.Typer(
         cls=Games,
         help=summary,
         epilog=f"For the options, name a game: rlgames {name} GAME --help",
-        no_args_is_help=True,
+        no_args_is_help=name != "list",
         subcommand_metavar="GAME [ARGS]...",
     )
+    if name == "list":
+        app.callback(invoke_without_command=True)(_list_games)
+    return app
+
+
+def _list_games(context: typer.Context) -> None:
+    if context.invoked_subcommand is None:
+        _module("list").show_games()
+
+
+def _module(name: str) -> Any:
+    module = "listing" if name == "list" else name.replace("-", "_")
+    return importlib.import_module(f".{module}", __package__)
 
 
 def _command(name: str, summary: str, game: Game, typed: str) -> Any:
-    module = importlib.import_module(f".{name.replace('-', '_')}", __package__)
+    module = _module(name)
     parameters = []
     bundles: dict[str, Any] = {}
     for each in _declared(module.command)[1:]:

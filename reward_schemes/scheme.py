@@ -56,7 +56,12 @@ class RewardScheme:
 
     def __call__(self, events: Events, discount: np.ndarray | float = 1.0) -> np.ndarray:
         """The reward of each row."""
-        return sum(self.terms(events, discount).values(), np.zeros(len(events)))
+        terms = self.terms(events, discount)
+        rewards = sum(terms.values(), np.zeros(len(events)))
+        if not math.isfinite(rewards.sum()):
+            name = next((n for n, term in terms.items() if not np.isfinite(term).all()), "sum")
+            raise SchemeError(f"the reward {self.name} is non-finite, in its term '{name}'")
+        return rewards
 
     def terms(self, events: Events, discount: np.ndarray | float = 1.0) -> dict[str, np.ndarray]:
         """The named parts that add up to the reward.

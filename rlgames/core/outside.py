@@ -36,6 +36,22 @@ class Code(str):
         return code
 
 
+class Argument(Code):
+    """An entry of a table, which only the user may give: a path, say, or any object."""
+
+    key: str
+
+
+class WorkerError(Exception):
+    """The user's code failed in another process. The message is its traceback."""
+
+
+def code_within(values: Iterable[Any]) -> list[Code]:
+    """The code among settings' values, and among the entries of those that are tables."""
+    entries = [e for each in values for e in (each.values() if isinstance(each, dict) else [each])]
+    return [entry for entry in entries if isinstance(entry, Code)]
+
+
 def names_code(value: object) -> bool:
     return isinstance(value, str) and _REFERENCE.fullmatch(value) is not None
 
@@ -66,9 +82,15 @@ def with_named_code(
     table: Mapping[str, Any], keys: Iterable[str], code: Iterable[Code]
 ) -> dict[str, Any]:
     """Saved settings, with the objects that the user has named again."""
-    by_name = {object_name(each): each for each in code}
-    names = {key: table[key] for key in keys if _could_import(table.get(key))}
-    return {**table, **{key: by_name.get(object_name(name), name) for key, name in names.items()}}
+    code, table = list(code), dict(table)
+    by_name = {object_name(each): each for each in code if not isinstance(each, Argument)}
+    by_key = {each.key: each for each in code if isinstance(each, Argument)}
+    for key in keys:
+        if _could_import(value := table.get(key)):
+            table[key] = by_name.get(object_name(str(value)), value)
+        elif isinstance(value, dict):
+            table[key] = {name: by_key.get(name, entry) for name, entry in value.items()}
+    return table
 
 
 def _could_import(value: object) -> bool:
@@ -164,6 +186,8 @@ def is_users(module: str | None, file: str | None) -> bool:
 
 def users_traceback(error: BaseException) -> str | None:
     """The traceback from where it enters the user's own code, if it does."""
+    if isinstance(error, WorkerError):
+        return str(error)
     frames, entered = error.__traceback__, False
     while frames:
         frame = frames.tb_frame

@@ -2,9 +2,11 @@
 
 import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
+from gymnasium.spaces import Box
 
 from rlgames.core.errors import UserError
 from rlgames.core.frames import NO_ACTION
@@ -17,10 +19,18 @@ def as_player(thing: Any, simulator: Simulator) -> Player:
     if isinstance(thing, Player):
         return thing
     if hasattr(thing, "predict") and hasattr(thing, "observation_space"):
+        if not isinstance(thing.observation_space, Box):  # so it takes them as the game gives them
+            return FunctionPlayer(partial(_predict, thing), simulator)
         return ModelPlayer(thing, simulator)
     if callable(thing):
         return FunctionPlayer(thing, simulator)
     raise UserError(f"a player should be a name, a path, a function or a model, not {thing!r}")
+
+
+def _predict(model: Any, observation: Any, mask: np.ndarray) -> Any:
+    takes_masks = "action_masks" in inspect.signature(model.predict).parameters
+    masks = {"action_masks": mask} if takes_masks else {}
+    return model.predict(observation, deterministic=True, **masks)[0]
 
 
 class FunctionPlayer(Player):

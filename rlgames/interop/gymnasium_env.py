@@ -31,7 +31,8 @@ class _Games:
         render_mode: str | None,
         options: dict[str, Any],
     ) -> None:
-        self.game: Any = all_games()[name]
+        game: Any = all_games()[name]
+        self.game = game
         require_known_keys(options, list(self.game.options.model_fields))
         if render_mode not in (None, *RENDER_MODES):
             raise UserError(f"render_mode cannot be {render_mode!r}: choose from {RENDER_MODES}")

@@ -90,7 +90,8 @@ class Dqn(Learner):
         _, self.sampling_key, self.noise_key = split(task.key, 3)
         self.reward_limit = 1 if settings.clip_reward else np.inf
         alpha = settings.alpha if settings.prioritized else 0.0
-        sizes = settings.replay_size, self.history, settings.n_step
+        fitting = 1e9 * settings.replay_gigabytes / task.observation_space.low.nbytes
+        sizes = int(min(settings.replay_size, fitting or np.inf)), self.history, settings.n_step
         self.replay = Replay(task, *sizes, alpha, label_type, self.reward_limit)
         network = self.Network(task, settings)
         self.online = on_best_device(network, task, self.history, settings.batch_size)

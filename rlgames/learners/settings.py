@@ -39,6 +39,7 @@ class DqnSettings(Settings):
     play_target: bool = setting(False, "Validate and save the target network, which is steadier.")
 
     replay_size: int = setting(100_000, "Frames that replay holds.", gt=0)
+    replay_gigabytes: float = setting(0, "Most memory for its frames; 0 is no limit.", ge=0)
     batch_size: int = setting(64, "Samples in an update.", ge=2, le=16_384)
     update_every: int = setting(4, "Steps between updates.", ge=1)
     warmup: int = setting(1000, "Steps before the first update.", "warmup", ge=0)

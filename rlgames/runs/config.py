@@ -13,7 +13,7 @@ from reward_schemes.files import as_table
 from reward_schemes.scheme import unknown
 from rlgames.core.errors import UserError
 from rlgames.core.game import Game
-from rlgames.core.outside import Code, names_code, require_named_again
+from rlgames.core.outside import Argument, Code, code_within, names_code, require_named_again
 from rlgames.core.settings import Settings
 from rlgames.games.protocols import HasNetwork
 from rlgames.runs.registry import find_agent
@@ -60,18 +60,30 @@ class Config:
         return {**table, "reward": as_table(self.reward)}
 
     @property
-    def named_code(self) -> dict[str, Code]:
-        """The settings that name the user's own code."""
-        return {key: value for key, value in self.as_table().items() if isinstance(value, Code)}
+    def named_code(self) -> Table:
+        """The settings that name the user's own code, or hold something that does."""
+        return {key: value for key, value in self.as_table().items() if code_within([value])}
 
     @property
     def code(self) -> list[Code]:
-        return list(self.named_code.values())
+        return code_within(self.as_table().values())
+
+    @property
+    def code_options(self) -> list[tuple[str, str]]:
+        """The options, with their values, that name its code again."""
+        return [
+            (
+                f"--{key.replace('_', '-')}",
+                f"{each.key}={each}" if isinstance(each, Argument) else each,
+            )
+            for key, value in self.named_code.items()
+            for each in code_within([value])
+        ]
 
 
 def dump(group: Settings) -> Table:
     """As plain data, in which a name of the user's code keeps its object."""
-    code = {key: getattr(group, key) for key in group.marked("code") if getattr(group, key)}
+    code = {key: value for key, value in group if code_within([value])}
     return {**group.model_dump(mode="json", exclude_none=True), **code}
 
 

@@ -24,7 +24,11 @@ ENTRY_POINTS = {"agent": "rlgames.learners", "network": "rlgames.networks"}
 
 def merged(layers: Layers) -> Table:
     """What the layers name, whatever lies below them."""
-    return {key: value for layer in layers for key, value in layer.items()}
+    table: Table = {}
+    for key, value in (entry for layer in layers for entry in layer.items()):
+        is_table = key != "reward" and isinstance(value, dict) and isinstance(table.get(key), dict)
+        table[key] = {**table[key], **value} if is_table else value
+    return table
 
 
 def resolve(game: Game, *layers: Mapping[str, Any]) -> Config:

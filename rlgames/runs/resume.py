@@ -7,7 +7,7 @@ from typing import Any
 
 from rlgames.core.errors import UserError
 from rlgames.core.game import Game
-from rlgames.core.outside import Code, object_name, with_named_code
+from rlgames.core.outside import Code, code_within, object_name, with_named_code
 from rlgames.runs.config import Config, Table, code_keys
 from rlgames.runs.layers import Layers, amend, merged, read_config, resolve
 from rlgames.runs.policy_file import SavedPolicy, locate_policy
@@ -16,7 +16,7 @@ from rlgames.runs.settings import BUDGETS
 
 
 def code_in(layers: Layers) -> list[Code]:
-    return [value for value in merged(layers).values() if isinstance(value, Code)]
+    return code_within(merged(layers).values())
 
 
 def saved_config(game: Game, table: Table, code: list[Code]) -> Config:

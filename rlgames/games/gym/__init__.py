@@ -11,13 +11,14 @@ from reward_schemes import Catalog
 from rlgames.core.game import Game
 from rlgames.core.metrics import RETURN, Metric, total
 from rlgames.core.settings import Settings
-from rlgames.games.gym import making
+from rlgames.games.gym import arguments, making
 from rlgames.games.gym.events import CATALOG
 from rlgames.games.gym.options import Architecture, Options
 from rlgames.games.gym.survey import survey
 
 if TYPE_CHECKING:
     from rlgames.core.simulator import Simulator
+    from rlgames.drawing.view import Controls, View
     from rlgames.nn.networks import Network, NetworkSpec
 
 
@@ -31,7 +32,7 @@ class Gym(Game):
     presets = Path(__file__).with_name("presets.toml")
 
     def bring(self, key: str, value: Any) -> Any:
-        return making.brought(value) if key == "env" else making.trusted(value)
+        return making.brought(value) if key == "env" else arguments.brought(value)
 
     def catalog(self, options: Options) -> Catalog:
         if options.env is None:
@@ -50,7 +51,8 @@ class Gym(Game):
         return options.model_copy(update={"events": named or None})
 
     def metrics(self, options: Options) -> tuple[Metric, ...]:
-        capped = [Metric("capped", total("capped"), "rate")] * bool(survey(options).cap(options))
+        has_cap = options.env and survey(options).cap(options)
+        capped = [Metric("capped", total("capped"), "rate")] * bool(has_cap)
         return Metric("score", total(options.score)), RETURN, *capped
 
     def simulator(self, options: Options) -> Simulator:
@@ -59,16 +61,28 @@ class Gym(Game):
         return GymSimulator(options, survey(options), self.catalog(options))
 
     def variant(self, options: Options) -> str | None:
-        return options.env and survey(options).layout.kind
+        if options.env is None:
+            return None
+        return "unity" if survey(options).maker.is_unity else survey(options).layout.kind
 
     def evaluation_episodes(self, options: Options) -> int:
-        return 200
+        return 20 if survey(options).maker.is_unity else 200
 
     def network(self, options: Options, architecture: Architecture, spec: NetworkSpec) -> Network:
         from rlgames.games.gym.network import default_network
 
         found = survey(options)
         return default_network(found.layout, found.action_count, architecture, spec)
+
+    def view(self, options: Options) -> View:
+        from rlgames.games.gym.view import GymView
+
+        return GymView(survey(options), options.score)
+
+    def controls(self, options: Options) -> Controls:
+        from rlgames.games.gym.controls import GymControls
+
+        return GymControls(survey(options))
 
 
 GAME = Gym()

@@ -1,24 +1,31 @@
 """From what the user names to an environment."""
 
 import copy
-import importlib
 import inspect
+import sys
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import gymnasium
-from gymnasium.envs.registration import load_env_creator
+from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from reward_schemes.scheme import unknown
 from rlgames.core.errors import UserError
 from rlgames.core.outside import Code, import_users, outside, require_named_again
+from rlgames.foreign.unity.environment import UnityEnv
+from rlgames.games.gym.arguments import is_harmless, values
 
 UNITY = "unity:"
+_STOCK_IDS = {
+    id for id, spec in gymnasium.registry.items() if str(spec.entry_point).startswith("gymnasium.")
+}
 
 
 @dataclass(frozen=True)
@@ -52,12 +59,15 @@ def brought(env: Any) -> Any:
     """What the user has just given as `env`. All but a plain id becomes `Code`."""
     if not isinstance(env, str) or isinstance(env, Code):
         return outside(env)
+    if spec := gymnasium.registry.get(env):
+        if spec.namespace == "rlgames" or env in _STOCK_IDS:
+            return env
+        return Code(env, replace(spec, entry_point=_creator(spec)))  # a worker may not know the id
     path = Path(env.removeprefix(UNITY)).expanduser()
     if path.suffix == ".py":
         raise UserError(f"name the class or function too: {env}:NAME")
     if env.startswith(UNITY) or path.is_file() or path.suffix == ".app":
-        build = importlib.import_module("rlgames.foreign.unity.environment").UnityEnv
-        return Code(f"{UNITY}{path}", partial(build, path.resolve()))
+        return Code(f"{UNITY}{path}", partial(UnityEnv, path.resolve()))
     source, colon, name = env.rpartition(":")
     if not colon:
         return env
@@ -66,31 +76,6 @@ def brought(env: Any) -> Any:
         return Code(env, Registered(name, source))
     is_object = all(word.isidentifier() for word in name.split("."))
     return outside(env) if is_object else Code(env, Registered(name, source))
-
-
-def trusted(arguments: Any) -> Any:
-    """What the user has just given as `env_arg`. All that a file could not bring becomes `Code`."""
-    if not isinstance(arguments, Mapping):
-        raise UserError(f"env_arg should be a table of arguments, not {arguments!r}")
-    return {key: value if _is_inert(value) else _as_code(value) for key, value in arguments.items()}
-
-
-def _is_inert(value: Any) -> bool:
-    return type(value) in (bool, int, float) or isinstance(value, Code)
-
-
-def _as_code(value: Any) -> Any:
-    if isinstance(value, str | Path):
-        return Code(str(value), value)
-    if type(value) is list and all(_is_inert(each) or type(each) in (str, list) for each in value):
-        return [each if _is_inert(each) else _as_code(each) for each in value]
-    return Code(f"python:{type(value).__name__}", value)
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_plain(each) for each in value]
-    return value.target if isinstance(value, Code) else value
 
 
 class Maker:
@@ -102,7 +87,22 @@ class Maker:
         require_named_again("env", env)
         self.name = str(env)
         self.source = env.target if isinstance(env, Code) else Registered(env)
-        self.arguments = {key: _plain(value) for key, value in (arguments or {}).items()}
+        self.arguments = values(arguments or {})
+
+    @property
+    def is_unity(self) -> bool:
+        return self.name.startswith(UNITY)
+
+    @property
+    def identity(self) -> Any:
+        """Equal for two that make the same environment, as long as one of them is kept."""
+        is_described = isinstance(self.source, Registered | EnvSpec) or self.is_unity
+        plain = {
+            k: v if is_harmless(k, v) or isinstance(v, str) else id(v)
+            for k, v in self.arguments.items()
+        }
+        creator = id(getattr(self.source, "entry_point", None)) if is_described else id(self.source)
+        return repr(self.source) * is_described, creator, repr(plain)
 
     def __call__(self, **extra: Any) -> gymnasium.Env:
         """`extra` are arguments that it may do without."""
@@ -113,14 +113,14 @@ class Maker:
             raise UserError(f"{self.name} needs a package that is missing: {error}") from None
         if not isinstance(env, gymnasium.Env):
             self._require_like_gymnasium(env)
+        elif "render_mode" in extra and env.render_mode is None:
+            env.unwrapped.render_mode = extra["render_mode"]
         return env
 
     def _make(self, extra: dict[str, Any]) -> Any:
-        source = self.source
-        if isinstance(source, Registered):
-            spec = source.spec()
-            entry = spec.entry_point
-            creator = load_env_creator(entry) if isinstance(entry, str) else entry
+        source = self.source.spec() if isinstance(self.source, Registered) else self.source
+        if isinstance(spec := source, EnvSpec):
+            creator = _creator(spec)
             self._require_new_api(creator)
             own = {k: v for k, v in self.arguments.items() if k != "max_episode_steps"}
             self._require_fit(creator, {**spec.kwargs, **own})
@@ -155,6 +155,11 @@ class Maker:
             raise UserError(f"{self.name} is no Gymnasium environment: it lacks {missing[0]}")
 
 
+def _creator(spec: EnvSpec) -> Any:
+    entry = spec.entry_point
+    return load_env_creator(entry) if isinstance(entry, str) else entry
+
+
 def _taken(creator: Any, arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Those of `arguments` for which `creator` has a parameter."""
     parameters = inspect.signature(creator).parameters if arguments else {}
@@ -170,4 +175,10 @@ def old_api(name: str, sign: str) -> UserError:
 
 
 def close(env: Any) -> None:
-    getattr(env, "close", lambda: None)()
+    """Many environments end by quitting pygame, which would take our window and fonts too."""
+    with ExitStack() as stack:
+        for module in (
+            ("pygame", "pygame.display") if "rlgames.drawing.canvas" in sys.modules else ()
+        ):
+            stack.enter_context(mock.patch.object(sys.modules[module], "quit", lambda: None))
+        getattr(env, "close", lambda: None)()

@@ -1,12 +1,11 @@
 """The settings of the game, and of its network."""
 
-import re
 from typing import Any, Self
 
 from pydantic import field_validator, model_validator
 
-from rlgames.core.outside import Code
 from rlgames.core.settings import Settings, Widths, setting
+from rlgames.games.gym.arguments import require_given_again
 
 MOST_STEPS = 3000  # in an episode, where the environment sets no limit
 
@@ -53,28 +52,9 @@ class Options(Settings):
         return events.split(",") if isinstance(events, str) else events
 
     @model_validator(mode="after")
-    def _files_name_nothing_to_run(self) -> Self:
-        """An environment may import or run whatever an argument names, so a file gives only words.
-
-        Ours start any program that they are given, even by a bare word.
-        """
-        harmless = "" if str(self.env).startswith("rlgames/") else r"[\w +-]*"
-        for key, value in (self.env_arg or {}).items():
-            if not all(re.fullmatch(harmless, text) for text in _texts(value)):
-                raise ValueError(
-                    f"its env_arg {key} is {value}, and no file may bring code or paths; "
-                    f"give it again with --env-arg {key}=VALUE, or with env_arg= in Python"
-                )
+    def _has_no_argument_from_a_file_that_could_run(self) -> Self:
+        require_given_again(self.env_arg or {})
         return self
-
-
-def _texts(value: Any) -> list[str]:
-    """All the text in an argument that the user has not just given."""
-    if isinstance(value, dict):
-        value = [*value, *value.values()]
-    if isinstance(value, list | tuple):
-        return [text for each in value for text in _texts(each)]
-    return [value] if isinstance(value, str) and not isinstance(value, Code) else []
 
 
 class Architecture(Settings):

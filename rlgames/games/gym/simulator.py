@@ -1,7 +1,9 @@
 """A Gymnasium environment as a simulator. Its state is each episode's slot, and what it shows."""
 
 import logging
+import os
 import weakref
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,8 +14,10 @@ from rlgames.core.simulator import Observation, Simulator, event_type
 from rlgames.games.gym.options import Options
 from rlgames.games.gym.stepping import Bank, Outcome
 from rlgames.games.gym.survey import Survey
+from rlgames.games.gym.workers import Workers, shared
 
 QUICK_TO_MAKE = 0.05  # seconds
+MOST_UNITY_PLAYERS = 4  # in a batch
 
 _log = logging.getLogger(__name__)
 
@@ -27,7 +31,6 @@ class Lease:
 
 class GymSimulator(Simulator):
     external = True
-    largest_batch = 128
 
     def __init__(self, options: Options, survey: Survey, catalog: Catalog) -> None:
         self.options, self.survey, self.layout = options, survey, survey.layout
@@ -46,7 +49,7 @@ class GymSimulator(Simulator):
                 ("picture", object),  # what `render` gave, while it is watched
             ]
         )
-        self.bank: Any = Bank(
+        self.local = Bank(
             survey.maker,
             survey.layout,
             survey.first_action,
@@ -55,11 +58,18 @@ class GymSimulator(Simulator):
             survey.reward_entries,
             survey.uses_global_generators,
         )
+        self.largest_batch = MOST_UNITY_PLAYERS if survey.maker.is_unity else 128
         self.slots, self.free = 0, set[int]()
         self.categorical = [part for part in self.layout.parts if part.is_categorical]
 
+    @cached_property
+    def bank(self) -> Bank | Workers:
+        processes = 1 if self.watched else self.options.processes
+        return shared(self.local, processes, self.survey.step_seconds)
+
     def start(self, seeds: np.ndarray) -> np.ndarray:
         state = np.zeros(len(seeds), self.state_type)
+        state["picture"] = None
         for row in range(len(state)):
             if not self.free:
                 self.free.add(self.slots)
@@ -67,7 +77,13 @@ class GymSimulator(Simulator):
             self.free.remove(slot := min(self.free))
             state["slot"][row], state["lease"][row] = slot, Lease(slot, self.free)
         anew = not self.training and self.survey.making_seconds < QUICK_TO_MAKE
-        self._show(state, self.bank.reset(state["slot"].tolist(), seeds.tolist(), anew))
+        extra: dict[str, Any] = {}
+        if self.watched and self.survey.render_mode:
+            os.environ.setdefault("SDL_AUDIODRIVER", "dummy")  # or `pygame.init` looks for speakers
+            extra["render_mode"] = self.survey.render_mode
+        if self.watched == "live" and self.survey.maker.is_unity:
+            extra["real_time"] = True
+        self._show(state, self.bank.reset(state["slot"].tolist(), seeds.tolist(), anew, extra))
         return state
 
     def observe(self, state: np.ndarray) -> Observation:
@@ -100,6 +116,8 @@ class GymSimulator(Simulator):
                 raise UserError(f"{self.survey.name} gave an observation outside {part.space}")
         state["observation"] = observations.reshape(-1, *self.observation_space.shape)
         state["mask"] = outcome.masks
+        for row in range(len(state)) if self.watched and self.survey.render_mode else ():
+            state["picture"][row] = self.local.render(state["slot"][row])
 
     def _require_finite(self, what: str, values: np.ndarray) -> None:
         if not (finite := np.isfinite(values)).all():
@@ -125,4 +143,4 @@ class GymSimulator(Simulator):
         return self.layout.unpack(frame)
 
     def close(self) -> None:
-        self.bank.close()
+        vars(self).get("bank", self.local).close()

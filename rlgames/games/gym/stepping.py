@@ -1,6 +1,7 @@
 """Environments in numbered slots, stepped one after another in one process."""
 
 import random
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -47,7 +48,7 @@ class Bank:
     slots: dict[int, Slot] = field(default_factory=dict)
 
     def reset(
-        self, numbers: Sequence[int], seeds: Sequence[int], anew: bool, **extra: Any
+        self, numbers: Sequence[int], seeds: Sequence[int], anew: bool, extra: Mapping[str, Any]
     ) -> Outcome:
         """`anew` makes each environment again, so that nothing stays of its last episode."""
         outcome = self._blank(len(numbers))
@@ -83,9 +84,13 @@ class Bank:
                 self._see(slot, observation, info, outcome, row, over)
         return outcome
 
-    def render(self, numbers: Sequence[int]) -> list[Any]:
+    def render(self, number: int) -> Any:
+        """A copy, since some environments draw each picture over the last."""
         with global_generators_kept():
-            return [self.slots[number].env.render() for number in numbers]
+            picture = self.slots[number].env.render()
+        if isinstance(picture, str):
+            return re.sub(r"\x1b\[[\d;]*m", "", picture)
+        return np.array(picture) if np.ndim(picture) in (2, 3) else None
 
     def close(self) -> None:
         while self.slots:

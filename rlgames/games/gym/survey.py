@@ -18,7 +18,7 @@ from gymnasium import spaces
 from rlgames.core.errors import UserError
 from rlgames.games.gym.events import CATALOG, can_spell, event_name, numbers_in, reward_names
 from rlgames.games.gym.layout import Layout
-from rlgames.games.gym.making import Maker, Registered, close, old_api
+from rlgames.games.gym.making import Maker, close, old_api
 from rlgames.games.gym.options import MOST_STEPS, Options
 from rlgames.games.gym.stepping import global_generators_kept, layers_of, mask_method, mask_of
 
@@ -31,9 +31,7 @@ _SURVEYS: dict[Any, "Survey"] = {}
 def survey(options: Options) -> "Survey":
     """Once in a process for each environment and its arguments."""
     maker = Maker(options.env, options.env_arg)
-    source = maker.source if isinstance(maker.source, Registered) else id(maker.source)
-    key = maker.name if maker.name.startswith("unity:") else source, repr(maker.arguments)
-    if key not in _SURVEYS:
+    if (key := maker.identity) not in _SURVEYS:
         _SURVEYS[key] = Survey(maker)
     return _SURVEYS[key]
 
@@ -55,11 +53,25 @@ class Survey:
             layers = list(layers_of(env))
             self.classes = [type(layer) for layer in layers]
             self.has_limit = any(isinstance(each, gymnasium.wrappers.TimeLimit) for each in layers)
-            self.metadata = dict(getattr(env, "metadata", None) or {})
+            self._note_looks(env)
             self.events, self.reward_entries = dict(CATALOG.events), 0
             self.has_masks = self.has_capped = False
             self._play(env)
             self.uses_global_generators = _global_states() != before
+
+    def _note_looks(self, env: Any) -> None:
+        metadata = getattr(env, "metadata", None) or {}
+        modes = [mode for mode in ("rgb_array", "ansi") if mode in metadata.get("render_modes", ())]
+        self.render_mode = modes[0] if modes else None
+        pace = metadata.get("render_fps") or (4 if self.layout.space.dtype.kind != "f" else 10)
+        self.steps_per_second = min(max(pace, 1), 60)
+        meanings: Any = getattr(getattr(env, "unwrapped", env), "get_action_meanings", list)()
+        numbers = range(self.first_action, self.first_action + self.action_count)
+        self.action_names = [f"action {number}" for number in numbers]
+        if len(meanings) == self.action_count:
+            self.action_names = [
+                f"{n} {word}".lower() for n, word in zip(numbers, meanings, strict=True)
+            ]
 
     def cap(self, options: Options) -> int | None:
         return options.max_steps or (None if self.has_limit else MOST_STEPS)
@@ -86,7 +98,7 @@ class Survey:
             inspect.signature(list(layers_of(env))[-1].reset).bind(seed=0)
         except TypeError:
             raise old_api(self.name, "takes no seed in reset") from None
-        generator, over, steps, seconds = np.random.default_rng(0), True, 0, 0.0
+        generator, over, steps, seconds = np.random.default_rng(0), True, 0, []
         masks, deadline = mask_method(env), time.monotonic() + SURVEY_SECONDS
         legal = np.ones(self.action_count, bool)
         while steps < SURVEY_STEPS and (steps < FEWEST_STEPS or time.monotonic() < deadline):
@@ -96,11 +108,12 @@ class Survey:
             action = self.first_action + int(generator.choice(np.flatnonzero(legal)))
             began = time.perf_counter()
             outcome = env.step(action)
-            seconds, steps = seconds + time.perf_counter() - began, steps + 1
+            seconds.append(time.perf_counter() - began)
+            steps += 1
             _, reward, terminated, truncated, info = self._unpacked(outcome, "step", 5)
             self._note(reward, info)
             over = terminated or truncated
-        self.step_seconds = seconds / steps
+        self.step_seconds = float(np.median(seconds))
 
     def _unpacked(self, outcome: Any, method: str, count: int) -> Any:
         if not (isinstance(outcome, tuple | list) and len(outcome) == count):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rlgames.core.errors import CleanStopError
+from rlgames.core.errors import CleanStopError, UserError
 from rlgames.core.learner import Learner, Requirement, Task, Transition
 from rlgames.core.player import Player, Turn, explore
 from rlgames.core.schedule import Clock
@@ -108,6 +108,8 @@ class QTable(Learner):
 
     def adopt(self, weights: Arrays) -> None:
         keys = weights["keys"]
+        if (actions := weights["values"].shape[1]) != self.task.action_count:
+            raise UserError(f"its table has {actions} actions, not {self.task.action_count}")
         self.table = make_table(self.symmetries, len(keys), keys, weights["values"])
 
     def state(self) -> Arrays:

@@ -1,0 +1,59 @@
+"""The environment's arguments. It may import or run what they name, so files give only words."""
+
+import re
+from collections.abc import Mapping
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from rlgames.core.errors import UserError
+from rlgames.core.outside import Argument
+
+_WORDS = re.compile(r"[\w +-]*")
+_OF_PROGRAMS = re.compile("unity|path|file|dir|module|entry|import|class|exec|command|cmd|program")
+
+
+def is_harmless(key: str, value: Any) -> bool:
+    """Numbers and switches; and plain words, unless the key suggests that they name a program."""
+    if type(value) is dict:
+        return all(
+            type(inner) is str and _WORDS.fullmatch(inner) and is_harmless(f"{key} {inner}", each)
+            for inner, each in value.items()
+        )
+    if type(value) is list:
+        return all(is_harmless(key, each) for each in value)
+    if type(value) is str:
+        return bool(_WORDS.fullmatch(value)) and not _OF_PROGRAMS.search(key.lower())
+    return type(value) in (bool, int, float)
+
+
+def brought(arguments: Any) -> dict[str, Any]:
+    """What the user has just given. All that no file could bring is marked as theirs."""
+    if not isinstance(arguments, Mapping):
+        raise UserError(f"env_arg should be a table of arguments, not {arguments!r}")
+    return {key: _marked(key, value) for key, value in arguments.items()}
+
+
+def _marked(key: str, value: Any) -> Any:
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, Argument) or is_harmless(key, value):
+        return value
+    is_text = isinstance(value, str | PathLike)
+    name = str(value) if is_text else f"<{re.sub(r' at 0x[0-9a-fA-F]+', '', repr(value))[:60]}>"
+    argument = Argument(name, value)
+    argument.key = key
+    return argument
+
+
+def require_given_again(arguments: Mapping[str, Any]) -> None:
+    for key, value in arguments.items():
+        if not (isinstance(value, Argument) or is_harmless(key, value)):
+            raise UserError(
+                f"its env_arg {key} is {value}, and no file may bring code or paths; "
+                f"give it again with --env-arg {key}=VALUE, or with env_arg= in Python"
+            )
+
+
+def values(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    return {k: each.target if isinstance(each, Argument) else each for k, each in arguments.items()}
