@@ -1,9 +1,10 @@
 """`rlgames evaluate`"""
 
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
+from rlgames.core.errors import UserError
 from rlgames.core.game import Game
 
 from . import options
@@ -21,19 +22,33 @@ def command(
     breakdown: Annotated[bool, option("--breakdown", help="Split each return by event.")] = False,
     as_json: options.Json = False,
     csv: Annotated[Path | None, option(metavar="FILE", help="Also write the table as CSV.")] = None,
+    episodes_csv: Annotated[
+        Path | None, option(metavar="FILE", help="Also write a row for each episode, as CSV.")
+    ] = None,
     *,
     playing: options.Playing,
     **settings: Any,
 ) -> None:
-    from rlgames.experiments.evaluate import evaluate
+    from rlgames.experiments.evaluate import Evaluation, evaluate
     from rlgames.experiments.tables import write_csv
     from rlgames.runs.outputs import output_file
 
     changes = playing.changes(game, reward=reward, **settings)
-    with output_file(csv, ".csv") if csv else nullcontext() as draft, err.status("Playing..."):
+    if csv and episodes_csv and csv.resolve() == episodes_csv.resolve():
+        raise UserError("--csv and --episodes-csv need a file each")
+    with ExitStack() as stack:
+        drafts = [
+            (table, stack.enter_context(output_file(path, ".csv")))
+            for table, path in (
+                (Evaluation.as_frame, csv),
+                (Evaluation.episodes_frame, episodes_csv),
+            )
+            if path
+        ]
+        stack.enter_context(err.status("Playing..."))
         evaluation = evaluate(game, players or (), changes, episodes, seed, epsilon, breakdown)
-        if draft:
-            write_csv(evaluation.as_frame(), draft)
+        for table, draft in drafts:
+            write_csv(table(evaluation), draft)
     print_notes(evaluation.lineup.notes)
     if as_json:
         print_json(evaluation.as_json())

@@ -8,6 +8,7 @@ from rlgames.core.settings import Settings
 from rlgames.foreign.state_dict import Reading
 from rlgames.games import all_games, find_game
 from rlgames.games.protocols import HasPlayers, HasPretrained, HasProbes
+from rlgames.reports.wording import as_typed
 from rlgames.runs.config import Table, architecture_of
 from rlgames.runs.layers import parse_assignments, resolve, with_code
 from rlgames.runs.presets import agents_of, read_presets
@@ -15,7 +16,7 @@ from rlgames.runs.registry import AGENTS
 from rlgames.runs.settings import RunSettings
 
 from .options import Assignments
-from .output import as_typed, describe_settings, out, say, table
+from .output import describe_settings, out, say, table
 
 
 def show(name: str | None) -> None:

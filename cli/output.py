@@ -3,10 +3,6 @@
 from __future__ import annotations
 
 import json
-import math
-import os
-import re
-import shlex
 import shutil
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,6 +13,14 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
+
+from rlgames.reports.wording import (
+    describe_settings,
+    mean_and_interval,
+    number,
+    shell_word,
+    steps_and_time,
+)
 
 if TYPE_CHECKING:
     from rlgames.core.metrics import Metric
@@ -30,14 +34,6 @@ err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 def say(words: str = "", style: str = "", console: Console = out) -> None:
     """One line, never broken, so that paths and commands can be copied."""
     console.print(words, style=style or None, soft_wrap=True)
-
-
-def shell_word(word: object) -> str:
-    """One argument of a command that the user may paste into their shell."""
-    text = f"./{word}" if str(word).startswith("-") else str(word)
-    if os.name != "nt":
-        return shlex.quote(text)
-    return text if re.fullmatch(r"[\w./\\:=-]+", text) else f'"{text}"'  # for cmd and PowerShell
 
 
 def program() -> str:
@@ -76,31 +72,23 @@ def table(*headers: str, title: str = "", numbers: Iterable[str] = ()) -> Table:
     return grid
 
 
-def number(value: float | None, is_fraction: bool = False) -> str:
-    if value is None or not math.isfinite(value):
-        return "-"
-    if is_fraction:
-        return f"{value:.2%}" if 0 < value < 0.1 else f"{value:.1%}"
-    return f"{value:,.{0 if abs(value) >= 1000 else 1 if abs(value) >= 100 else 2}f}"
+def stacked(first: str, second: str, style: str = "") -> Text:
+    return Text.assemble((first, style), (f"\n{second}" if second else "", "dim"))
 
 
 def estimate_cell(estimate: Estimate, is_fraction: bool = False) -> Text:
     """The mean above its interval."""
-    low, high = (number(end, is_fraction) for end in (estimate.low, estimate.high))
-    interval = f"{low.rstrip('%')} to {high}" if estimate.high is not None else f"{low} or more"
-    mean = ("≥ " if estimate.lower_bound else "") + number(estimate.mean, is_fraction)
-    return Text.assemble(
-        (mean, "bold"), (f"\n{interval}" if estimate.low is not None else "", "dim")
-    )
+    return stacked(*mean_and_interval(estimate, is_fraction), "bold")
 
 
 def print_standings(header: str, metrics: Sequence[Metric], standings: Sequence[Standing]) -> None:
-    grid = table(header, numbers=[metric.name for metric in metrics])
+    trained = any(standing.trained for standing in standings)
+    grid = table(header, numbers=[*(metric.name for metric in metrics), *["trained"] * trained])
     for column in grid.columns[1:]:
         column.no_wrap = True
     for standing in standings:
         cells = [estimate_cell(standing.metrics[m.name], m.is_fraction) for m in metrics]
-        grid.add_row(standing.name, *cells)
+        grid.add_row(standing.name, *cells, *[stacked(*steps_and_time(standing.trained))] * trained)
     out.print(grid)
     if any(value.lower_bound for each in standings for value in each.metrics.values()):
         out.print("≥ marks a lower bound: games reached the cap without one failure.", style="dim")
@@ -112,19 +100,6 @@ def print_terms(standings: Sequence[Standing]) -> None:
         grid.add_row(term, *(number(standing.terms[term]) for standing in standings))
     grid.add_row("all", *(number(sum(each.terms.values())) for each in standings), style="bold")
     out.print(grid)
-
-
-def describe_settings(settings: Mapping[str, Any]) -> str:
-    return ", ".join(f"{key}={as_typed(value)}" for key, value in settings.items())
-
-
-def as_typed(value: Any) -> str:
-    """A value as one would write it after `--set KEY=`."""
-    if isinstance(value, Mapping):
-        return "{" + describe_settings(value) + "}"
-    if isinstance(value, float) and len(repr(value)) > 12:  # such as a share of a preset's budget
-        return f"{value:.3g}"
-    return value if isinstance(value, str) else json.dumps(value)
 
 
 def print_evaluation(evaluation: Evaluation) -> None:
@@ -144,7 +119,8 @@ def print_evaluation(evaluation: Evaluation) -> None:
     if settings:
         out.print(describe_settings(settings), style="dim")
     print_standings("player", evaluation.metrics, evaluation.players)
-    say("Under each mean is its 95% interval.", "dim")
+    trained = any(player.trained for player in evaluation.players)
+    say("Under each mean is its 95% interval." + " Training is in steps and time." * trained, "dim")
     for player in evaluation.players:
         if player.settings:
             out.print(

@@ -8,13 +8,13 @@ import typer
 from rlgames.core.errors import UserError
 from rlgames.core.game import Game
 from rlgames.games.protocols import HasView
+from rlgames.reports.wording import duration
 from rlgames.runs.config import Config, Table
 
 from . import options
 from .options import option
 from .output import describe_settings, print_evaluation, program, say, shell_word
 from .output import out as console
-from .progress import duration, showing_progress
 
 TRAINS = True
 INTERRUPTED = 130
@@ -44,10 +44,12 @@ def command(
     chosen = resumed_config(game, resume, *layers) if resume else new_config(game, *layers)
 
     from rlgames.reports.conclusion import conclude
+    from rlgames.reports.curves import thinning_note
+    from rlgames.reports.progress import showing_progress
     from rlgames.runs.loop import train
 
     _announce(chosen, departures(chosen) if not resume else {})
-    with showing_progress() as report:
+    with showing_progress(console) as report:
         run = train(chosen, resume or out, resume is not None, report, console.print)
     spent = f"{run.clock.steps:,} steps and {run.clock.episodes:,} episodes"
     if run.steps_now or run.interrupted:
@@ -56,14 +58,16 @@ def command(
     else:
         say(f"Nothing more to do: {run.path} has spent its budget, in {spent}.")
         say("A larger --steps, --episodes or --minutes extends it.")
+    if note := thinning_note(run.episodes):
+        say(note)
     code = [f" --{key} {shell_word(name)}" for key, name in chosen.named_code.items()]
     typed, folder = shell_word(context.info_name), shell_word(run.path) + "".join(code)
     named = f"{typed} {folder}"
     if run.interrupted:
         say(f"Continue with:\n  {program()} train {typed} --resume {folder}")
-        conclude(run, test=False)
+        conclude(run)
         raise typer.Exit(INTERRUPTED)
-    evaluation = conclude(run, test=True)
+    evaluation = conclude(run)
     if "loss" in run.log and run.log["loss"].isna().all():
         say("The budget ended before the first update, so nothing was learned.")
     if chosen.run.start_from and not run.policy_steps:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from rlgames.api.audits import audit_reward
     from rlgames.api.players import evaluate, load_policy
     from rlgames.api.studies import compare_rewards, sweep
-    from rlgames.api.training import train
+    from rlgames.api.training import load_run, train
     from rlgames.core.learner import Learner
     from rlgames.core.player import Player, explore
 
@@ -36,6 +36,7 @@ __all__ = [
     "event_type",
     "explore",
     "load_policy",
+    "load_run",
     "setting",
     "sweep",
     "total",
@@ -45,7 +46,7 @@ _HOMES = {
     "api.audits": ["audit_reward"],
     "api.players": ["evaluate", "load_policy"],
     "api.studies": ["compare_rewards", "sweep"],
-    "api.training": ["train"],
+    "api.training": ["load_run", "train"],
     "core.learner": ["Learner"],
     "core.player": ["Player", "explore"],
 }

@@ -44,6 +44,8 @@ def test_train_says_what_is_on_and_what_to_try_next(cli):
     assert {path.name for path in Path("run").iterdir()} == {
         "config.toml",
         "metrics.csv",
+        "episodes.csv",
+        "test.json",
         "curves.png",
         "policy.safetensors",
         "checkpoint",

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,10 @@ from typing import Any
 from rlgames.core.errors import UserError, require_type
 from rlgames.core.game import Game
 from rlgames.interop.policy import Policy
-from rlgames.runs import loop
+from rlgames.reports.saved_run import SavedRun
 from rlgames.runs.config import Table
 from rlgames.runs.layers import read_config, with_code
 from rlgames.runs.lineup import Lineup
-from rlgames.runs.policy_file import SavedPolicy
 
 Location = str | PathLike[str]
 
@@ -40,18 +40,38 @@ def as_table(settings: Table) -> Table:
 def as_layers(game: Game, settings: Table, resume: Any = None) -> list[Table]:
     """A run that is named as an object brings the user's code that it was made with."""
     own = as_table(settings)
-    if isinstance(start := resume or settings.get("start_from"), loop.Run):
-        own = {**start.config.named_code, **own}
+    if isinstance(start := resume or settings.get("start_from"), SavedRun):
+        with suppress(UserError):  # unless it lacks code, which `settings` may yet name
+            own = {**start.config.named_code, **own}
     file = as_path("config", own.pop("config", None))
     return [*([read_config(game, file)] if file else []), with_code(game, own)]
 
 
 def as_choice(player: Any) -> Any:
+    if isinstance(player, tuple):
+        if len(player) != 2 or not isinstance(player[0], str):
+            raise UserError(f"a label goes with its player as (LABEL, PLAYER), not as {player!r}")
+        return player[0], as_choice(player[1])
     if isinstance(player, Policy):
         return player.entrant
-    if isinstance(player, loop.Run) and player.config.code:
-        return SavedPolicy.read(player.path, player.config.game, player.config.code)
+    if isinstance(player, SavedRun):
+        with suppress(UserError):  # as above
+            if player.config.code:
+                return player.policy()
     return Path(player) if isinstance(player, PathLike) else player
+
+
+def unpacked(players: Iterable[Any]) -> list[Any]:
+    """A dict stands for its pairs of a label and a player."""
+    return [
+        each
+        for player in players
+        for each in (player.items() if type(player) is dict else [player])
+    ]
+
+
+def as_choices(players: Iterable[Any]) -> list[Any]:
+    return [as_choice(player) for player in unpacked(players)]
 
 
 def print_notes(lineup: Lineup) -> None:

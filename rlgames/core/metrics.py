@@ -9,6 +9,8 @@ import numpy as np
 # A record for each episode: the sum of each event, with `steps`, `elapsed` and `return`.
 Totals = np.ndarray
 
+TERM = "return_from_"  # before the name of a reward's term, in totals and in tables
+
 
 class Goal(NamedTuple):
     """The game counts as solved once `window` training episodes in a row average `score`."""
@@ -38,6 +40,11 @@ class Metric:
     def limits(self) -> tuple[float, float]:
         return (0, 1) if self.is_fraction else (self.lowest, self.highest)
 
+    def each(self, totals: Totals) -> np.ndarray:
+        """Its value for each episode alone."""
+        amounts = self.measure(totals)
+        return amounts / np.maximum(1.0, totals[self.per]) if self.per else amounts
+
     def value(self, totals: Totals, episodes: int | None = None) -> float:
         """The point estimate. A row of `totals` may be the sum of several of the `episodes`."""
         amount = float(self.measure(totals).sum())
@@ -51,4 +58,5 @@ def total(name: str) -> Callable[[Totals], np.ndarray]:
 
 
 RETURN = Metric("return", total("return"))
+LENGTH = Metric("length", total("steps"))
 CAPPED = Metric("capped", total("truncated"), "rate")

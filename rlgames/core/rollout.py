@@ -1,5 +1,6 @@
 """The one way in which episodes are played: in training, evaluation, windows and videos."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from reward_schemes import RewardScheme
 from rlgames.core.frames import FrameStack
 from rlgames.core.kernels import kernel
 from rlgames.core.learner import Transition
-from rlgames.core.metrics import Totals
+from rlgames.core.metrics import TERM, Totals
 from rlgames.core.player import Turn
 from rlgames.core.randomness import Stream, derive_each, episode_seeds
 from rlgames.core.simulator import Simulator
@@ -27,7 +28,7 @@ class Rows(NamedTuple):
     episodes: np.ndarray
     keys: np.ndarray
     steps: np.ndarray
-    sums: np.ndarray  # of the events, then of the steps and the reward
+    sums: np.ndarray  # of the events, any terms, the steps and the reward
 
 
 class Step(NamedTuple):
@@ -37,15 +38,17 @@ class Step(NamedTuple):
     final_states: np.ndarray  # of those episodes
 
 
-def totals_type(simulator: Simulator) -> np.dtype:
-    names = [*(simulator.event_type.names or ()), "steps", "return"]
+def totals_type(simulator: Simulator, terms: Sequence[str] = ()) -> np.dtype:
+    events = simulator.event_type.names or ()
+    names = [*events, *(TERM + term for term in terms), "steps", "return"]
     return np.dtype([(name, np.float64) for name in names])
 
 
 class Rollout:
-    """Plays episodes 0, 1, 2... of a stream, `batch` at a time, up to an optional `limit`.
+    """Plays a stream's episodes from number `first` on, `batch` at a time, and below any `limit`.
 
     An episode depends on its number alone, so its result is the same in a batch of any size.
+    Its totals include those of the reward's `terms` that are named.
     """
 
     def __init__(
@@ -57,12 +60,14 @@ class Rollout:
         batch: int,
         history: int = 1,
         limit: int | None = None,
+        first: int = 0,
+        terms: Sequence[str] = (),
     ) -> None:
         self.simulator, self.reward, self.history, self.limit = simulator, reward, history, limit
-        self.stream, self.seed = stream, seed
-        self.totals_type = totals_type(simulator)
-        self.started = 0
-        self.rows = self._start(min(batch, limit or batch))
+        self.stream, self.seed, self.terms = stream, seed, terms
+        self.totals_type = totals_type(simulator, terms)
+        self.started = first
+        self.rows = self._start(min(batch, limit - first) if limit else batch)
 
     @property
     def playing(self) -> bool:
@@ -80,7 +85,9 @@ class Rollout:
     def step(self, actions: np.ndarray, gamma: float = 1.0) -> Step:
         rows = self.rows
         events = self.simulator.step(rows.state, actions)
-        rewards = self.reward(events, gamma ** events["elapsed"] if self.reward.potential else 1.0)
+        discounts = gamma ** events["elapsed"] if self.reward.potential else 1.0
+        paid = self.reward.terms(events, discounts)
+        rewards = sum(paid.values(), np.zeros(len(events)))
         observations, masks = self.simulator.observe(rows.state)
         transition = Transition(
             rows.frames[:, -1].copy(),
@@ -95,6 +102,8 @@ class Rollout:
         FrameStack(rows.frames, rows.previous_actions).push(actions, observations)
         rows.masks[:] = masks
         counts = events.view(np.float64).reshape(len(events), -1)
+        for column, term in enumerate(self.terms, counts.shape[1]):
+            rows.sums[:, column] += paid[term]
         ended = _count(rows.sums, rows.steps, counts, rewards)
         totals = self.totals_so_far().take(ended)
         step = Step(transition, rows.episodes[ended], totals, rows.state.take(ended))

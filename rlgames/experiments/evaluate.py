@@ -6,20 +6,22 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from rlgames.core.episodes import play_episodes
 from rlgames.core.errors import require_within
 from rlgames.core.game import Game
-from rlgames.core.metrics import CAPPED, Metric, Totals
+from rlgames.core.metrics import CAPPED, LENGTH, RETURN, TERM, Metric, Totals
 from rlgames.core.player import ExploringPlayer
-from rlgames.experiments.accounting import account, means
+from rlgames.experiments.accounting import Terms, account, means
 from rlgames.experiments.statistics import Estimate, estimate
 from rlgames.experiments.tables import metric_columns
 from rlgames.runs.config import Table, dump
 from rlgames.runs.lineup import BuiltIn, Lineup, built_in_players, line_up, line_up_with_latest
 from rlgames.runs.run_folder import is_run
 from rlgames.runs.settings import LARGEST_SEED, MOST_EPISODES
+from rlgames.runs.trained import Trained, policy_trained
 
 
 @dataclass(frozen=True)
@@ -28,15 +30,19 @@ class Standing:
     metrics: dict[str, Estimate]
     terms: dict[str, float] = field(default_factory=dict)  # each reward term's mean in an episode
     settings: Table = field(default_factory=dict)  # its own, where those of the players differ
+    trained: Trained | None = None
 
     def as_json(self) -> dict[str, Any]:
         metrics = {name: value.as_json() for name, value in self.metrics.items()}
-        extras = {"terms": self.terms, "settings": self.settings}
+        trained = self.trained and self.trained.as_json()
+        extras = {"terms": self.terms, "settings": self.settings, "trained": trained}
         return {"name": self.name, "metrics": metrics, **{k: v for k, v in extras.items() if v}}
 
     def as_row(self) -> dict[str, Any]:
-        terms = {f"return_from_{term}": amount for term, amount in self.terms.items()}
-        return {"player": self.name, **metric_columns(self.metrics), **terms, **self.settings}
+        terms = {TERM + term: amount for term, amount in self.terms.items()}
+        row = {"player": self.name, **metric_columns(self.metrics), **terms, **self.settings}
+        trained = self.trained.as_json() if self.trained else {}
+        return row | {f"trained_{unit}": amount for unit, amount in trained.items()}
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,7 @@ class Evaluation:
     metrics: tuple[Metric, ...]
     settings: Table  # those under which all the players played
     players: list[Standing]
+    played: list[tuple[Totals, Terms]]  # by each player
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -62,6 +69,17 @@ class Evaluation:
 
     def as_frame(self) -> pd.DataFrame:
         return pd.DataFrame(player.as_row() for player in self.players)
+
+    def episodes_frame(self) -> pd.DataFrame:
+        """A row for each player and episode."""
+        return pd.concat(
+            pd.DataFrame(
+                {"player": player.name, "episode": np.arange(self.episodes)}
+                | {metric.name: metric.each(totals) for metric in (*self.metrics, RETURN, LENGTH)}
+                | {TERM + term: amounts for term, amounts in terms.items()}
+            )
+            for player, (totals, terms) in zip(self.players, self.played, strict=True)
+        ).reset_index(drop=True)
 
 
 def evaluate(
@@ -82,24 +100,30 @@ def evaluate(
     else:
         lineup = line_up_with_latest(game, built_in_players(game), changes or {})
     episodes = episodes or game.evaluation_episodes(lineup.options)
-    played: list[tuple[Totals, dict[str, float]]] = []
+    played: list[tuple[Totals, Terms]] = []
     for entrant in lineup.entrants:
         player = ExploringPlayer(entrant.player, epsilon) if epsilon else entrant.player
         with closing(game.simulator(entrant.options)) as simulator:
             if breakdown:
                 booked = account(simulator, player, lineup.reward, episodes, seed)
-                played.append((booked.totals, means(booked.terms)))
+                played.append((booked.totals, booked.terms))
             else:
                 played.append((play_episodes(simulator, player, lineup.reward, episodes, seed), {}))
 
     metrics = _metrics(lineup, any(totals["truncated"].any() for totals, _ in played))
     shared, own = shared_and_own([dump(entrant.options) for entrant in lineup.entrants])
     players = [
-        Standing(entrant.name, {m.name: estimate(m, totals) for m in metrics}, terms, settings)
+        Standing(
+            entrant.name,
+            {metric.name: estimate(metric, totals) for metric in metrics},
+            means(terms),
+            settings,
+            policy_trained(entrant.saved) if entrant.saved else None,
+        )
         for entrant, (totals, terms), settings in zip(lineup.entrants, played, own, strict=True)
     ]
     settings = {**shared, **lineup.play_settings}
-    return Evaluation(lineup, episodes, seed, epsilon, metrics, settings, players)
+    return Evaluation(lineup, episodes, seed, epsilon, metrics, settings, players, played)
 
 
 def shared_and_own(tables: Sequence[Table]) -> tuple[Table, list[Table]]:

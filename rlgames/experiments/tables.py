@@ -25,4 +25,7 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     def as_text(cell: object) -> object:
         return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
 
-    table.map(as_text).rename(columns=as_text).to_csv(path, index=False)
+    words = {
+        name: column.map(as_text) for name, column in table.select_dtypes(exclude="number").items()
+    }
+    table.assign(**words).rename(columns=as_text).to_csv(path, index=False)

@@ -1,1 +1,1 @@
-"""Plots of runs and studies."""
+"""What runs and studies have to show: plots, the list of them, and the HTML report."""

@@ -1,27 +1,46 @@
 """What follows a run or a study: its test beside random play, and its plots."""
 
+import json
+
 from rlgames.core.metrics import RETURN
+from rlgames.core.storage import replacing, unless_locked
 from rlgames.experiments.evaluate import Evaluation, evaluate
 from rlgames.experiments.ranking import Ranking
 from rlgames.reports.plots import plot_bands, plot_episodes, plot_run
+from rlgames.reports.saved_run import SavedRun
 from rlgames.runs.config import dump
 from rlgames.runs.lineup import BuiltIn
+from rlgames.runs.log import RECENT_EPISODES
 from rlgames.runs.loop import Run
 
 
-def conclude(run: Run, test: bool) -> Evaluation:
-    """Without `test`, only the plot's baseline is measured."""
+def conclude(run: Run) -> Evaluation:
+    """An interrupted run gets no test: only the plot's baseline is measured."""
     config, game = run.config, run.config.game
     changes = {**dump(config.options), **config.named_code, "reward": config.reward}
-    evaluation = evaluate(game, [run.path if test else BuiltIn("random")], changes)
+    evaluation = evaluate(game, [BuiltIn("random") if run.interrupted else run.path], changes)
+    if not run.interrupted:
+        _keep_test(run, evaluation)
     score, *others = game.metrics(config.options)
-    baseline = evaluation.players[0].metrics[score.name].mean
-    title = f"{game.title}: {config.agent}, {config.reward.name} reward, seed {config.run.seed}"
-    plot_run(run.folder.curves, title, run.log, score, baseline)
+    baseline, title = evaluation.players[0].metrics[score.name].mean, SavedRun.of(run).title
+    plot_run(title, run.log, run.episodes, score, baseline, run.solved_at).save(run.folder.curves)
     counts = [m.name for m in others if m.kind == "mean" and not m.per and m != RETURN]
     if len(counts) > 1:
-        plot_episodes(run.folder.episodes_plot, title, run.log, run.recent_episodes, counts[:2])
+        recent = run.episodes.tail(RECENT_EPISODES)
+        plot_episodes(title, run.log, recent, counts[:2]).save(run.folder.episodes_plot)
     return evaluation
+
+
+def _keep_test(run: Run, evaluation: Evaluation) -> None:
+    """As `evaluate --json` gives it, with what a table needs without the run's code."""
+    about = {
+        "policy_steps": run.policy_steps,
+        "solved_at": run.solved_at,
+        "departures": SavedRun.of(run).departures,
+        "metrics": [(each.name, each.kind, each.per, each.goal) for each in evaluation.metrics],
+    }
+    with unless_locked(), replacing(run.folder.test) as draft:
+        draft.write_text(json.dumps({**evaluation.as_json(), "run": about}, indent=1))
 
 
 def conclude_study(ranking: Ranking) -> None:
@@ -29,4 +48,5 @@ def conclude_study(ranking: Ranking) -> None:
     random = evaluate(config.game, [BuiltIn("random")], dump(config.options)).players[0]
     title = f"{config.game.title}: {config.agent}, {ranking.seeds} seeds"
     baseline = random.metrics[score.name].mean
-    plot_bands(ranking.folder / "curves.png", title, ranking.bands, score, baseline)
+    heading = f"Greedy {score.name} in validation: mean over seeds, with its 95% band"
+    plot_bands(title, heading, ranking.bands, score, baseline).save(ranking.folder / "curves.png")

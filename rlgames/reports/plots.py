@@ -1,5 +1,7 @@
 """The plots of a run and of a comparison, in one style."""
 
+import io
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import zip_longest
@@ -11,10 +13,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, PercentFormatter
+from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
-from rlgames.core.metrics import Metric
+from rlgames.core.metrics import TERM, Metric
 from rlgames.core.storage import replacing, unless_locked
+from rlgames.reports.curves import binned, statistics_of, stride_of, terms_of
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8c6d31")
@@ -29,35 +32,98 @@ STYLE: Any = {
     "grid.color": "#e6e6e6",
     "legend.frameon": False,
 }
+WINDOW = 100  # episodes in the running mean, unless the game's goal has a window of its own
+MOST_POINTS = 10_000  # more would only take time
+
+
+class Plot(Figure):
+    """A figure that a notebook shows, with or without pyplot."""
+
+    def save(self, path: Path) -> None:
+        with unless_locked(), replacing(path) as draft:
+            self.savefig(draft, dpi=110)
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(picture := io.BytesIO(), format="png", dpi=90)
+        return picture.getvalue()
 
 
 @contextmanager
-def figure(path: Path, title: str, panels: Any, size: tuple[float, float]) -> Iterator[Any]:
+def figure(title: str, panels: Any, size: tuple[float, float]) -> Iterator[tuple[Plot, Any]]:
     with matplotlib.rc_context(STYLE):
-        page = Figure(figsize=size, layout="constrained")
+        page = Plot(figsize=size, layout="constrained")
         page.suptitle(title, fontweight="bold")
-        yield page.subplot_mosaic(panels)
-        with unless_locked(), replacing(path) as draft:
-            page.savefig(draft, dpi=110)
+        yield page, page.subplot_mosaic(panels)
 
 
-def plot_run(path: Path, title: str, log: pd.DataFrame, score: Metric, baseline: float) -> None:
-    with figure(path, title, [["score", "score"], ["first", "second"]], (9, 7)) as axes:
+def plot_run(
+    title: str,
+    log: pd.DataFrame,
+    episodes: pd.DataFrame,
+    score: Metric,
+    baseline: float | None,
+    solved_at: int | None,
+) -> Plot:
+    """A run with no episodes on record has the lower panels alone."""
+    panels = [["episodes", "episodes"], ["score", "terms"]] if len(episodes) else [["score"] * 2]
+    with figure(title, [*panels, ["first", "second"]], (10, 3.2 + 3.2 * len(panels))) as made:
+        page, axes = made
         _curve(axes["score"], log, score.name, label="training, with exploration")
         _curve(axes["score"], log, "validation", COLOURS[1], "o", label="validation, greedy")
-        axes["score"].axhline(baseline, color="grey", linestyle="--", label="random")
+        if baseline is not None:
+            axes["score"].axhline(baseline, color="grey", linestyle="--", label="random")
         _score_axis(axes["score"], score)
         axes["score"].legend()
         _learning_curves(axes, log)
+        if len(episodes):
+            _by_episode(axes["episodes"], episodes, score, solved_at)
+            _by_term(axes["terms"], episodes)
+    return page
+
+
+def _by_episode(plot: Axes, episodes: pd.DataFrame, score: Metric, solved_at: int | None) -> None:
+    window, stride = score.goal.window if score.goal else WINDOW, stride_of(episodes)
+    scores = episodes.set_index("episode")[score.name]
+    every = math.ceil(len(scores) / MOST_POINTS)
+    if score.kind != "rate":  # where each is 0 or 1, dots would say nothing
+        label = "each episode" if stride * every == 1 else f"one episode in {stride * every:,}"
+        size, alpha = (2.5, 0.3) if len(scores) > 500 else (5, 0.5)
+        plot.plot(scores[::every], ".", ms=size, color=COLOURS[5], alpha=alpha, label=label)
+    means = scores.rolling(window, min_periods=1 if len(scores) < 2 * window else window).mean()
+    label = f"mean over {window}" + f" on record, which are one in {stride:,}" * (stride > 1)
+    plot.plot(
+        means[:: every * 5 - 4], color=COLOURS[0], linewidth=1.5 if every == 1 else 0.8, label=label
+    )
+    if score.goal:
+        plot.axhline(
+            score.goal.score, color=COLOURS[2], ls="--", label=f"goal: {score.goal.score:g}"
+        )
+    if solved_at:
+        plot.axvline(solved_at, color=COLOURS[1], ls=":", label=f"solved at episode {solved_at:,}")
+    _score_axis(plot, score)
+    plot.set(title=f"{plot.get_title('left')} in training, by episode", xlabel="episode")
+    plot.xaxis.set_major_locator(MaxNLocator(8, integer=True, steps=[1, 2, 5, 10]))
+    plot.xaxis.set_major_formatter("{x:,.0f}")
+    plot.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=4, markerscale=3)
+
+
+def _by_term(plot: Axes, episodes: pd.DataFrame) -> None:
+    terms = terms_of(episodes)
+    means = binned(episodes)[["steps", *terms]].mean()
+    for number, term in enumerate(terms):
+        _curve(plot, means, term, _colour(number), linestyle=_dash(number))
+    plot.set_title("Return by term")
+    names = [term.removeprefix(TERM) for term in terms]
+    plot.legend(plot.lines, names, loc="upper left", bbox_to_anchor=(1, 1), fontsize="small")
 
 
 def plot_episodes(
-    path: Path, title: str, log: pd.DataFrame, episodes: pd.DataFrame, pair: Sequence[str]
-) -> None:
+    title: str, log: pd.DataFrame, episodes: pd.DataFrame, pair: Sequence[str]
+) -> Plot:
     """Two metrics over training and against each other, and the spread of returns."""
     first, second = pair
     panels = [[first, second, "returns"], ["first", "second", "scatter"]]
-    with figure(path, title, panels, (13, 7)) as axes:
+    with figure(title, panels, (13, 7)) as (page, axes):
         for name in pair:
             _curve(axes[name], log, name)
             axes[name].set_title(f"Mean {name}")
@@ -67,33 +133,44 @@ def plot_episodes(
         axes["returns"].set(title=f"Returns, {last}", xlabel="return", ylabel="episodes")
         axes["scatter"].scatter(episodes[second], episodes[first], 12, COLOURS[0], alpha=0.4)
         axes["scatter"].set(title=f"{first.title()} against {second}", xlabel=second, ylabel=first)
+    return page
 
 
 def plot_bands(
-    path: Path,
     title: str,
+    heading: str,
     bands: Mapping[str, Sequence[np.ndarray]],
     score: Metric,
-    baseline: float,
-) -> None:
-    """For each name: steps, and the mean, low and high of the score over seeds."""
-    with figure(path, title, [["score"]], (10, 5.5)) as axes:
-        plot, lines = axes["score"], []
+    baseline: float | None,
+) -> Plot:
+    """For each name: steps, and the mean, low and high of the score."""
+    with figure(title, [["score"]], (10, 5.5)) as (page, axes):
+        plot, lines, names = axes["score"], [], list(bands)
         for number, (steps, mean, low, high) in enumerate(bands.values()):
-            colour, dash = COLOURS[number % len(COLOURS)], DASHES[number // len(COLOURS) % 4]
-            lines += plot.plot(steps, mean, dash, color=colour, marker=".")
-            plot.fill_between(steps, low, high, color=colour, alpha=0.15, linewidth=0)
-        lines.append(plot.axhline(baseline, color="grey", linestyle="--"))
+            marker = "." if len(steps) < 50 else ""
+            lines += plot.plot(steps, mean, _dash(number), color=_colour(number), marker=marker)
+            plot.fill_between(steps, low, high, color=_colour(number), alpha=0.15, linewidth=0)
+        if baseline is not None:
+            lines.append(plot.axhline(baseline, color="grey", linestyle="--"))
+            names.append("random")
         _step_axis(plot)
         _score_axis(plot, score)
-        plot.set_title(f"Greedy {score.name} in validation: mean over seeds, with its 95% band")
-        plot.legend(lines, [*bands, "random"], loc="upper left", bbox_to_anchor=(1, 1))
+        plot.set_title(heading)
+        plot.legend(lines, names, loc="upper left", bbox_to_anchor=(1, 1))
+    return page
+
+
+def _colour(number: int) -> str:
+    return COLOURS[number % len(COLOURS)]
+
+
+def _dash(number: int) -> str:
+    return DASHES[number // len(COLOURS) % len(DASHES)]
 
 
 def _learning_curves(axes: Mapping[str, Axes], log: pd.DataFrame) -> None:
     """The learner's first two statistics."""
-    statistics = [name for name in log.loc[:, "length":].columns[1:] if name != "validation"]
-    for panel, name in zip_longest(("first", "second"), statistics[:2]):
+    for panel, name in zip_longest(("first", "second"), statistics_of(log)[:2]):
         if name is None:
             axes[panel].remove()
             continue
@@ -109,7 +186,7 @@ def _curve(
     marker: str = "",
     **extra: Any,
 ) -> None:
-    rows = log.dropna(subset=column)
+    rows = log.reindex(columns=["steps", column]).dropna()
     marker = marker or ("o" if len(rows) < 5 else "")
     plot.plot(rows["steps"], rows[column], color=colour, marker=marker, markersize=4, **extra)
     _step_axis(plot)

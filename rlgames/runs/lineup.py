@@ -17,13 +17,14 @@ from rlgames.core.storage import is_safetensors
 from rlgames.foreign.functions import as_player
 from rlgames.foreign.state_dict import Reading
 from rlgames.games.protocols import HasPlayers, HasPretrained, HasProbes
-from rlgames.runs.config import Table, dump, require_known_keys, validated
-from rlgames.runs.layers import ENTRY_POINTS
+from rlgames.runs.config import Table, code_keys, dump, require_known_keys, validated
+from rlgames.runs.layers import ENTRY_POINTS, with_code
 from rlgames.runs.policy_file import PRETRAINED, SavedPolicy
 from rlgames.runs.presets import agents_of
 from rlgames.runs.registry import AGENTS
 from rlgames.runs.rewards import choose_reward
 from rlgames.runs.run_folder import is_run, latest_run
+from rlgames.runs.study_folder import find_setup
 
 
 class BuiltIn(str):
@@ -58,18 +59,13 @@ def built_in_players(game: Game, probes: bool = False) -> list[BuiltIn]:
 def line_up(game: Game, choices: Sequence[Any], changes: Mapping[str, Any]) -> Lineup:
     """Saved players bring their game settings and reward, and `changes` override them.
 
-    A choice is what a user may type, a path, an object that can play, an entrant of an earlier
-    lineup, or a pair of a label and any of those. In `changes`, `agent` and `network` name the
-    user's code that saved players were made with, each once or as a list.
+    A choice is what a user may type, a path, a study's set-up, an object that can play, an entrant
+    of an earlier lineup, or a pair of a label and any of those. In `changes`, `agent` and `network`
+    name the user's code that saved players were made with, each once or as a list.
     """
-    code = [
-        outside(each, ENTRY_POINTS.get(key, ""))
-        for key in (*ENTRY_POINTS, *game.options.marked("code"))
-        for each in (changes[key] if isinstance(changes.get(key), list) else [changes.get(key)])
-        if each is not None
-    ]
-    code = [each for each in code if isinstance(each, Code)]
-    sources = [_source(game, choice, code) for choice in choices]
+    code = named_code(game, changes)
+    notes: list[str] = []
+    sources = [_source(game, choice, code, notes) for choice in choices]
     saved = [getattr(source, "saved", source) for _, source in sources]
     saved = [each for each in saved if isinstance(each, SavedPolicy)]
     groups: list[type[Settings]] = [AGENTS[agent].settings for agent in agents_of(game)]
@@ -83,13 +79,23 @@ def line_up(game: Game, choices: Sequence[Any], changes: Mapping[str, Any]) -> L
     brought = [p.config.reward for p in saved[:1] if not p.config.reward.missing_code]
     reward = choose_reward(game.catalog(options), *brought, changes.get("reward", ()))
     play_settings = {key: changes[key] for key in play_keys if key in changes}
-    lineup = Lineup(game, options, reward, [], play_settings)
+    lineup = Lineup(game, options, reward, [], play_settings, notes)
     for name, source in sources:
         taken = [entrant.name for entrant in lineup.entrants]
         labels = (name, *(f"{name} ({number})" for number in range(2, len(sources) + 1)))
         label = next(each for each in labels if each not in taken)
         lineup.entrants.append(_entrant(lineup, label, source, changes))
     return lineup
+
+
+def named_code(game: Game, changes: Mapping[str, Any]) -> list[Code]:
+    code = [
+        with_code(game, {key: each})[key]
+        for key in code_keys(game)
+        for each in (changes[key] if isinstance(changes.get(key), list) else [changes.get(key)])
+        if each is not None
+    ]
+    return [each for each in code if isinstance(each, Code)]
 
 
 def line_up_with_latest(game: Game, others: Sequence[Any], changes: Mapping[str, Any]) -> Lineup:
@@ -125,10 +131,10 @@ def line_up_standalone(game: Game, choice: Any, changes: Mapping[str, Any]) -> L
     return replace(lineup, entrants=[replace(entrant, player=player)])
 
 
-def _source(game: Game, choice: Any, code: list[Code]) -> tuple[str, Any]:
+def _source(game: Game, choice: Any, code: list[Code], notes: list[str]) -> tuple[str, Any]:
     """A label, and a built-in name, a saved policy, a foreign file, an entrant or an object."""
     if isinstance(choice, tuple):
-        return choice[0], _source(game, choice[1], code)[1]
+        return choice[0], _source(game, choice[1], code, notes)[1]
     if isinstance(choice, BuiltIn | Entrant):
         return str(getattr(choice, "name", choice)), choice
     if isinstance(choice, SavedPolicy):
@@ -140,11 +146,15 @@ def _source(game: Game, choice: Any, code: list[Code]) -> tuple[str, Any]:
         return name, BuiltIn(name)
     if path.is_file() and not is_safetensors(path):
         return name, path
+    if not (is_run(path) or names_code(name)) and (setup := find_setup(path)):
+        trial, note = setup[0].player(setup[1])
+        notes.append(note)
+        return setup[1] or name, SavedPolicy.read(trial, game, code)
     if path.exists():
         return "./random" if name == "random" else name, SavedPolicy.read(path, game, code)
     label, equals, rest = name.partition("=")
     if label and equals and rest:
-        return _source(game, (label, rest), code)
+        return _source(game, (label, rest), code, notes)
     if names_code(name):
         return object_name(name), outside(name).target
     problem = unknown("player", name, built_in_players(game, True))

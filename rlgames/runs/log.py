@@ -7,27 +7,33 @@ import numpy as np
 import pandas as pd
 
 from rlgames.core.errors import UserError
-from rlgames.core.metrics import RETURN, Metric, Totals, total
+from rlgames.core.metrics import LENGTH, RETURN, Metric, Totals
 from rlgames.core.schedule import Clock
 from rlgames.core.storage import Arrays, by_field, fill_fields, nest, part
+from rlgames.runs.episode_log import EpisodeLog
 from rlgames.runs.tensorboard import TensorBoard
 
 RECENT_EPISODES = 1000
-LENGTH = Metric("length", total("steps"))
 
 
 class TrainingLog:
-    """A row for each stretch of steps, the latest episodes, and when the game was solved."""
+    """A row for each stretch of steps, the episodes, and when the game was solved."""
 
     def __init__(
-        self, metrics: Sequence[Metric], statistics: Sequence[str], totals_type: np.dtype
+        self,
+        metrics: Sequence[Metric],
+        terms: Sequence[Metric],
+        statistics: Sequence[str],
+        totals_type: np.dtype,
     ) -> None:
         self.score, self.goal = metrics[0], metrics[0].goal
         self.metrics = list({metric.name: metric for metric in (*metrics, RETURN, LENGTH)}.values())
         names = [metric.name for metric in self.metrics]
         self.columns = ["steps", "episodes", "seconds", *names, *statistics, "validation"]
-        for name in {name for name in self.columns if self.columns.count(name) > 1}:
+        taken = [*self.columns, "episode", *(term.name for term in terms)]
+        for name in {name for name in taken if taken.count(name) > 1}:
             raise UserError(f"the log would have two columns named '{name}'")
+        self.terms, self.episodes = terms, EpisodeLog([*self.metrics, *terms], totals_type)
         self.rows: list[dict[str, float]] = []
         self.recent = np.zeros(0, totals_type)
         self.solved_at = 0  # the episode that completed the goal's window; 0 until then
@@ -36,7 +42,9 @@ class TrainingLog:
 
     def add_episodes(self, totals: Totals, clock: Clock) -> None:
         """Take in finished episodes, which `clock` already counts."""
-        self._stretch.view(np.float64)[:] += totals.view(np.float64).reshape(len(totals), -1).sum(0)
+        self.episodes.add(totals, clock)
+        numbers = totals.view(np.float64).reshape(len(totals), -1)
+        self._stretch.view(np.float64)[:] += np.einsum("ij->j", numbers)  # faster than `sum`
         # As plain numbers: joining record arrays is slow.
         recent = np.concatenate([self.recent.view(np.float64), totals.view(np.float64)])
         recent = recent.view(totals.dtype)
@@ -53,7 +61,7 @@ class TrainingLog:
     ) -> None:
         episodes = clock.episodes - int(self.rows[-1]["episodes"] if self.rows else 0)
         row = {"steps": clock.steps, "episodes": clock.episodes, "seconds": seconds}
-        for metric in self.metrics:
+        for metric in (*self.metrics, *self.terms):
             row[metric.name] = metric.value(self._stretch, episodes) if episodes else math.nan
         self.rows.append({**statistics, **row, "validation": validation})
         self._stretch[:] = 0
@@ -61,6 +69,10 @@ class TrainingLog:
             self._mirror.write(self.rows[-1])
 
     def table(self) -> pd.DataFrame:
+        """Without the terms, which `episodes` has."""
+        return self._whole_table().drop(columns=[term.name for term in self.terms], errors="ignore")
+
+    def _whole_table(self) -> pd.DataFrame:
         table = pd.DataFrame(self.rows, dtype=float)
         late = sorted(set(table.columns) - set(self.columns))  # statistics that came in training
         return table.reindex(columns=self.columns + late).astype({"steps": int, "episodes": int})
@@ -84,13 +96,18 @@ class TrainingLog:
         return self.score, self.score.value(window) if len(window) else math.nan
 
     def state(self) -> Arrays:
-        rows = {str(name): column.to_numpy(float) for name, column in self.table().items()}
+        rows = {str(name): column.to_numpy(float) for name, column in self._whole_table().items()}
         parts = nest(rows=rows, recent=by_field(self.recent), stretch=by_field(self._stretch))
-        return {**parts, "solved_at": np.array(self.solved_at)}
+        return {
+            **parts,
+            **nest(episodes=self.episodes.state()),
+            "solved_at": np.array(self.solved_at),
+        }
 
     def restore(self, state: Arrays) -> None:
         self.rows = pd.DataFrame(part(state, "rows")).to_dict("records")
         recent = np.zeros(len(state["recent.steps"]), self.recent.dtype)
         self.recent = fill_fields(recent, part(state, "recent"))
         fill_fields(self._stretch, part(state, "stretch"))
+        self.episodes.restore(part(state, "episodes"))
         self.solved_at = int(state["solved_at"])

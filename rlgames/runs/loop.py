@@ -18,6 +18,7 @@ from rlgames.core.metrics import Metric
 from rlgames.core.schedule import Clock
 from rlgames.core.storage import replacing, unless_locked, write_arrays
 from rlgames.runs.config import Config
+from rlgames.runs.episode_log import write_numbers
 from rlgames.runs.interrupts import deferred_interrupts
 from rlgames.runs.migrations import read_saved
 from rlgames.runs.policy_file import describe, save_policy
@@ -28,6 +29,7 @@ from rlgames.runs.trainer import Trainer
 
 REPORT_SECONDS = 0.2
 FIRST_CHECKPOINT_SECONDS = 5  # then at 10, 20, 40 and so on, up to `checkpoint_seconds` apart
+EPISODES_PER_SECOND = 2000  # a long episodes.csv is rewritten so seldom that it costs no time
 
 _log = logging.getLogger(__name__)
 
@@ -52,7 +54,7 @@ class Run:
     policy_steps: int  # at which the saved policy was validated
     solved_at: int | None
     log: pd.DataFrame
-    recent_episodes: pd.DataFrame
+    episodes: pd.DataFrame
 
     @property
     def interrupted(self) -> bool:
@@ -63,7 +65,6 @@ class Run:
         return self.folder.path
 
     def __fspath__(self) -> str:
-        """A run can stand wherever its folder can."""
         return str(self.path)
 
 
@@ -92,6 +93,9 @@ def train(
         else:
             trainer.adopt_start()
         folder.write_config(config)
+        if trainer.clock.progress < 1:
+            with unless_locked():
+                folder.test.unlink(missing_ok=True)  # it was of the run before this extension
         if config.run.tensorboard:
             trainer.log.mirror_to(TensorBoard(folder.tensorboard))
         steps_before = trainer.clock.steps
@@ -108,8 +112,7 @@ def train(
             trainer.log.close()
         _save_all(trainer, folder)
     log, steps_now = trainer.log, trainer.clock.steps - steps_before
-    recent = pd.DataFrame({metric.name: metric.measure(log.recent) for metric in log.metrics})
-    outcome = trainer.best_steps, log.solved_at or None, log.table(), recent
+    outcome = trainer.best_steps, log.solved_at or None, log.table(), log.episodes.table()
     return Run(config, folder, trainer.clock, trainer.seconds, steps_now, *outcome)
 
 
@@ -121,7 +124,7 @@ def _loop(
     def elapsed() -> float:
         return time.monotonic() - compile_seconds() - began
 
-    saved_at = reported_at = trainer.seconds
+    saved_at = listed_at = reported_at = trainer.seconds
     if run.start_from and not (trainer.clock.steps or trainer.log.rows):
         _validate(trainer, folder)
     while trainer.clock.progress < 1 and not interrupted.is_set():
@@ -130,6 +133,10 @@ def _loop(
         trainer.step()
         if run.validate_every.passed(before, trainer.clock) or trainer.clock.progress >= 1:
             _validate(trainer, folder)
+            due = listed_at + trainer.log.episodes.count / EPISODES_PER_SECOND
+            if trainer.seconds >= due and trainer.clock.progress < 1:
+                _save_episodes(trainer, folder)
+                listed_at = trainer.seconds
             if run.minutes and trainer.clock.progress < 1:  # or a slow one is at once due again
                 trainer.seconds = min(elapsed(), 60 * run.minutes * (1 - 1e-9))
                 trainer.set_clock(*trainer.clock[:2])
@@ -160,6 +167,7 @@ def _validate(trainer: Trainer, folder: RunFolder) -> None:
 def _save_all(trainer: Trainer, folder: RunFolder) -> None:
     _save_checkpoint(trainer, folder)
     _save_results(trainer, folder, improved=True)
+    _save_episodes(trainer, folder)
 
 
 def _save_results(trainer: Trainer, folder: RunFolder, improved: bool) -> None:
@@ -173,6 +181,11 @@ def _save_results(trainer: Trainer, folder: RunFolder, improved: bool) -> None:
             save_policy(folder.policy, trainer.config, weights, steps)
     with unless_locked(), replacing(folder.metrics) as draft:
         trainer.log.table().to_csv(draft, index=False, float_format="%.6g")
+
+
+def _save_episodes(trainer: Trainer, folder: RunFolder) -> None:
+    with unless_locked(), replacing(folder.episodes) as draft:
+        write_numbers(trainer.log.episodes.table(), draft)
 
 
 def _save_checkpoint(trainer: Trainer, folder: RunFolder) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rlgames.core.metrics import TERM
 from rlgames.core.storage import Arrays, nest, read_arrays
 
 Table = dict[str, Any]
@@ -63,14 +64,23 @@ def _checkpoint_1(config: Table, arrays: Arrays) -> Arrays:
         table = arrays.pop(key).view(np.float64).reshape(-1, len(names.split()))
         return dict(zip(names.split(), table.T, strict=True))
 
+    def with_terms(totals: Arrays) -> Arrays:
+        """It summed no terms, so these are unknown for the steps that it has counted."""
+        reward = config["reward"]
+        terms = [f"potential {gauge}" for gauge in reward.get("potential", ())]
+        terms += [*reward.get("code", ()), *["clipping"] * ("clip" in reward)]
+        return totals | {TERM + term: np.where(totals["steps"], np.nan, 0) for term in terms}
+
     totals = f"{_EVENTS_1[config['game']]} elapsed terminated truncated steps return"
     game = "endless" if config.get("endless") else config["game"]
     metrics = _METRICS_1[game if config.get("masking", True) else "unmasked"]
     rows = by_name("log.rows", f"steps episodes seconds {metrics} length loss epsilon validation")
     recent, stretch = by_name("log.recent", totals), by_name("log.stretch", totals)
-    arrays |= nest(log=nest(rows=rows, recent=recent, stretch=stretch))
+    episodes = {"clocks": np.zeros((0, 2), np.int64)}
+    log = nest(rows=rows, recent=with_terms(recent), stretch=with_terms(stretch), episodes=episodes)
+    arrays |= nest(log=log)
     if "rollout.sums" in arrays:  # an external game keeps no episodes
-        arrays |= nest(rollout=nest(totals=by_name("rollout.sums", totals)))
+        arrays |= nest(rollout=nest(totals=with_terms(by_name("rollout.sums", totals))))
         arrays["rollout.previous_actions"] = arrays.pop("rollout.arrivals")
         arrays["rollout.keys"] = arrays.pop("rollout.luck")
     for key in [key for key in arrays if key.endswith(".priorities")]:

@@ -12,7 +12,8 @@ from rlgames.core.storage import replacing
 from rlgames.runs.run_folder import RunFolder
 
 PLAN_FILE = "study.json"
-STUDY_FILES = (PLAN_FILE, "results.csv", "trials.csv", "curves.png")
+TUNING_FILES = ("search.csv", "tuning.png", "winner.toml", "winner-reward.toml")
+STUDY_FILES = (PLAN_FILE, "results.csv", "trials.csv", "curves.png", *TUNING_FILES)
 INPUTS = (".safetensors", ".pth", ".pt", ".zip", ".toml", ".json", ".py", ".ipynb")
 
 

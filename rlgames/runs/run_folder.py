@@ -1,19 +1,24 @@
 """The folder that holds one run."""
 
 import itertools
+import json
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
+from typing import Any
 
 import filelock
+import pandas as pd
 import tomli_w
 
+from reward_schemes import SchemeError
 from reward_schemes.files import read_toml
 from rlgames.core.errors import UserError
 from rlgames.core.game import Game
 from rlgames.core.storage import replacing
-from rlgames.runs.config import Config
+from rlgames.runs.config import Config, Table
+from rlgames.runs.migrations import migrate_config_file
 
 RUNS = Path("runs")
 POLICY_FILE = "policy.safetensors"
@@ -24,6 +29,8 @@ class RunFolder:
         self.path = path
         self.config = path / "config.toml"
         self.metrics = path / "metrics.csv"
+        self.episodes = path / "episodes.csv"
+        self.test = path / "test.json"
         self.curves = path / "curves.png"
         self.episodes_plot = path / "episodes.png"
         self.tensorboard = path / "tensorboard"
@@ -75,9 +82,57 @@ class RunFolder:
                     orphan.unlink()
             yield
 
+    @property
+    def in_use(self) -> bool:
+        """Whether a process is training in it now."""
+        lock = self.checkpoint.with_name("lock")
+        try:
+            with (
+                filelock.FileLock(lock).acquire(blocking=False) if lock.exists() else nullcontext()
+            ):
+                return False
+        except OSError as error:
+            return isinstance(error, filelock.Timeout)
+
+    def read_settings(self) -> Table:
+        """As plain data, which needs none of the code that the run was made with."""
+        try:
+            table = read_toml(self.config)
+        except SchemeError as error:
+            raise UserError(str(error)) from None
+        if not ({"game", "agent"} <= table.keys() and isinstance(table.get("reward"), dict)):
+            raise UserError(f"{self.config} is not the settings of a run")
+        return migrate_config_file(self.config, table)
+
+    def read_log(self) -> pd.DataFrame:
+        return _read_numbers(self.metrics, "steps", "episodes", "seconds", "validation")
+
+    def read_episodes(self) -> pd.DataFrame:
+        return _read_numbers(self.episodes, "episode", "steps")
+
     def write_config(self, config: Config) -> None:
         with replacing(self.config) as draft:
             draft.write_text(tomli_w.dumps(config.as_table()), encoding="utf-8")
+
+
+def _read_numbers(path: Path, *columns: str) -> pd.DataFrame:
+    """A file that is not written yet has no rows."""
+    if not path.exists():
+        return pd.DataFrame(columns=columns, dtype=float)
+    try:
+        table = pd.read_csv(path, dtype=float).dropna(subset=columns[:2])
+        return table.astype(dict.fromkeys(columns, float) | dict.fromkeys(columns[:2], int))
+    except (OSError, KeyError, ValueError):
+        raise UserError(f"{path} is damaged, or was saved again by another program") from None
+
+
+def read_json(path: Path, *keys: str) -> dict[str, Any]:
+    """One of our own documents, which has all of `keys`."""
+    with suppress(OSError, ValueError):
+        document = json.loads(path.read_text(encoding="utf-8-sig"))
+        if isinstance(document, dict) and document.keys() >= set(keys):
+            return document
+    raise UserError(f"{path} is damaged")
 
 
 @contextmanager

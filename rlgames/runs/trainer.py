@@ -13,6 +13,7 @@ from rlgames.core.schedule import Clock
 from rlgames.core.simulator import Simulator
 from rlgames.core.storage import Arrays, nest, part
 from rlgames.runs.config import Config
+from rlgames.runs.episode_log import summed_terms, term_metrics
 from rlgames.runs.log import TrainingLog
 from rlgames.runs.policy_file import starting_policy
 from rlgames.runs.registry import find_agent
@@ -34,12 +35,14 @@ class Trainer:
             use_threads(run.threads)
         learner, task = learner_and_task(config, simulator)
         self.learner = learner(task, config.learner)
+        summed, history = summed_terms(config.reward, simulator.event_type), self.learner.history
         self.rollout = Rollout(
-            simulator, config.reward, Stream.TRAINING, run.seed, run.envs, self.learner.history
+            simulator, config.reward, Stream.TRAINING, run.seed, run.envs, history, terms=summed
         )
         self.clock, self.seconds = Clock(), 0.0
         metrics, statistics = config.game.metrics(config.options), self.learner.statistics(Clock())
-        self.log = TrainingLog(metrics, list(statistics), self.rollout.totals_type)
+        terms = term_metrics(config.reward, summed)
+        self.log = TrainingLog(metrics, terms, list(statistics), self.rollout.totals_type)
         self.best_score, self.best_steps = -math.inf, 0
         self.best_weights: Arrays = {}
         self.whole = True  # whether its state may be saved, which is not so in mid-step

@@ -128,7 +128,15 @@ def test_a_player_takes_a_label(cli):
 
 
 @pytest.mark.parametrize(
-    "name", ["policy.safetensors", "metrics.csv", "config.toml", "checkpoint/state.safetensors"]
+    "name",
+    [
+        "policy.safetensors",
+        "metrics.csv",
+        "episodes.csv",
+        "test.json",
+        "config.toml",
+        "checkpoint/state.safetensors",
+    ],
 )
 def test_no_output_replaces_a_runs_file(refused, trained, name):
     before = snapshot(shutil.copytree(trained("q-table"), "run"))

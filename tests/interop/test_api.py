@@ -32,6 +32,7 @@ def test_a_loaded_policy_keeps_its_own_history(trained):
         reset, __call__ = policy.reset, policy.__call__
 
     frame = rlgames.evaluate("banana", Wrapped(), policy, episodes=3, breakdown=True)
+    frame = frame.drop(columns=["trained_steps", "trained_seconds"])
     assert frame.iloc[1].tolist() == frame.iloc[2].tolist()
     rollout = rollout_of(simulator_of("banana"), 1, history=4)
     policy.reset()

@@ -43,9 +43,9 @@ def test_solved_at_is_the_first_full_window_that_reaches_the_goal(toy):
     run = loop.train(
         resolve(toy, {"steps": 2000, "reward": "merit", "log_every": 2000, "validate_every": 2000})
     )
-    means = run.recent_episodes["right"].rolling(20).mean()
+    means = run.episodes["right"].rolling(20).mean()
     assert run.solved_at == (means >= 3.6).idxmax() + 1 > 20
-    assert run.log["right"].iloc[-1] == pytest.approx(run.recent_episodes["right"].mean())
+    assert run.log["right"].iloc[-1] == pytest.approx(run.episodes["right"].mean())
 
 
 def test_a_config_file_repeats_its_run(run, cli):
@@ -170,7 +170,7 @@ def test_training_goes_on_while_its_log_is_open_elsewhere(monkeypatch, caplog, t
     whole, replace = trained("q-table"), Path.replace
 
     def as_on_windows(draft, target):
-        if target.name == "metrics.csv":
+        if target.suffix == ".csv":
             raise PermissionError(13, "Access is denied", str(draft), None, str(target))
         return replace(draft, target)
 
@@ -178,9 +178,10 @@ def test_training_goes_on_while_its_log_is_open_elsewhere(monkeypatch, caplog, t
         patch.setattr(Path, "replace", as_on_windows)
         run = loop.train(tiny("q-table"), Path("run"))
     assert run.folder.policy.read_bytes() == (whole / "policy.safetensors").read_bytes()
-    assert "metrics.csv was not updated" in caplog.text
+    assert all(f"{name}.csv was not updated" in caplog.text for name in ("metrics", "episodes"))
     loop.train(run.config, run.path, resume=True)
     assert len(run.folder.metrics.read_text().splitlines()) == 11
+    assert run.folder.episodes.read_bytes() == (whole / "episodes.csv").read_bytes()
 
 
 def test_a_closed_pipe_saves_the_run(monkeypatch):

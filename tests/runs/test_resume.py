@@ -26,7 +26,8 @@ def state_of(folder, prefixes=("",)):
 
 def assert_same_run(first, second):
     assert state_of(first) == state_of(second)
-    assert len({Path(folder, "policy.safetensors").read_bytes() for folder in (first, second)}) == 1
+    for name in ("policy.safetensors", "episodes.csv"):
+        assert Path(first, name).read_bytes() == Path(second, name).read_bytes()
     logs = [
         pd.read_csv(Path(folder, "metrics.csv")).drop(columns="seconds")
         for folder in (first, second)

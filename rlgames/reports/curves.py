@@ -1,0 +1,83 @@
+"""From logs and episodes to curves with 95% bands."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rlgames.core.metrics import TERM, Metric
+from rlgames.experiments.statistics import Estimate, student, wilson
+from rlgames.runs.episode_log import MOST_ROWS
+
+MOST_POINTS = 80
+FEWEST_EPISODES = 20  # behind a point, on average
+CLOCKS = ["steps", "episodes", "seconds"]
+
+
+def terms_of(episodes: pd.DataFrame) -> list[str]:
+    return [name for name in episodes.columns if name.startswith(TERM)]
+
+
+def statistics_of(log: pd.DataFrame) -> list[str]:
+    """The learner's own columns."""
+    names = list(log.columns)
+    own = names[names.index("length") + 1 :] if "length" in names else []
+    return [name for name in own if name != "validation"]
+
+
+def stride_of(episodes: pd.DataFrame) -> int:
+    """One episode in this many is on record."""
+    return int(episodes["episode"].diff().min()) if len(episodes) > 1 else 1
+
+
+def thinning_note(episodes: pd.DataFrame) -> str:
+    note = f"Past {MOST_ROWS:,} episodes, episodes.csv is thinned: it has one in {{:,}}."
+    return note.format(stride) if (stride := stride_of(episodes)) > 1 else ""
+
+
+def binned(episodes: pd.DataFrame) -> Any:
+    """Grouped into equal stretches of training."""
+    count = int(np.clip(len(episodes) // FEWEST_EPISODES, 5, MOST_POINTS))
+    return episodes.groupby((episodes["steps"] - 1) * count // episodes["steps"].max())
+
+
+def run_curve(log: pd.DataFrame, episodes: pd.DataFrame, metric: Metric) -> pd.DataFrame:
+    """The clocks, and `mean`, `low` and `high`. It has a band where its episodes are on record."""
+    name = metric.name
+    if name in episodes and len(episodes) and len(log) and not metric.per:
+        from_the_start = episodes["episode"].iloc[0] <= stride_of(episodes)
+        known = episodes[["episode", "steps", name]].dropna()
+        if len(known) and (from_the_start or name not in log):
+            stretches = binned(known)
+            steps, counts = stretches[["steps", "episode"]].mean().to_numpy().T
+            seconds = np.interp(steps, [0, *log["steps"]], [0, *log["seconds"]])
+            points = [_estimate(metric, values.to_numpy()) for _, values in stretches[name]]
+            return _curve([steps, counts, seconds], points)
+    rows = log.reindex(columns=[*CLOCKS, name]).replace([np.inf, -np.inf], np.nan).dropna()
+    return _curve(rows[CLOCKS].to_numpy().T, [Estimate(mean, None, None) for mean in rows[name]])
+
+
+def across_seeds(curves: Sequence[pd.DataFrame], metric: Metric) -> pd.DataFrame:
+    """Over the steps that all have reached. The one that ends first sets the points."""
+    begun = [curve for curve in curves if len(curve)]
+    if len(begun) < 2:
+        return (begun or curves)[0]
+    steps = min((curve["steps"].to_numpy() for curve in begun), key=lambda each: each[-1])
+
+    def at_steps(column: str) -> np.ndarray:
+        return np.array([np.interp(steps, curve["steps"], curve[column]) for curve in begun])
+
+    points = [student(values, metric.limits) for values in at_steps("mean").T]
+    return _curve([at_steps(clock).mean(axis=0) for clock in CLOCKS], points)
+
+
+def _estimate(metric: Metric, values: np.ndarray) -> Estimate:
+    if metric.kind == "rate":
+        return wilson(int(values.sum()), len(values))
+    return student(values, metric.limits)
+
+
+def _curve(clocks: Any, points: Sequence[Estimate]) -> pd.DataFrame:
+    ends = {end: [getattr(point, end) for point in points] for end in ("mean", "low", "high")}
+    return pd.DataFrame({**dict(zip(CLOCKS, clocks, strict=True)), **ends}, dtype=float)
