@@ -6,7 +6,7 @@ from typing import Any
 from rlgames.core.game import Game
 from rlgames.core.settings import Settings
 from rlgames.foreign.state_dict import Reading
-from rlgames.games import all_games, find_game
+from rlgames.games import all_games
 from rlgames.games.protocols import HasPlayers, HasPretrained, HasProbes
 from rlgames.reports.wording import as_typed
 from rlgames.runs.config import Table, architecture_of
@@ -17,10 +17,6 @@ from rlgames.runs.settings import RunSettings
 
 from .options import Assignments
 from .output import describe_settings, out, say, table
-
-
-def show(name: str | None) -> None:
-    command(find_game(name)) if name else show_games()
 
 
 def show_games() -> None:

@@ -8,7 +8,7 @@ import warnings
 
 import typer
 
-from .help_pages import Command, Group
+from .help_pages import Group
 from .per_game import per_game
 
 COMMANDS = {
@@ -50,14 +50,8 @@ def _options(
     pass
 
 
-@app.command("list", cls=Command)
-def list_(
-    game: str | None = typer.Argument(None, metavar="GAME", help="One game, in full."),
-) -> None:
-    """Show the games, or one game's agents, presets, rewards, events and settings."""
-    from .listing import show
-
-    show(game)
+_LIST = "Show the games, or one game's agents, presets, rewards, events and settings."
+app.add_typer(per_game("list", _LIST), name="list")
 
 
 def main() -> None:

@@ -60,7 +60,7 @@ def command(
         say("A larger --steps, --episodes or --minutes extends it.")
     if note := thinning_note(run.episodes):
         say(note)
-    code = [f" --{key} {shell_word(name)}" for key, name in chosen.named_code.items()]
+    code = [f" {flag} {shell_word(name)}" for flag, name in chosen.code_options]
     typed, folder = shell_word(context.info_name), shell_word(run.path) + "".join(code)
     named = f"{typed} {folder}"
     if run.interrupted:

@@ -12,7 +12,7 @@ from rlgames.core.game import Game
 from rlgames.interop.policy import Policy
 from rlgames.reports.saved_run import SavedRun
 from rlgames.runs.config import Table
-from rlgames.runs.layers import read_config, with_code
+from rlgames.runs.layers import merged, read_config, with_code
 from rlgames.runs.lineup import Lineup
 
 Location = str | PathLike[str]
@@ -42,7 +42,7 @@ def as_layers(game: Game, settings: Table, resume: Any = None) -> list[Table]:
     own = as_table(settings)
     if isinstance(start := resume or settings.get("start_from"), SavedRun):
         with suppress(UserError):  # unless it lacks code, which `settings` may yet name
-            own = {**start.config.named_code, **own}
+            own = merged([start.config.named_code, own])
     file = as_path("config", own.pop("config", None))
     return [*([read_config(game, file)] if file else []), with_code(game, own)]
 

@@ -1,14 +1,15 @@
 """What follows a run or a study: its test beside random play, and its plots."""
 
 import json
+import math
 
-from rlgames.core.metrics import RETURN
+from rlgames.core.metrics import RETURN, Metric
 from rlgames.core.storage import replacing, unless_locked
 from rlgames.experiments.evaluate import Evaluation, evaluate
 from rlgames.experiments.ranking import Ranking
 from rlgames.reports.plots import plot_bands, plot_episodes, plot_run
 from rlgames.reports.saved_run import SavedRun
-from rlgames.runs.config import dump
+from rlgames.runs.config import Table, dump
 from rlgames.runs.lineup import BuiltIn
 from rlgames.runs.log import RECENT_EPISODES
 from rlgames.runs.loop import Run
@@ -37,10 +38,16 @@ def _keep_test(run: Run, evaluation: Evaluation) -> None:
         "policy_steps": run.policy_steps,
         "solved_at": run.solved_at,
         "departures": SavedRun.of(run).departures,
-        "metrics": [(each.name, each.kind, each.per, each.goal) for each in evaluation.metrics],
+        "metrics": [_described(metric) for metric in evaluation.metrics],
     }
     with unless_locked(), replacing(run.folder.test) as draft:
         draft.write_text(json.dumps({**evaluation.as_json(), "run": about}, indent=1))
+
+
+def _described(metric: Metric) -> Table:
+    limits = {end: getattr(metric, end) for end in ("lowest", "highest")}
+    fields = {key: getattr(metric, key) for key in ("name", "kind", "per", "goal")}
+    return fields | {end: limit for end, limit in limits.items() if math.isfinite(limit)}
 
 
 def conclude_study(ranking: Ranking) -> None:

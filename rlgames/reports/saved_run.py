@@ -14,14 +14,15 @@ from reward_schemes import SchemeError
 from rlgames.core.errors import UserError
 from rlgames.core.game import Game
 from rlgames.core.metrics import Goal, Metric, total
+from rlgames.core.outside import code_within
 from rlgames.core.storage import read_arrays
 from rlgames.experiments.statistics import Estimate
 from rlgames.games import all_games, find_game
 from rlgames.reports.plots import Plot, plot_run
 from rlgames.reports.wording import counted, describe_settings, duration, mean_and_interval
 from rlgames.runs import loop
-from rlgames.runs.config import Config, Table, validated
-from rlgames.runs.lineup import named_code
+from rlgames.runs.config import Config, Table, code_keys, validated
+from rlgames.runs.layers import with_code
 from rlgames.runs.policy_file import SavedPolicy
 from rlgames.runs.resume import departures, saved_config
 from rlgames.runs.run_folder import RunFolder, read_json
@@ -62,16 +63,24 @@ class SavedRun:
 
     @cached_property
     def game(self) -> Game:
-        name, given = self.settings["game"], self.named.get("game") or []
-        own = [find_game(each) for each in (given if isinstance(given, list) else [given])]
-        for game in (*own, *all_games().values()):
+        name = self.settings["game"]
+        for game in (*map(find_game, self._named("game")), *all_games().values()):
             if game.name == name:
                 return game
         raise UserError(f"its game is {name}; name it again with --game, or with game= in Python")
 
     @cached_property
     def config(self) -> Config:
-        return saved_config(self.game, self.settings, named_code(self.game, self.named))
+        code = [
+            with_code(self.game, {key: each})[key]
+            for key in code_keys(self.game)
+            for each in self._named(key)
+        ]
+        return saved_config(self.game, self.settings, code_within(code))
+
+    def _named(self, key: str) -> list[Any]:
+        given = self.named.get(key)
+        return given if isinstance(given, list) else [] if given is None else [given]
 
     def policy(self) -> SavedPolicy:
         return SavedPolicy.read(self.path, self.game, self.config.code)
@@ -120,16 +129,19 @@ class SavedRun:
 
     @cached_property
     def metrics(self) -> tuple[Metric, ...]:
-        """Without its game, they serve to label numbers, and not to measure them."""
+        """They serve to label numbers: without its game, they cannot measure any."""
+        if self.record:
+            return tuple(
+                Metric(
+                    **{**each, "goal": each["goal"] and Goal(*each["goal"])},
+                    measure=total(each["name"]),
+                )
+                for each in self.record["run"]["metrics"]
+            )
         with suppress(*UNUSABLE):
             if self.game.options.marked("code"):
                 return self.game.metrics(self.config.options)
             return self.game.metrics(validated(self.game.options, self.settings))
-        if self.record:
-            return tuple(
-                Metric(name, total(name), kind, per=per, goal=goal and Goal(*goal))
-                for name, kind, per, goal in self.record["run"]["metrics"]
-            )
         names = [name for name in self.log.columns[3:4] if name != "validation"] or ["score"]
         return tuple(Metric(name, total(name)) for name in self.scores or names)
 

@@ -10,15 +10,15 @@ from reward_schemes import RewardScheme
 from reward_schemes.scheme import unknown
 from rlgames.core.errors import UserError
 from rlgames.core.game import Game
-from rlgames.core.outside import Code, names_code, object_name, outside
+from rlgames.core.outside import Code, code_within, names_code, object_name, outside
 from rlgames.core.player import Player, RandomPlayer
 from rlgames.core.settings import Settings
 from rlgames.core.storage import is_safetensors
 from rlgames.foreign.functions import as_player
 from rlgames.foreign.state_dict import Reading
 from rlgames.games.protocols import HasPlayers, HasPretrained, HasProbes
-from rlgames.runs.config import Table, code_keys, dump, require_known_keys, validated
-from rlgames.runs.layers import ENTRY_POINTS, with_code
+from rlgames.runs.config import Table, dump, require_known_keys, validated
+from rlgames.runs.layers import ENTRY_POINTS, merged
 from rlgames.runs.policy_file import PRETRAINED, SavedPolicy
 from rlgames.runs.presets import agents_of
 from rlgames.runs.registry import AGENTS
@@ -75,27 +75,32 @@ def line_up(game: Game, choices: Sequence[Any], changes: Mapping[str, Any]) -> L
     for group in groups:
         validated(group, changes)
 
+    theirs = dump(saved[0].config.options) if saved else {}
+    changes = merged([{key: theirs[key] for key in changes if key in theirs}, changes])  # tables
     options = _agreed_options(game, saved, changes)
     brought = [p.config.reward for p in saved[:1] if not p.config.reward.missing_code]
     reward = choose_reward(game.catalog(options), *brought, changes.get("reward", ()))
+    options = game.reporting(options, reward.weights)
     play_settings = {key: changes[key] for key in play_keys if key in changes}
     lineup = Lineup(game, options, reward, [], play_settings, notes)
     for name, source in sources:
         taken = [entrant.name for entrant in lineup.entrants]
         labels = (name, *(f"{name} ({number})" for number in range(2, len(sources) + 1)))
         label = next(each for each in labels if each not in taken)
-        lineup.entrants.append(_entrant(lineup, label, source, changes))
+        entrant = _entrant(lineup, label, source, changes)
+        own = game.reporting(entrant.options, reward.weights, checked=True)
+        lineup.entrants.append(replace(entrant, options=own))
     return lineup
 
 
 def named_code(game: Game, changes: Mapping[str, Any]) -> list[Code]:
     code = [
-        with_code(game, {key: each})[key]
-        for key in code_keys(game)
+        outside(each, group)
+        for key, group in ENTRY_POINTS.items()
         for each in (changes[key] if isinstance(changes.get(key), list) else [changes.get(key)])
         if each is not None
     ]
-    return [each for each in code if isinstance(each, Code)]
+    return code_within([*code, *map(changes.get, game.options.marked("code"))])
 
 
 def line_up_with_latest(game: Game, others: Sequence[Any], changes: Mapping[str, Any]) -> Lineup:
