@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,13 +11,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from .options import Json, option
-from .output import describe_settings, err, number, out, print_json, print_standings, say
+from .output import describe_settings, err, number, out, print_json, print_standings, say, table
+from .progress import duration
 from .train import INTERRUPTED
 
 if TYPE_CHECKING:
+    from rlgames.core.metrics import Metric
+    from rlgames.experiments.local_executor import Outcome
     from rlgames.experiments.ranking import Ranking
-    from rlgames.experiments.study import Study
-    from rlgames.experiments.trials import Result, Trial
+    from rlgames.experiments.study import Execution, Reporter, Study
+    from rlgames.runs.config import Config
 
 
 @dataclass
@@ -34,69 +39,126 @@ class StudyOptions:
     ] = None
     as_json: Json = False
 
+    def execution(self) -> Execution:
+        from rlgames.experiments.study import Execution
+
+        return Execution(self.out, self.workers, self.ray)
+
     def run(self, study: Study) -> None:
-        try:
-            ranking = _with_progress(study, self)
-        except KeyboardInterrupt:
-            say("Stopped. The same command continues from here.", console=err)
-            raise typer.Exit(INTERRUPTED) from None
+        from rlgames.experiments.study import run_study
+        from rlgames.reports.conclusion import conclude_study
+
+        config = study.first
+        plan = f"{count(len(study.setups), 'set-up')} x {count(study.seeds, 'seed')}"
+        with progress(config) as reporter:
+            report = reporter(f"{plan} of {config.agent}, preset {config.preset}", study.notes)
+            ranking = run_study(study, self.execution(), report)
+            conclude_study(ranking)
         if self.as_json:
             print_json(ranking.as_json())
         else:
-            _print_ranking(ranking, "reward" if study.kind == "compare" else "set-up")
-        if ranking.failures:
-            raise typer.Exit(1)
+            header = "reward" if study.kind == "compare" else "set-up"
+            print_tables(ranking, header, f"ranked by {ranking.metrics[0].name}")
+            _print_verdicts(ranking)
+            print_remarks(ranking)
+            say(f"Saved results.csv, trials.csv and curves.png in {ranking.folder}")
+        exit_on_failures(ranking)
 
 
-def _with_progress(study: Study, study_options: StudyOptions) -> Ranking:
-    from rlgames.experiments.study import Execution, run_study
-    from rlgames.reports.conclusion import conclude_study
+def count(amount: int, thing: str) -> str:
+    return f"{amount} {thing}{'s' * (amount != 1)}"
 
-    config = study.first
+
+def exit_on_failures(ranking: Ranking) -> None:
+    if ranking.failures:
+        raise typer.Exit(1)
+
+
+@contextmanager
+def progress(config: Config) -> Iterator[Callable[[str, list[str]], Reporter]]:
+    """It makes a reporter for each stage of the work, from that stage's heading and notes."""
     score = config.game.metrics(config.options)[0]
 
-    def report(
-        folder: Path, done: int, total: int, latest: tuple[Trial, Result | str] | None
-    ) -> None:
-        status.update(f"Training: {done} of {total} trials done")
-        if latest is None:
-            seeds = "1 seed" if study.seeds == 1 else f"{study.seeds} seeds"
-            plan = f"{len(study.setups)} set-ups x {seeds} of {config.agent}"
-            say(f"{plan}, preset {config.preset}, in {folder}", "bold", err)
-            for note in [*study.notes, *[f"{done} trials were done already."] * bool(done)]:
+    def reporter(heading: str, notes: list[str]) -> Reporter:
+        def report(folder: Path, done: int, total: int, latest: Outcome | None) -> None:
+            status.update(f"Training: {done} of {total} trials done")
+            if latest:
+                say(f"[{done}/{total}] {_describe(latest, score)}", console=err)
+                return
+            say(f"{heading}, in {folder}", "bold", err)
+            for note in [*notes, *[f"{done} trials were done already."] * bool(done)]:
                 say(note, console=err)
-            return
-        trial, outcome = latest
-        if isinstance(outcome, str):
-            outcome = outcome.partition("\n")[0]
-        else:
-            outcome = f"{score.name} {number(outcome.metrics[score.name], score.is_fraction)}"
-        say(f"[{done}/{total}] {trial.name}, seed {trial.config.run.seed}: {outcome}", console=err)
 
-    with err.status("Checking the settings") as status:
-        ranking = run_study(
-            study, Execution(study_options.out, study_options.workers, study_options.ray), report
-        )
-        conclude_study(ranking)
-    return ranking
+        return report
+
+    try:
+        with err.status("Checking the settings") as status:
+            yield reporter
+    except KeyboardInterrupt:
+        say("Stopped. The same command continues from here.", console=err)
+        raise typer.Exit(INTERRUPTED) from None
 
 
-def _print_ranking(ranking: Ranking, header: str) -> None:
-    say(f"\n{ranking.config.game.title}, ranked by {ranking.metrics[0].name}", "bold")
+def _describe(latest: Outcome, score: Metric) -> str:
+    trial, outcome = latest
+    name = f"{trial.name}, seed {trial.config.run.seed}"
+    name = name if trial.bar is None else f"trial {trial.folder.name}, {trial.name}"
+    if isinstance(outcome, str):
+        return f"{name}: " + outcome.partition("\n")[0]
+    if outcome.stopped_at:
+        return f"{name}: stopped at {outcome.stopped_at:.0%} of its budget"
+    return f"{name}: {score.name} {number(outcome.metrics[score.name], score.is_fraction)}"
+
+
+def print_tables(ranking: Ranking, header: str, subtitle: str) -> None:
+    say(f"\n{ranking.config.game.title}, {subtitle}", "bold")
     shown = {"agent": ranking.config.agent} if header == "reward" else {}
     out.print(describe_settings({**shown, **ranking.settings}), style="dim")
     print_standings(header, ranking.metrics, ranking.standings)
-    if ranking.seeds == 1:
-        out.print("One seed cannot tell a difference from noise; use --seeds 3 or more.")
-    else:
+    if ranking.seeds > 1:
         out.print(f"Under each mean is its 95% interval across {ranking.seeds} seeds.", style="dim")
-        _print_verdicts(ranking)
+    score = ranking.metrics[0]
+    columns = ["steps", "time", "return", score.name, "return rose,\nscore fell"]
+    grid = table("in training", numbers=columns)
+    for column in grid.columns[1:]:
+        column.no_wrap = True
+    for standing in ranking.standings:
+        training = ranking.training[standing.name]
+        drift = training.drift
+        grid.add_row(
+            standing.name,
+            f"{training.steps:,}",
+            duration(training.seconds),
+            _change(drift.returns, False),
+            _change(drift.scores, score.is_fraction),
+            {True: "yes", False: "no", None: "-"}[drift.found],
+            style="yellow" if drift.found else None,
+        )
+    out.print(grid)
+    out.print(
+        "Arrows lead from early to late training episodes, exploration included.", style="dim"
+    )
+
+
+def _change(ends: tuple[float, float] | None, is_fraction: bool) -> str:
+    return " → ".join(number(end, is_fraction) for end in ends) if ends else "-"
+
+
+def print_remarks(ranking: Ranking) -> None:
+    for standing in ranking.standings:
+        if ranking.training[standing.name].drift.found:
+            out.print(
+                f"Under {standing.name}, return rose while {ranking.metrics[0].name} fell: its "
+                "reward pays for something else. `audit-reward` can find out what."
+            )
     for line in (*ranking.notes, *ranking.failures):
         out.print(line, soft_wrap="\n" in line)
-    say(f"Saved results.csv, trials.csv and curves.png in {ranking.folder}")
 
 
 def _print_verdicts(ranking: Ranking) -> None:
+    if ranking.seeds == 1:
+        out.print("One seed cannot tell a difference from noise; use --seeds 3 or more.")
+        return
     names = [standing.name for standing in ranking.standings]
     for place, name in enumerate(names[:-1], 1):
         close = [other for other in ranking.within_noise_of(name) if other in names[place:]]

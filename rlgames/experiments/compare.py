@@ -9,7 +9,7 @@ from reward_schemes import RewardScheme
 from rlgames.core.errors import UserError
 from rlgames.core.game import Game
 from rlgames.experiments.study import Study
-from rlgames.runs.config import Config
+from rlgames.runs.config import Config, Table
 from rlgames.runs.layers import amend, merged
 from rlgames.runs.presets import read_presets
 from rlgames.runs.resume import new_config
@@ -52,25 +52,33 @@ def study_base(game: Game, layers: Layers) -> Config:
 def study_of(
     kind: str, setups: dict[str, Config], seeds: int | None, layers: Layers, notes: list[str]
 ) -> Study:
-    """Where two set-ups differ only on an event that is ruled out, the game is made to allow it."""
     first = next(iter(setups.values()))
     for config in setups.values():
         if config.agent == "labelled" and (kind == "compare" or _varies_reward(setups)):
             raise UserError(
                 "dense labels bypass the reward, so comparing rewards needs another agent"
             )
-    ruled_out, given = first.game.catalog(first.options).ruled_out, merged(layers)
-    for event in {event for _, _, moot in _twins(setups) for event in moot}:
-        if (allowing := ruled_out.get(event)) and not allowing.keys() & given.keys():
-            setups = {name: amend(config, allowing) for name, config in setups.items()}
-            changed = ", ".join(f"{key}={str(value).lower()}" for key, value in allowing.items())
-            notes.append(f"All play with {changed}, because some differ only on {event}.")
+    allowing, reasons = allowance(setups, layers)
+    setups = {name: amend(config, allowing) for name, config in setups.items()}
+    notes = [*notes, *reasons]
     for one, other, moot in _twins(setups):
         cause = f"they differ only on {', '.join(moot)}, which cannot happen here"
         cause = cause if moot else "they have the same weights"
         notes.append(f"{one} and {other} are identical by construction: {cause}.")
     usual = read_presets(first.game)["compare"].get("seeds", SEEDS)
     return Study(kind, setups, usual if seeds is None else seeds, notes)
+
+
+def allowance(setups: Mapping[str, Config], layers: Layers) -> tuple[Table, list[str]]:
+    """The settings that let in a ruled-out event on which alone two set-ups differ, with notes."""
+    first, given = next(iter(setups.values())), merged(layers)
+    ruled_out, settings, notes = first.game.catalog(first.options).ruled_out, dict[str, Any](), []
+    for event in sorted({event for _, _, moot in _twins(setups) for event in moot}):
+        if (allowing := ruled_out.get(event)) and not allowing.keys() & given.keys():
+            settings |= allowing
+            changed = ", ".join(f"{key}={str(value).lower()}" for key, value in allowing.items())
+            notes.append(f"All play with {changed}, because some differ only on {event}.")
+    return settings, notes
 
 
 def _varies_reward(setups: Mapping[str, Config]) -> bool:

@@ -35,31 +35,32 @@ def need_gpu(trials: Sequence[Trial]) -> bool:
 def run_locally(
     trials: Sequence[Trial], workers: int | None = None
 ) -> Generator[Outcome, None, None]:
-    """Outcomes as they arrive. When the caller leaves, running trials save and stop."""
-    waiting, attempts = deque(trials), Counter[Path]()
+    """Outcomes as they arrive. After any of them, the caller may add to `trials`.
+
+    When the caller leaves, running trials save and stop.
+    """
+    waiting, attempts, taken = deque[Trial](), Counter[Path](), 0
     running: dict[Future, tuple[Trial, loky.ProcessPoolExecutor]] = {}
+    idle: list[loky.ProcessPoolExecutor] = []  # a pool for each worker, as one death breaks a pool
     gpu = need_gpu(trials)
     workers = workers or (1 if gpu else default_workers())
-    # A pool for each worker, because one death breaks a whole pool.
-    idle = [_new_worker(gpu) for _ in range(min(len(trials), workers))]
     with tempfile.NamedTemporaryFile(prefix="rlgames-go-on-") as go_on:
         try:
-            while waiting or running:
-                while waiting and idle:
-                    trial, worker = waiting.popleft(), idle.pop()
+            while waiting or running or taken < len(trials):
+                waiting += trials[taken:]
+                taken = len(trials)
+                while waiting and len(running) < workers:
+                    trial, worker = waiting.popleft(), idle.pop() if idle else _new_worker(gpu)
                     attempts[trial.folder] += 1
-                    running[worker.submit(_work, pack(trial), go_on.name, os.getpid())] = (
-                        trial,
-                        worker,
-                    )
+                    future = worker.submit(_work, pack(trial), go_on.name, os.getpid())
+                    running[future] = trial, worker
                 for future in wait(running, PATIENCE, FIRST_COMPLETED).done:
                     trial, worker = running.pop(future)
                     error = future.exception()
-                    died = isinstance(error, loky.BrokenProcessPool)
-                    idle.append(_new_worker(gpu) if died else worker)
-                    if (died or not (error or future.result())) and attempts[
-                        trial.folder
-                    ] < ATTEMPTS:
+                    if not (died := isinstance(error, loky.BrokenProcessPool)):
+                        idle.append(worker)
+                    cut_short = died or not (error or future.result())
+                    if cut_short and attempts[trial.folder] < ATTEMPTS:
                         waiting.appendleft(trial)
                     elif error:
                         yield trial, "its process died" if died else str(error) or repr(error)
@@ -88,5 +89,4 @@ def _work(packed: Packed, go_on: str, parent: int) -> Result | None:
         # `Path.exists` could raise on Windows while the file is being deleted.
         return not os.access(go_on, os.F_OK) or (os.name == "posix" and os.getppid() != parent)
 
-    trial = unpack(packed)
-    return run_trial(trial.config, trial.folder, stop)
+    return run_trial(unpack(packed), stop)

@@ -16,6 +16,7 @@ from rlgames.core import outside
 from rlgames.runs.config import Config
 
 TRAINING_FOLDERS = ("core", "nn", "learners", "games", "runs")
+TRIAL_FILES = ("trials.py", "stopping.py", "drift.py")
 
 
 def fingerprint(config: Config) -> str:
@@ -33,6 +34,7 @@ def _our_source() -> bytes:
     folders = [Path(outside.__file__).parents[1] / name for name in TRAINING_FOLDERS]
     folders.append(Path(reward_schemes.__file__).parent)
     files = [file for folder in folders for file in sorted(folder.rglob("*.py"))]
+    files += [Path(__file__).with_name(name) for name in TRIAL_FILES]
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
 
 

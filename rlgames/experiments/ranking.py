@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 
 from rlgames.core.metrics import RETURN, Metric
 from rlgames.core.storage import replacing, unless_locked
+from rlgames.experiments.drift import Drift, find_drift
 from rlgames.experiments.evaluate import Standing, shared_and_own
 from rlgames.experiments.statistics import Estimate, differ, student
 from rlgames.experiments.tables import metric_columns, write_csv
@@ -17,6 +19,19 @@ from rlgames.experiments.trials import Result, Trial
 from rlgames.runs.config import Config, Table, dump
 
 Finished = Sequence[tuple[Trial, Result]]
+
+
+@dataclass(frozen=True)
+class Training:
+    """How a set-up's training went, as means over its seeds."""
+
+    steps: int
+    seconds: float
+    drift: Drift
+
+    def as_row(self) -> Table:
+        drifted = self.drift.found
+        return {"steps": self.steps, "seconds": self.seconds, "return_rose_score_fell": drifted}
 
 
 @dataclass(frozen=True)
@@ -28,6 +43,7 @@ class Ranking:
     standings: list[Standing]  # best first
     scores: dict[str, np.ndarray]  # of each seed
     bands: dict[str, list[np.ndarray]]  # steps, and the mean, low and high validation score
+    training: dict[str, Training]
     settings: Table  # of the game, as far as all set-ups share them
     notes: list[str]
     failures: list[str]
@@ -43,6 +59,8 @@ class Ranking:
                 **standing.as_json(),
                 "scores": self.scores[standing.name].tolist(),
                 "within_noise_of": self.within_noise_of(standing.name),
+                **(training := self.training[standing.name]).as_row(),
+                "in_training": {"return": training.drift.returns, "score": training.drift.scores},
             }
             for standing in self.standings
         ]
@@ -65,6 +83,7 @@ class Ranking:
                 "seeds": len(self.scores[standing.name]),
                 **metric_columns(standing.metrics),
                 "within_noise_of_best": standing.name in (best, *self.within_noise_of(best)),
+                **self.training[standing.name].as_row(),
             }
             for standing in self.standings
         )
@@ -87,18 +106,31 @@ def rank(
     standings.sort(key=lambda standing: -standing.metrics[metrics[0].name].mean)
     scores = {name: _values(metrics[0], results) for name, results in groups.items()}
     bands = {each.name: _band(metrics[0], groups[each.name]) for each in standings}
+    training = {name: _training(results) for name, results in groups.items()}
     settings = shared_and_own([dump(trial.config.options) for trial, _ in finished])[0]
     return Ranking(
-        config, seeds, folder, metrics, standings, scores, bands, settings, notes, failures
+        config,
+        seeds,
+        folder,
+        metrics,
+        standings,
+        scores,
+        bands,
+        training,
+        settings,
+        notes,
+        failures,
     )
 
 
 def save_ranking(ranking: Ranking, finished: Finished) -> None:
+    """The files hold no times, so that the same study gives the same files."""
     trials = pd.DataFrame(
-        {"name": trial.name, "seed": trial.config.run.seed, **result.metrics}
-        for trial, result in finished
+        {"name": t.name, "seed": t.config.run.seed, **result.metrics, "steps": result.steps[-1]}
+        for t, result in finished
     )
-    for name, table in (("results.csv", ranking.as_frame()), ("trials.csv", trials)):
+    results = ranking.as_frame().drop(columns="seconds")
+    for name, table in (("results.csv", results), ("trials.csv", trials)):
         with unless_locked(), replacing(ranking.folder / name) as draft:
             write_csv(table, draft)
 
@@ -108,6 +140,11 @@ def _by_name(finished: Finished) -> dict[str, list[Result]]:
     for trial, result in finished:
         groups.setdefault(trial.name, []).append(result)
     return groups
+
+
+def _training(results: list[Result]) -> Training:
+    steps, seconds = fmean(r.steps[-1] for r in results), fmean(r.seconds for r in results)
+    return Training(round(steps), seconds, find_drift([result.stretches for result in results]))
 
 
 def _values(metric: Metric, results: list[Result]) -> np.ndarray:

@@ -10,6 +10,7 @@ import tempfile
 import textwrap
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from types import ModuleType
@@ -46,7 +47,7 @@ def require_cluster_address(address: str | None) -> None:
 
 
 def run_on_ray(trials: Sequence[Trial], address: str) -> Generator[Outcome, None, None]:
-    """Outcomes as they arrive. A connection that the caller made already is used, and left open."""
+    """As `run_locally`. A connection that the caller made already is used, and left open."""
     require_cluster_address(address)
     ray = import_extra("ray", "ray")
     ours = not ray.is_initialized()
@@ -76,16 +77,17 @@ def _outcomes(ray: ModuleType, trials: Sequence[Trial]) -> Iterator[Outcome]:
             raise ConnectionError("the connection is closed")
         return function(*arguments, **options)
 
-    gpus, running = int(need_gpu(trials)), {}
+    gpus, running = int(need_gpu(trials)), dict[Any, Trial]()
     if gpus and not connected(ray.cluster_resources).get("GPU"):
         raise UserError("device cuda needs a GPU, and the Ray cluster has none; try --device cpu")
     work = ray.remote(num_cpus=1, num_gpus=gpus, max_retries=ATTEMPTS - 1)(_work)
-    release = version("rlgames")
+    release, taken = version("rlgames"), 0
     try:
-        for trial in trials:
-            start = _starting_policy(trial.config)
-            running[connected(work.remote, pack(trial), start, release)] = trial
-        while running:
+        while running or taken < len(trials):
+            for trial in trials[taken:]:
+                start = _starting_policy(trial.config)
+                running[connected(work.remote, pack(trial), start, release)] = trial
+            taken = len(trials)
             [done], _ = connected(ray.wait, list(running))
             trial = running.pop(done)
             try:
@@ -121,7 +123,8 @@ def _starting_policy(config: Config) -> bytes | None:
 def _work(packed: Packed, starting_policy: bytes | None, release: str) -> tuple[Result, Files]:
     if version("rlgames") != release:
         raise UserError(f"its node has rlgames {version('rlgames')}, and needs {release}")
-    config = unpack(packed).config
+    trial = unpack(packed)
+    config = trial.config
     if config.run.device != "cuda":
         os.environ.update(NO_GPU)
     with tempfile.TemporaryDirectory(prefix="rlgames-") as scratch:
@@ -129,7 +132,8 @@ def _work(packed: Packed, starting_policy: bytes | None, release: str) -> tuple[
             (start := Path(scratch, "start.safetensors")).write_bytes(starting_policy)
             config = amend(config, {"start_from": str(start)})
         folder = RunFolder(Path(scratch, "run"))
-        result = run_trial(config, folder.path)
+        result = run_trial(replace(trial, config=config, folder=folder.path))
         if result is None:
             raise SystemExit(1)  # the node is shutting down; Ray runs the trial again elsewhere
-        return result, {file.name: file.read_bytes() for file in (folder.policy, folder.metrics)}
+        files = [file for file in folder.path.iterdir() if file.is_file() and file != folder.config]
+        return result, {file.name: file.read_bytes() for file in files}

@@ -9,40 +9,46 @@ from typing import Any
 
 from rlgames.core.errors import UserError
 from rlgames.core.game import Game
-from rlgames.experiments.compare import study_base, study_of
+from rlgames.experiments.compare import Layers, study_base, study_of
+from rlgames.experiments.ranges import Range, parse_range
 from rlgames.experiments.study import MOST_SETUPS, Study
-from rlgames.runs.config import Config
+from rlgames.runs.config import Config, Table
 from rlgames.runs.layers import as_layer, parse_value, with_code
 
 FIXED = {"seed": "use --seeds", "game": "run one sweep for each game", "threads": "trials take one"}
 OUTER_COMMA = re.compile(r",(?![^\[{]*[\]}])")  # not inside a list or a table
 
+Axis = Sequence[Any] | Range
 
-def parse_variations(texts: Iterable[str]) -> dict[str, list[Any]]:
-    """From `KEY=A,B,C` for each setting."""
-    variations: dict[str, list[Any]] = {}
+
+def parse_variations(texts: Iterable[str]) -> dict[str, Axis]:
+    """From `KEY=A,B,C` or `KEY=LOW..HIGH` for each setting."""
+    variations: dict[str, Axis] = {}
     for text in texts:
-        key, _, listed = text.partition("=")
-        values = [value for value in OUTER_COMMA.split(listed) if value.strip()]
+        key, _, listed = map(str.strip, text.partition("="))
+        values = [parse_value(value) for value in OUTER_COMMA.split(listed) if value.strip()]
         if not values:
-            raise UserError(f"'{text}' should look like KEY=A,B,C")
-        variations.setdefault(key.strip(), []).extend(map(parse_value, values))
+            raise UserError(f"'{text}' should look like KEY=A,B,C or KEY=LOW..HIGH")
+        span, before = parse_range(listed), variations.get(key, [])
+        if isinstance(before, Range) or (span and before):
+            raise UserError(f"{key} takes either one range or a list of values")
+        variations[key] = span or [*before, *values]
     return variations
 
 
 def sweep_study(
     game: Game,
-    variations: Mapping[str, Sequence[Any]],
+    variations: Mapping[str, Axis],
     one_at_a_time: bool = False,
     seeds: int | None = None,
-    layers: Sequence[Mapping[str, Any]] = (),
+    layers: Layers = (),
 ) -> Study:
     """One at a time, the other settings keep the values that `layers` give them."""
-    for key in variations.keys() & FIXED.keys():
-        raise UserError(f"{key} cannot be varied: {FIXED[key]}")
-    if not variations or not all(variations.values()):
-        raise UserError("a sweep needs settings to vary, and values for each")
-    axes = [[(key, value) for value in values] for key, values in variations.items()]
+    layers, axes = sweep_layers(variations, layers), []
+    for key, values in variations.items():
+        if isinstance(values, Range):
+            raise UserError(f"{key} is a range, so say how many trials to search it with: --trials")
+        axes.append([(key, value) for value in values])
     count = (sum if one_at_a_time else math.prod)(map(len, axes))
     if count > MOST_SETUPS:
         raise UserError(f"this sweep has {count:,} set-ups, and {MOST_SETUPS} is the most")
@@ -51,24 +57,43 @@ def sweep_study(
     )
     setups: dict[str, Config] = {}
     notes = []
-    if any(key.partition(".")[0] == "reward" for key in variations):
-        layers = [*layers, {"reward": ()}]  # so that every set-up gets an agent that heeds it
-    for point in points:
-        name = " ".join(f"{key}={_shown(value)}" for key, value in point)
-        config = study_base(
-            game, [*layers, *(with_code(game, as_layer(*change)) for change in point)]
-        )
+    for point in map(dict, points):
+        name, config = name_of(point), setup_at(game, layers, point)
         twin = next((other for other in setups if setups[other] == config), None)
         if twin is None:
             setups[name] = config
         elif twin != name:
             notes.append(f"{name} is the same set-up as {twin}, and is listed under that name.")
-    if len({game.metrics(config.options)[0].name for config in setups.values()}) > 1:
-        raise UserError("these set-ups have different kinds of score, so they cannot be ranked")
+    require_one_score(setups.values())
     return study_of("sweep", setups, seeds, [*layers, dict.fromkeys(variations, True)], notes)
 
 
-def _shown(value: Any) -> str:
+def sweep_layers(variations: Mapping[str, Axis], layers: Layers) -> Layers:
+    """The layers below the varied settings, once it is clear that these can be varied."""
+    for key in variations.keys() & FIXED.keys():
+        raise UserError(f"{key} cannot be varied: {FIXED[key]}")
+    if not variations or not all(variations.values()):
+        raise UserError("a sweep needs settings to vary, and values for each")
+    if any(key.partition(".")[0] == "reward" for key in variations):
+        return [*layers, {"reward": ()}]  # so that every set-up gets an agent that heeds it
+    return layers
+
+
+def setup_at(game: Game, layers: Layers, values: Table) -> Config:
+    changes = (with_code(game, as_layer(key, value)) for key, value in values.items())
+    return study_base(game, [*layers, *changes])
+
+
+def require_one_score(setups: Iterable[Config]) -> None:
+    if len({config.game.metrics(config.options)[0].name for config in setups}) > 1:
+        raise UserError("these set-ups have different kinds of score, so they cannot be ranked")
+
+
+def name_of(values: Table) -> str:
+    return " ".join(f"{key}={shown(value)}" for key, value in values.items())
+
+
+def shown(value: Any) -> str:
     if isinstance(value, bool | list | dict):
         return json.dumps(value, separators=(",", "="), default=str).replace('"', "")
     return str(getattr(value, "name", getattr(value, "__name__", value)))

@@ -1,6 +1,7 @@
 """A trial: one set-up trained on one seed, then tested."""
 
 import json
+import math
 import shutil
 from collections.abc import Callable
 from contextlib import closing
@@ -8,15 +9,24 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import cloudpickle
+import pandas as pd
 
 from rlgames.core.episodes import play_episodes
 from rlgames.core.errors import UserError
 from rlgames.core.outside import IMPORTED, import_sources, users_traceback
+from rlgames.core.randomness import Stream
 from rlgames.core.storage import replacing
+from rlgames.experiments.drift import Stretches, stretches
+from rlgames.experiments.stopping import CHECKS, best_by_check, first_miss
 from rlgames.runs.config import Config
-from rlgames.runs.loop import train
+from rlgames.runs.loop import Progress, train
 from rlgames.runs.policy_file import SavedPolicy
 from rlgames.runs.run_folder import RunFolder, make_folder
+from rlgames.runs.settings import LARGEST_SEED
+
+# A search chooses on validation episodes of a seed that no run has, and never on test episodes.
+SEARCH_EPISODES = LARGEST_SEED + 1, Stream.VALIDATION
+TEST_EPISODES = 0, Stream.EVALUATION
 
 
 @dataclass(frozen=True)
@@ -24,6 +34,7 @@ class Trial:
     name: str
     config: Config
     folder: Path
+    bar: tuple[float, ...] | None = None  # in a search, the scores below which it is stopped early
 
     @property
     def result_file(self) -> Path:
@@ -39,10 +50,14 @@ class Trial:
 
 @dataclass(frozen=True)
 class Result:
-    metrics: dict[str, float]
+    metrics: dict[str, float]  # none, if it was stopped early
     unfailing: bool  # no test episode ended in failure, so an amount per failure is a lower bound
-    steps: list[int]  # of each validation
+    steps: list[int]  # at each validation
+    shares: list[float]  # of the budget, at each
     scores: list[float]
+    seconds: float  # of training
+    stretches: Stretches
+    stopped_at: float | None = None  # the check at which it missed its bar
 
     def save(self, trial: Trial) -> None:
         """The trial's checkpoint, which is large, has now done its job."""
@@ -75,30 +90,51 @@ def unpack(packed: Packed) -> Trial:
     return cloudpickle.loads(packed[1])
 
 
-def run_trial(
-    config: Config, folder: Path, stop: Callable[[], bool] = lambda: False
-) -> Result | None:
-    """Start or continue a trial. It gives None if it was stopped."""
+def run_trial(trial: Trial, leave: Callable[[], bool] = lambda: False) -> Result | None:
+    """Start or continue a trial. It gives None if it had to leave off."""
     try:
-        return _train_and_test(config, folder, stop)
+        return _train_and_test(trial, leave)
     except Exception as error:
         if trace := users_traceback(error):  # which would not survive the way back
             raise UserError(f"{error}\n{trace}") from None
         raise
 
 
-def _train_and_test(config: Config, folder: Path, stop: Callable[[], bool]) -> Result | None:
-    run = train(config, folder, True, lambda progress: stop(), lambda line: None)
+def _train_and_test(trial: Trial, leave: Callable[[], bool]) -> Result | None:
+    config, game, bar = trial.config, trial.config.game, trial.bar or ()
+
+    def stop(progress: Progress) -> bool:
+        bests = [progress.best[1]] * len(CHECKS) if progress.best[1] > -math.inf else []
+        return leave() or first_miss(bar, bests, progress.clock.progress) is not None
+
+    run = train(config, trial.folder, True, stop, lambda line: None)
+    rows = run.log.dropna(subset="validation")
+    shares, scores = _shares(rows, config), rows["validation"].tolist()
+    # `stop` is asked by the clock, so only the log gives a verdict that is the same every time.
+    missed = first_miss(bar, best_by_check(shares, scores), run.clock.progress) if scores else None
+    if missed and shares[0] < 1:
+        kept = max(1, sum(share <= missed for share in shares))
+        curve = rows["steps"].tolist()[:kept], shares[:kept], scores[:kept]
+        return Result({}, False, *curve, run.seconds, [], missed)
     if run.interrupted:
         return None
-    game, player = config.game, SavedPolicy.read(folder, config.game, config.code).player()
+    player = SavedPolicy.read(trial.folder, game, config.code).player()
+    metrics, count = game.metrics(config.options), game.evaluation_episodes(config.options)
     with closing(game.simulator(config.options)) as simulator:
-        episodes = game.evaluation_episodes(config.options)
-        totals = play_episodes(simulator, player, config.reward, episodes)
-    validations = run.log.dropna(subset="validation")
+        episodes = TEST_EPISODES if trial.bar is None else SEARCH_EPISODES
+        totals = play_episodes(simulator, player, config.reward, count, *episodes)
     return Result(
-        {metric.name: metric.value(totals) for metric in game.metrics(config.options)},
-        any(m.per and not totals[m.per].any() for m in game.metrics(config.options)),
-        validations["steps"].tolist(),
-        validations["validation"].tolist(),
+        {metric.name: metric.value(totals) for metric in metrics},
+        any(metric.per and not totals[metric.per].any() for metric in metrics),
+        rows["steps"].tolist(),
+        shares,
+        scores,
+        run.seconds,
+        stretches(run.log, metrics[0].name),
     )
+
+
+def _shares(rows: pd.DataFrame, config: Config) -> list[float]:
+    run = config.run
+    spent = rows["steps"] if run.steps else rows["episodes"] if run.episodes else rows.seconds / 60
+    return (spent / (run.steps or run.episodes or run.minutes)).tolist()

@@ -14,7 +14,7 @@ from rlgames.core.errors import UserError
 from rlgames.experiments import local_executor, ray_executor
 from rlgames.experiments.local_executor import run_locally
 from rlgames.experiments.ray_executor import require_cluster_address, run_on_ray
-from rlgames.experiments.trials import Trial
+from rlgames.experiments.trials import Trial, pack
 from support import tiny
 
 ADDRESS = "ray://cluster.invalid:10001"
@@ -72,7 +72,7 @@ def test_a_trial_stops_without_its_file_or_its_parent(system, monkeypatch):
     monkeypatch.setattr(local_executor, "run_trial", lambda *arguments: arguments[-1]())
     Path("go").touch()
     cases = [("go", 7), ("gone", 7), ("go", 8)]
-    stops = [local_executor._work(trials()[0], *case) for case in cases]
+    stops = [local_executor._work(pack(trials()[0]), *case) for case in cases]
     assert stops == [False, True, system == "posix"]  # Windows may put a launcher in between
 
 

@@ -14,7 +14,9 @@ from reward_schemes import RewardScheme
 from reward_schemes.minesweeper import STRUCTURE_2
 from rlgames.experiments import provenance
 from rlgames.experiments.compare import reward_study
+from rlgames.experiments.study import Execution
 from rlgames.experiments.sweep import parse_variations, sweep_study
+from rlgames.experiments.tuning import run_tuning, tuning_of
 from rlgames.games import find_game
 from rlgames.runs.layers import parse_assignments
 from support import RLGAMES, snapshot
@@ -63,7 +65,7 @@ def assert_trouble_was_contained(frame):
     assert not list(frame.attrs["folder"].glob("trials/*failing/**/*.safetensors"))
 
 
-def test_a_comparison_ranks_by_score_and_calls_ties_noise(cli):
+def test_a_comparison_ranks_by_score_and_calls_ties_noise(cli, in_process):
     Path("=rich $x$.toml").write_text("[weights]\nloss = 1000\n")
     rewards = Path("=rich $x$.toml,structure-1,structure-2")
     command = ("compare-rewards minesweeper --seeds 3 --masking --rewards", rewards, OPTIONS)
@@ -77,6 +79,8 @@ def test_a_comparison_ranks_by_score_and_calls_ties_noise(cli):
     assert first["scores"] == second["scores"]
     assert len(set(first["scores"])) == 3
     assert "identical by construction: they differ only on reopen" in document["notes"][0]
+    assert [each["return_rose_score_fell"] for each in document["results"]] == [False, False, True]
+    assert (first["steps"], first["seconds"] > 0) == (QUICK["steps"], True)
     folder = Path(document["folder"])
     assert pd.read_csv(folder / "results.csv")["name"].tolist()[-1] == "'=rich $x$"
     assert (folder / "curves.png").stat().st_size
@@ -85,6 +89,7 @@ def test_a_comparison_ranks_by_score_and_calls_ties_noise(cli):
     again = cli(*command)
     assert "9 trials were done already" in again.err
     assert "structure-1 is within noise of structure-2" in again.out
+    assert "Under =rich $x$, return rose while win_rate fell" in again.out
     assert snapshot(folder / "trials") == before
     assert "other settings" in cli(*command, "--set gamma=0.5 --out", folder).err
 
@@ -114,7 +119,7 @@ def test_a_change_of_weight_applies_to_each_reward_that_is_compared():
     assert list(study.setups) == MINESWEEPER.rewards.names
 
 
-def test_trials_are_redone_when_their_starting_weights_have_changed(refused):
+def test_trials_are_redone_when_their_starting_weights_have_changed(in_process):
     def sweep(**more):
         settings = {**QUICK, "steps": 500, "start_from": "base", "seeds": 1, **more}
         return rlgames.sweep("minesweeper", {"gamma": [0.9]}, **settings)
@@ -140,7 +145,7 @@ def test_the_plan_follows_a_code_term_into_all_that_it_uses():
 
     assert plan("np.abs(x) * BONUS") == plan("np.abs(x) * BONUS")
     others = plan("np.abs(x) * BONUS", 2), plan("np.abs(x) + BONUS"), plan("np.sin(x) * BONUS")
-    assert len({plan("np.abs(x) * BONUS"), *others}) == 4
+    assert len(set(map(str, (plan("np.abs(x) * BONUS"), *others)))) == 4
 
 
 def test_the_plan_follows_our_own_learners_source(monkeypatch):
@@ -151,10 +156,8 @@ def test_the_plan_follows_our_own_learners_source(monkeypatch):
         assert reward_study(MINESWEEPER).plan != before
 
 
-def test_an_interrupted_sweep_continues_to_the_same_results(cli):
-    command = (
-        f"sweep minesweeper --vary gamma=0.5,0.9 --seeds 1 {OPTIONS} --set steps=1200000 --out"
-    )
+def test_an_interrupted_sweep_continues_to_the_same_results(cli, in_process):
+    command = f"sweep minesweeper --vary steps=1200000,5000 --seeds 1 {OPTIONS} --out"
     with subprocess.Popen([*RLGAMES, *command.split(), "broken", "--workers", "1"]) as process:
         while not list(Path().glob("broken/trials/*/*/metrics.csv")):
             assert process.poll() is None
@@ -168,12 +171,17 @@ def test_an_interrupted_sweep_continues_to_the_same_results(cli):
 
 def test_a_dead_worker_is_replaced_and_a_failure_loses_no_other_trial():
     frame = rlgames.compare_rewards(
-        "minesweeper", [*troubled_schemes(), "structure-2"], seeds=1, **QUICK
+        "minesweeper", [*troubled_schemes(), "structure-2"], seeds=1, workers=1, **QUICK
     )
     assert_trouble_was_contained(frame)
 
 
-def test_ray_gives_the_local_results_and_outlives_trouble(monkeypatch):
+def test_ray_gives_the_local_results_and_outlives_trouble(monkeypatch, in_process):
+    def tune(out, ray=None):
+        plan = tuning_of(MINESWEEPER, weights, 8, 1, [{**QUICK, "steps": 5000, "envs": 250}])
+        return run_tuning(plan, Execution(Path(out), ray=ray)).as_json()["search"]
+
+    weights = parse_variations(["reward.weights.loss=-9..9"])
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # keeps the node on loopback
     ray = pytest.importorskip("ray")
@@ -195,6 +203,7 @@ def test_ray_gives_the_local_results_and_outlives_trouble(monkeypatch):
         remote = rlgames.compare_rewards(
             "minesweeper", rewards, seeds=1, ray=address, out="ray", **QUICK
         )
+        searched = tune("tuned on ray", address)
     finally:
         ray.shutdown()
     assert_trouble_was_contained(remote)
@@ -204,6 +213,7 @@ def test_ray_gives_the_local_results_and_outlives_trouble(monkeypatch):
         next(Path(out).glob("trials/*structure-2/*/policy.safetensors")) for out in ("ray", "local")
     ]
     assert policies[0].read_bytes() == policies[1].read_bytes()
+    assert searched == tune("tuned here")
 
 
 def test_a_grid_and_one_at_a_time():

@@ -1,0 +1,181 @@
+"""The search of a tuning: Optuna proposes each trial's values from the outcomes of earlier ones."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
+from optuna.trial import FrozenTrial, TrialState, create_trial
+
+from rlgames.core.errors import UserError
+from rlgames.core.storage import replacing
+from rlgames.experiments.ranges import Range
+from rlgames.experiments.stopping import bar_from, best_by_check
+from rlgames.experiments.study import Execution, Reporter, Study, run_trials
+from rlgames.experiments.sweep import Axis, name_of
+from rlgames.experiments.trials import Result, Trial
+from rlgames.runs.config import Config, Table
+from rlgames.runs.run_folder import make_folder
+
+RANDOM_TRIALS = 5  # Optuna draws at random until it has this many outcomes
+DRAWS = 300  # in search of a set-up that is valid and new
+
+# Where a trial lies on each axis: a share of the way up a range, or an index into a list.
+Point = dict[str, Any]
+
+
+@dataclass
+class Attempt:
+    """A trial of the search."""
+
+    number: int
+    point: Point
+    values: Table
+    config: Config
+    trial: Trial
+    outcome: Result | str | None = None  # or why it failed, or None while it is due
+
+    @property
+    def result(self) -> Result | None:
+        return self.outcome if isinstance(self.outcome, Result) else None
+
+    @property
+    def state(self) -> str:
+        return "failed" if not self.result else "stopped" if self.result.stopped_at else "finished"
+
+    @property
+    def merit(self) -> tuple[float, ...]:
+        """Of one that finished: its score, the game's tie-breakers, and how soon it learned."""
+        assert self.result
+        score, *others = self.config.game.metrics(self.config.options)
+        metrics = [score, *(metric for metric in others if metric.breaks_ties)]
+        return *(self.result.metrics[metric.name] for metric in metrics), fmean(self.result.scores)
+
+    @property
+    def score(self) -> float | None:
+        """Of one that was stopped, its best in validation."""
+        if not self.result:
+            return None
+        return max(self.result.scores) if self.result.stopped_at else self.merit[0]
+
+
+class Search:
+    """A trial learns from all earlier ones but the latest few, which may still be running.
+
+    It waits for exactly those, so neither the number of workers nor a break changes the search.
+    """
+
+    def __init__(
+        self,
+        axes: Mapping[str, Axis],
+        setup: Callable[[Table], Config],
+        probes: Study,
+        trials: int,
+        folder: Path,
+    ) -> None:
+        self.axes, self.setup, self.probes, self.folder = axes, setup, probes, folder
+        self.trials, self.at_once = trials, max(4, trials // 4)
+        self.attempts: list[Attempt] = []
+        self.distributions: dict[str, BaseDistribution] = {
+            key: FloatDistribution(0, 1)
+            if isinstance(axis, Range)
+            else CategoricalDistribution(range(len(axis)))
+            for key, axis in axes.items()
+        }
+
+    def run(self, execution: Execution, report: Reporter) -> list[Attempt]:
+        due = self._now_due()
+        done = len(self.attempts) - len(due)
+        report(self.folder, done, self.trials, None)
+        with closing(run_trials(due, execution)) as outcomes:
+            for trial, outcome in outcomes:
+                next(each for each in self.attempts if each.trial is trial).outcome = outcome
+                due += self._now_due()
+                done = sum(each.outcome is not None for each in self.attempts)
+                report(self.folder, done, self.trials, (trial, outcome))
+        return self.attempts
+
+    def _now_due(self) -> list[Trial]:
+        due = []
+        while len(self.attempts) < self.trials:
+            known = self.attempts[: max(0, len(self.attempts) + 1 - self.at_once)]
+            if any(each.outcome is None for each in known):
+                break
+            if (attempt := self._next(known)) is None:
+                self.trials = len(self.attempts)
+                break
+            self.attempts.append(attempt)
+            if attempt.trial.result_file.exists():
+                attempt.outcome = Result.load(attempt.trial)
+            else:
+                due.append(attempt.trial)
+        return due
+
+    def _next(self, known: Sequence[Attempt]) -> Attempt | None:
+        """A proposal is saved before it trains, and stands from then on."""
+        number = len(self.attempts) + 1
+        file = self.folder / "search" / str(number) / "proposal.json"
+        if not file.exists():
+            if (point := next(filter(self._is_usable, self._proposals(known)), None)) is None:
+                return None
+            results = [each.result for each in known if each.result]
+            bar = bar_from([best_by_check(each.shares, each.scores) for each in results])
+            make_folder(file.parent)
+            with replacing(file) as draft:
+                draft.write_text(json.dumps({"point": point, "bar": bar}))
+        try:
+            saved = json.loads(file.read_text())
+            point, bar, values = saved["point"], tuple(saved["bar"]), self._values(saved["point"])
+        except (LookupError, TypeError, ValueError):
+            raise UserError(f"{file} is damaged; delete its folder to redo it") from None
+        config = self.setup(values)
+        alone = replace(self.probes, setups={name_of(values): config}, seeds=1)
+        alone.copy_starts(self.folder)
+        trial = replace(alone.trials(self.folder)[0], folder=file.parent, bar=bar)
+        return Attempt(number, point, values, config, trial)
+
+    def _values(self, point: Point) -> Table:
+        return {
+            key: axis.at(point[key]) if isinstance(axis, Range) else axis[point[key]]
+            for key, axis in self.axes.items()
+        }
+
+    def _is_usable(self, point: Point) -> bool:
+        values = self._values(point)
+        try:
+            config = None if any(e.values == values for e in self.attempts) else self.setup(values)
+        except UserError:  # values that are valid alone may not be so together
+            return False
+        return config is not None and all(each.config != config for each in self.attempts)
+
+    def _proposals(self, known: Sequence[Attempt]) -> Iterator[Point]:
+        """The choice of the tree-structured Parzen estimator, then random ones to fall back on."""
+        seeds = np.random.SeedSequence([self.probes.first.run.seed, len(self.attempts)])
+        first, second = seeds.generate_state(2).tolist()
+        sampler = optuna.samplers.TPESampler(
+            n_startup_trials=RANDOM_TRIALS, seed=first, multivariate=True
+        )
+        verbosity = optuna.logging.get_verbosity()
+        optuna.logging.set_verbosity(optuna.logging.WARNING)
+        study = optuna.create_study(sampler=sampler, direction="maximize")
+        optuna.logging.set_verbosity(verbosity)
+        study.add_trials(map(self._as_told, known))
+        yield study.ask(self.distributions).params
+        study.sampler = optuna.samplers.RandomSampler(second)
+        for _ in range(DRAWS):
+            yield study.ask(self.distributions).params
+
+    def _as_told(self, attempt: Attempt) -> FrozenTrial:
+        """Optuna ranks pruned trials by how far they came, so a failed one is pruned at once."""
+        told: Table = {"state": TrialState.PRUNED}
+        if attempt.result and attempt.result.stopped_at:
+            told["intermediate_values"] = {round(100 * attempt.result.stopped_at): attempt.score}
+        elif attempt.result:
+            told = {"value": attempt.score}
+        return create_trial(params=attempt.point, distributions=self.distributions, **told)
