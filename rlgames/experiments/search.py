@@ -23,7 +23,7 @@ from rlgames.experiments.trials import Result, Trial
 from rlgames.runs.config import Config, Table
 from rlgames.runs.run_folder import make_folder
 
-RANDOM_TRIALS = 5  # Optuna draws at random until it has this many outcomes
+FEWEST_OUTCOMES = 5  # for Optuna to learn from; until then, trials spread over the ranges
 DRAWS = 300  # in search of a set-up that is valid and new
 
 # Where a trial lies on each axis: a share of the way up a range, or an index into a list.
@@ -155,21 +155,30 @@ class Search:
         return config is not None and all(each.config != config for each in self.attempts)
 
     def _proposals(self, known: Sequence[Attempt]) -> Iterator[Point]:
-        """The choice of the tree-structured Parzen estimator, then random ones to fall back on."""
-        seeds = np.random.SeedSequence([self.probes.first.run.seed, len(self.attempts)])
-        first, second = seeds.generate_state(2).tolist()
-        sampler = optuna.samplers.TPESampler(
-            n_startup_trials=RANDOM_TRIALS, seed=first, multivariate=True
-        )
+        """The first choice, then random ones to fall back on."""
+        seed, index = self.probes.first.run.seed, len(self.attempts)
+        first, second = np.random.SeedSequence([seed, index]).generate_state(2).tolist()
+        sampler = optuna.samplers.TPESampler(n_startup_trials=0, seed=first, multivariate=True)
         verbosity = optuna.logging.get_verbosity()
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         study = optuna.create_study(sampler=sampler, direction="maximize")
         optuna.logging.set_verbosity(verbosity)
         study.add_trials(map(self._as_told, known))
-        yield study.ask(self.distributions).params
+        informed = len(known) >= FEWEST_OUTCOMES
+        yield study.ask(self.distributions).params if informed else self._spread(seed, index)
         study.sampler = optuna.samplers.RandomSampler(second)
         for _ in range(DRAWS):
             yield study.ask(self.distributions).params
+
+    def _spread(self, seed: int, index: int) -> Point:
+        """A point of a Sobol sequence, which covers the ranges more evenly than chance does."""
+        from scipy.stats import qmc  # which is slow to import
+
+        shares = qmc.Sobol(len(self.axes), seed=seed).random_base2(index.bit_length())[index]
+        return {
+            key: share if isinstance(axis, Range) else int(share * len(axis))
+            for (key, axis), share in zip(self.axes.items(), shares.tolist(), strict=True)
+        }
 
     def _as_told(self, attempt: Attempt) -> FrozenTrial:
         """Optuna ranks pruned trials by how far they came, so a failed one is pruned at once."""
