@@ -10,9 +10,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from rlgames.reports.wording import counted, shell_word
+
 from .options import Json, option
-from .output import describe_settings, err, number, out, print_json, print_standings, say, table
-from .progress import duration
+from .output import (
+    describe_settings,
+    err,
+    number,
+    out,
+    print_json,
+    print_standings,
+    program,
+    say,
+    table,
+)
 from .train import INTERRUPTED
 
 if TYPE_CHECKING:
@@ -49,7 +60,7 @@ class StudyOptions:
         from rlgames.reports.conclusion import conclude_study
 
         config = study.first
-        plan = f"{count(len(study.setups), 'set-up')} x {count(study.seeds, 'seed')}"
+        plan = f"{counted(len(study.setups), 'set-up')} x {counted(study.seeds, 'seed')}"
         with progress(config) as reporter:
             report = reporter(f"{plan} of {config.agent}, preset {config.preset}", study.notes)
             ranking = run_study(study, self.execution(), report)
@@ -62,11 +73,12 @@ class StudyOptions:
             _print_verdicts(ranking)
             print_remarks(ranking)
             say(f"Saved results.csv, trials.csv and curves.png in {ranking.folder}")
+            say(f"For a page to read or hand in:\n  {report_command(ranking)}")
         exit_on_failures(ranking)
 
 
-def count(amount: int, thing: str) -> str:
-    return f"{amount} {thing}{'s' * (amount != 1)}"
+def report_command(ranking: Ranking) -> str:
+    return f"{program()} report {shell_word(ranking.folder)} -o report.html"
 
 
 def exit_on_failures(ranking: Ranking) -> None:
@@ -118,17 +130,14 @@ def print_tables(ranking: Ranking, header: str, subtitle: str) -> None:
     if ranking.seeds > 1:
         out.print(f"Under each mean is its 95% interval across {ranking.seeds} seeds.", style="dim")
     score = ranking.metrics[0]
-    columns = ["steps", "time", "return", score.name, "return rose,\nscore fell"]
+    columns = ["return", score.name, "return rose, score fell"]
     grid = table("in training", numbers=columns)
     for column in grid.columns[1:]:
         column.no_wrap = True
     for standing in ranking.standings:
-        training = ranking.training[standing.name]
-        drift = training.drift
+        drift = ranking.drifts[standing.name]
         grid.add_row(
             standing.name,
-            f"{training.steps:,}",
-            duration(training.seconds),
             _change(drift.returns, False),
             _change(drift.scores, score.is_fraction),
             {True: "yes", False: "no", None: "-"}[drift.found],
@@ -146,7 +155,7 @@ def _change(ends: tuple[float, float] | None, is_fraction: bool) -> str:
 
 def print_remarks(ranking: Ranking) -> None:
     for standing in ranking.standings:
-        if ranking.training[standing.name].drift.found:
+        if ranking.drifts[standing.name].found:
             out.print(
                 f"Under {standing.name}, return rose while {ranking.metrics[0].name} fell: its "
                 "reward pays for something else. `audit-reward` can find out what."

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from rlgames.reports.wording import counted
+
 from . import studies
 from .output import number, out, print_json, program, say, shell_word, table
 
@@ -25,8 +27,10 @@ def tune(tuning: Tuning, study_options: studies.StudyOptions, game: str) -> None
     from rlgames.reports.conclusion import conclude_study
     from rlgames.reports.tuning_plot import plot_tuning
 
-    config, seeds = tuning.probes.first, studies.count(tuning.probes.seeds, "fresh seed")
-    searching = f"Tuning {config.agent} in {tuning.trials} trials, preset {config.preset}"
+    config, seeds = tuning.probes.first, counted(tuning.probes.seeds, "fresh seed")
+    searching = (
+        f"Tuning {config.agent} in {counted(tuning.trials, 'trial')}, preset {config.preset}"
+    )
     ranges = [f"  {key}: {text}" for key, text in tuning.ranges.items()]
     with studies.progress(config) as reporter:
         search = reporter(searching, [*ranges, *tuning.probes.notes])
@@ -42,7 +46,8 @@ def tune(tuning: Tuning, study_options: studies.StudyOptions, game: str) -> None
     else:
         _print_search(tuned)
         _print_test(tuned, seeds)
-        say(f"\nTrain the winner with:\n  {command}")
+        say(f"For a page to read or hand in:\n  {studies.report_command(tuned.ranking)}")
+        say(f"Train the winner with:\n  {command}")
     studies.exit_on_failures(tuned.ranking)
 
 
@@ -53,7 +58,7 @@ def _print_search(tuned: Tuned) -> None:
     finished = [each for each in tuned.attempts if each.state == "finished"]
     best = sorted(finished, key=lambda each: each.merit, reverse=True)[:SHOWN_TRIALS]
     stopped = f"{states.count('stopped')} stopped early"
-    say(f"\nThe best of {studies.count(len(states), 'trial')} ({stopped})", "bold")
+    say(f"\nThe best of {counted(len(states), 'trial')} ({stopped})", "bold")
     grid = table("trial", numbers=[str(each.number) for each in best])
     for key in tuned.tuning.axes:
         grid.add_row(key, *(shown(each.values[key]) for each in best))

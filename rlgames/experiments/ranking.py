@@ -17,21 +17,9 @@ from rlgames.experiments.statistics import Estimate, differ, student
 from rlgames.experiments.tables import metric_columns, write_csv
 from rlgames.experiments.trials import Result, Trial
 from rlgames.runs.config import Config, Table, dump
+from rlgames.runs.trained import Trained
 
 Finished = Sequence[tuple[Trial, Result]]
-
-
-@dataclass(frozen=True)
-class Training:
-    """How a set-up's training went, as means over its seeds."""
-
-    steps: int
-    seconds: float
-    drift: Drift
-
-    def as_row(self) -> Table:
-        drifted = self.drift.found
-        return {"steps": self.steps, "seconds": self.seconds, "return_rose_score_fell": drifted}
 
 
 @dataclass(frozen=True)
@@ -43,7 +31,7 @@ class Ranking:
     standings: list[Standing]  # best first
     scores: dict[str, np.ndarray]  # of each seed
     bands: dict[str, list[np.ndarray]]  # steps, and the mean, low and high validation score
-    training: dict[str, Training]
+    drifts: dict[str, Drift]
     settings: Table  # of the game, as far as all set-ups share them
     notes: list[str]
     failures: list[str]
@@ -59,8 +47,8 @@ class Ranking:
                 **standing.as_json(),
                 "scores": self.scores[standing.name].tolist(),
                 "within_noise_of": self.within_noise_of(standing.name),
-                **(training := self.training[standing.name]).as_row(),
-                "in_training": {"return": training.drift.returns, "score": training.drift.scores},
+                "return_rose_score_fell": (drift := self.drifts[standing.name]).found,
+                "in_training": {"return": drift.returns, "score": drift.scores},
             }
             for standing in self.standings
         ]
@@ -83,7 +71,8 @@ class Ranking:
                 "seeds": len(self.scores[standing.name]),
                 **metric_columns(standing.metrics),
                 "within_noise_of_best": standing.name in (best, *self.within_noise_of(best)),
-                **self.training[standing.name].as_row(),
+                **{k: v for k, v in standing.as_row().items() if k.startswith("trained_")},
+                "return_rose_score_fell": self.drifts[standing.name].found,
             }
             for standing in self.standings
         )
@@ -99,14 +88,19 @@ def rank(
         for metric in config.game.metrics(config.options)
         if metric != RETURN and all(metric.name in result.metrics for _, result in finished)
     )
+    configs = {trial.name: trial.config for trial, _ in finished}
     standings = [
-        Standing(name, {metric.name: _across_seeds(metric, results) for metric in metrics})
+        Standing(
+            name,
+            {metric.name: _across_seeds(metric, results) for metric in metrics},
+            trained=_trained(results, configs[name]),
+        )
         for name, results in groups.items()
     ]
     standings.sort(key=lambda standing: -standing.metrics[metrics[0].name].mean)
     scores = {name: _values(metrics[0], results) for name, results in groups.items()}
     bands = {each.name: _band(metrics[0], groups[each.name]) for each in standings}
-    training = {name: _training(results) for name, results in groups.items()}
+    drifts = {name: find_drift([r.stretches for r in results]) for name, results in groups.items()}
     settings = shared_and_own([dump(trial.config.options) for trial, _ in finished])[0]
     return Ranking(
         config,
@@ -116,7 +110,7 @@ def rank(
         standings,
         scores,
         bands,
-        training,
+        drifts,
         settings,
         notes,
         failures,
@@ -126,10 +120,15 @@ def rank(
 def save_ranking(ranking: Ranking, finished: Finished) -> None:
     """The files hold no times, so that the same study gives the same files."""
     trials = pd.DataFrame(
-        {"name": t.name, "seed": t.config.run.seed, **result.metrics, "steps": result.steps[-1]}
+        {
+            "name": t.name,
+            "seed": t.config.run.seed,
+            **result.metrics,
+            "trained_steps": result.steps[-1],
+        }
         for t, result in finished
     )
-    results = ranking.as_frame().drop(columns="seconds")
+    results = ranking.as_frame().drop(columns="trained_seconds")
     for name, table in (("results.csv", results), ("trials.csv", trials)):
         with unless_locked(), replacing(ranking.folder / name) as draft:
             write_csv(table, draft)
@@ -142,9 +141,9 @@ def _by_name(finished: Finished) -> dict[str, list[Result]]:
     return groups
 
 
-def _training(results: list[Result]) -> Training:
+def _trained(results: list[Result], config: Config) -> Trained:
     steps, seconds = fmean(r.steps[-1] for r in results), fmean(r.seconds for r in results)
-    return Training(round(steps), seconds, find_drift([result.stretches for result in results]))
+    return Trained(round(steps), seconds, bool(config.run.start_from))
 
 
 def _values(metric: Metric, results: list[Result]) -> np.ndarray:

@@ -11,10 +11,10 @@ from pathlib import Path
 from rlgames.core.errors import UserError, require_within
 from rlgames.core.storage import replacing
 from rlgames.experiments.local_executor import Outcome, run_locally
+from rlgames.experiments.plan import Plan, claimed_folder, digest
 from rlgames.experiments.provenance import fingerprint
 from rlgames.experiments.ranking import Ranking, rank, save_ranking
 from rlgames.experiments.ray_executor import require_cluster_address, run_on_ray
-from rlgames.experiments.study_folder import Plan, claimed_folder, digest
 from rlgames.experiments.trials import Result, Trial
 from rlgames.runs.config import Config
 from rlgames.runs.layers import amend

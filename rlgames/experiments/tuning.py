@@ -19,11 +19,11 @@ from rlgames.core.game import Game
 from rlgames.core.schedule import Schedule
 from rlgames.core.storage import replacing, unless_locked
 from rlgames.experiments.compare import Layers, allowance, study_base, study_of
+from rlgames.experiments.plan import Plan, claimed_folder, digest, read_plan, update_plan
 from rlgames.experiments.ranges import Range
 from rlgames.experiments.ranking import Ranking
 from rlgames.experiments.search import Attempt, Search
 from rlgames.experiments.study import MOST_TRIALS, Execution, Reporter, Study, check, complete
-from rlgames.experiments.study_folder import Plan, claimed_folder, digest, read_plan, update_plan
 from rlgames.experiments.sweep import (
     Axis,
     name_of,
@@ -35,7 +35,6 @@ from rlgames.experiments.sweep import (
 from rlgames.experiments.tables import write_csv
 from rlgames.runs.config import Config, Table
 from rlgames.runs.layers import amend, as_layer
-from rlgames.runs.outputs import STUDY_FILES
 from rlgames.runs.run_folder import make_folder
 
 TUNED, UNTUNED = "tuned", "untuned"
@@ -161,11 +160,11 @@ def run_tuning(
     report_retest: Reporter = lambda *_: None,
 ) -> Tuned:
     """Run what the folder lacks, of the search and then of the study."""
-    probes, files = tuning.probes, (*STUDY_FILES, *RESULT_FILES, SEARCH_FILE, "search")
+    probes = tuning.probes
     untuned = tuning.retest({UNTUNED: probes.first})
     untuned.trials(Path())  # checks their seeds
     check(replace(probes, seeds=1), execution)
-    with claimed_folder(probes.name, tuning.plan, execution.out, files) as folder:
+    with claimed_folder(probes.name, tuning.plan, execution.out) as folder:
         if "setups" not in read_plan(folder):
             update_plan(folder, {"setups": untuned.plan["setups"]})
         search = Search(tuning.axes, tuning.setup, probes, tuning.trials, folder)
@@ -227,7 +226,7 @@ def _rows(attempts: list[Attempt]) -> list[Table]:
             "trial": each.number,
             **_plain(each.values),
             "outcome": each.state,
-            "steps_trained": each.result.steps[-1] if each.result else None,
+            "trained_steps": each.result.steps[-1] if each.result else None,
             "search_score": each.score,
         }
         for each in attempts

@@ -30,7 +30,7 @@ def plot_tuning(tuned: Tuned) -> None:
     for row in np.array_split(range(len(keys)), math.ceil(len(keys) / 3)):
         panels.append(np.repeat(row, 6 // len(row)).tolist())
     title = f"{config.game.title}: tuning {config.agent} in {len(tuned.attempts)} trials"
-    with figure(tuned.files["plot"], title, panels, (13, 0.6 + 3.5 * len(panels))) as axes:
+    with figure(title, panels, (13, 0.6 + 3.5 * len(panels))) as (page, axes):
         _search(axes["search"], tuned)
         _curves(axes["curves"], tuned)
         _test(axes["test"], tuned)
@@ -41,9 +41,9 @@ def plot_tuning(tuned: Tuned) -> None:
         for plot in axes.values() if score.is_fraction else ():
             plot.yaxis.set_major_formatter(PercentFormatter(1))
         marks = axes["search"].get_legend_handles_labels()
-        page = axes["search"].figure
         page.legend(*marks, loc="outside lower center", ncols=4)
-        page.get_layout_engine().set(h_pad=0.1, w_pad=0.1)
+        page.set_layout_engine("constrained", h_pad=0.1, w_pad=0.1)
+    page.save(tuned.files["plot"])
 
 
 def _kind(attempt: Attempt, tuned: Tuned) -> str:

@@ -80,7 +80,7 @@ def test_a_comparison_ranks_by_score_and_calls_ties_noise(cli, in_process):
     assert len(set(first["scores"])) == 3
     assert "identical by construction: they differ only on reopen" in document["notes"][0]
     assert [each["return_rose_score_fell"] for each in document["results"]] == [False, False, True]
-    assert (first["steps"], first["seconds"] > 0) == (QUICK["steps"], True)
+    assert (first["trained"]["steps"], first["trained"]["seconds"] > 0) == (QUICK["steps"], True)
     folder = Path(document["folder"])
     assert pd.read_csv(folder / "results.csv")["name"].tolist()[-1] == "'=rich $x$"
     assert (folder / "curves.png").stat().st_size

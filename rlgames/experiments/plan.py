@@ -1,9 +1,9 @@
-"""A study's folder, which holds the trials of one plan and has one process at work in it."""
+"""A study's plan, and the claim on a folder: one plan to a folder, and one process in it."""
 
 import hashlib
 import itertools
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -24,15 +24,13 @@ def digest(content: bytes) -> str:
 
 
 @contextmanager
-def claimed_folder(
-    name: str, plan: Plan, out: Path | None, files: Sequence[str] = STUDY_FILES
-) -> Iterator[Path]:
+def claimed_folder(name: str, plan: Plan, out: Path | None) -> Iterator[Path]:
     """`out`, or a folder named after the plan, so that the same command continues."""
     name = f"{name}-{digest(json.dumps(plan).encode())[:8]}"
     names = (name if number == 1 else f"{name}-{number}" for number in itertools.count(1))
     candidates: Iterable[Path] = [out] if out else (RUNS / each for each in names)
     for folder in candidates:
-        _require_same_plan(folder, plan, files)
+        _require_same_plan(folder, plan)
         make_folder(folder / "trials")
         try:
             lock = filelock.FileLock(folder / "trials" / "lock").acquire(blocking=False)
@@ -58,13 +56,13 @@ def update_plan(folder: Path, parts: Plan) -> None:
         draft.write_text(json.dumps(read_plan(folder) | parts, indent=1))
 
 
-def _require_same_plan(folder: Path, plan: Plan, files: Sequence[str]) -> None:
+def _require_same_plan(folder: Path, plan: Plan) -> None:
     if before := read_plan(folder):
         for part, now in json.loads(json.dumps(plan)).items():
             if list(before.get(part, {}).items()) != list(now.items()):
                 what = "settings" if part == "setups" else part
                 raise UserError(f"{folder} holds a study with other {what}; choose another --out")
         return
-    for name in (*files, "config.toml"):
+    for name in (*STUDY_FILES, "search", "config.toml"):
         if (folder / name).exists():
             raise UserError(f"{folder} already holds a {name}; choose another --out")
