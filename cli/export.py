@@ -17,16 +17,16 @@ def command(
     player: Annotated[
         str, typer.Argument(metavar="PLAYER", help="A run folder, a policy file or pretrained.")
     ],
-    output: Annotated[Path, option("-o", "--output", metavar="FILE", help="The .onnx to write.")],
+    output: Annotated[Path, option("-o", "--output", metavar="FILE", help="An .onnx or a .pth.")],
     *,
     playing: options.Playing,
     **settings: Any,
 ) -> None:
-    from rlgames.interop.onnx_export import export
+    from rlgames.interop.exports import export
     from rlgames.runs.lineup import line_up_standalone
 
     lineup = line_up_standalone(game, player, playing.changes(game, **settings))
     with err.status("Exporting..."):
-        positions = export(lineup, output)
-    say(f"Wrote {output}. In onnxruntime it chose the same actions in {positions:,} positions.")
+        checked = export(lineup, output)
+    say(f"Wrote {output}. {checked}")
     print_notes(lineup.notes)

@@ -1,0 +1,114 @@
+"""A player's network as a state dict, which plain torch can load.
+
+A dense network is rewritten as one chain of linear layers. Its input's scale, batch norms,
+quantiles and dueling streams are all linear maps, so they fold into the layers beside them.
+"""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rlgames.core.errors import UserError
+from rlgames.foreign.state_dict.exported import PlainPlayer, marked
+from rlgames.interop.onnx_export import TIE, _positions
+from rlgames.learners.dqn import QNetwork
+from rlgames.nn.networks import ActorCritic, DenseNetwork, UsersNetwork
+from rlgames.runs.lineup import Lineup
+from rlgames.runs.outputs import output_file
+
+Affine = tuple[Tensor, Tensor]  # a weight and a bias
+FOLDABLE = (nn.Sequential, nn.Linear, nn.ReLU, nn.LayerNorm, nn.BatchNorm1d, DenseNetwork)
+
+
+def export(lineup: Lineup, path: Path) -> int:
+    """Write the lineup's first player, and return the number of positions checked: 0 if the
+    network is no plain chain, and its weights are written as they are."""
+    entrant = lineup.entrants[0]
+    network: Any = entrant.player.preference_network()
+    if entrant.saved is None or network is None:
+        raise UserError(f"{entrant.name} is no run with a network to export")
+    body = getattr(network, "body", network)
+    with output_file(path, path.suffix.lower()) as draft, draft.open("wb") as file:
+        if type(network) in (QNetwork, ActorCritic) and _is_foldable(body):
+            is_q = type(network) is QNetwork
+            scale = float(entrant.saved.weights["reward_scale"]) if is_q else 1.0
+            name = "Q-value" if is_q else "logit"
+            state = marked(_chain(body, scale, dueling=is_q), True, name)
+            torch.save(state, file)
+            return _check(lineup, state)
+        module = body.module if isinstance(body, UsersNetwork) else body
+        torch.save(marked(module.state_dict(), plain=False), file)
+    return 0
+
+
+def _is_foldable(body: nn.Module) -> bool:
+    return type(body) is DenseNetwork and all(isinstance(m, FOLDABLE) for m in body.modules())
+
+
+@torch.no_grad()
+def _chain(body: DenseNetwork, scale: float, dueling: bool) -> dict[str, Tensor]:
+    layers = _folded([*body.trunk, *body.action_stream])
+    if dueling and body.state_stream:
+        values, shared = _folded([*body.trunk, *body.state_stream]), _count(body.trunk)
+        for depth in range(shared, len(layers)):
+            (weight, bias), (other, others_bias) = layers[depth], values[depth]
+            # The streams start from the same features, and then run side by side.
+            both = (
+                torch.cat([weight, other]) if depth == shared else torch.block_diag(weight, other)
+            )
+            layers[depth] = both, torch.cat([bias, others_bias])
+    head = scale * _head(body.actions, len(layers[-1][1]), dueling and bool(body.state_stream))
+    layers[-1] = head @ layers[-1][0], head @ layers[-1][1]
+    history = (layers[0][0].shape[1] + body.actions) // (len(body.scale) + body.actions)
+    layers[0][0][:, : history * len(body.scale)] *= body.scale.repeat(history)
+
+    state = {}
+    for number, (weight, bias) in enumerate(layers, 1):
+        state |= {f"fc{number}.weight": weight.float(), f"fc{number}.bias": bias.float()}
+        for norm in body.trunk if number == 1 else ():
+            if isinstance(norm, nn.LayerNorm):
+                state |= {"norm1.weight": norm.weight, "norm1.bias": norm.bias}
+    return state
+
+
+def _count(modules: Iterable[nn.Module]) -> int:
+    return sum(isinstance(module, nn.Linear) for module in modules)
+
+
+def _folded(modules: list[Any]) -> list[Affine]:
+    """The linear layers, each with the batch norm before it. Noisy ones give their means."""
+    layers = []
+    for before, layer in zip([None, *modules], modules, strict=False):
+        if isinstance(layer, nn.Linear):
+            weight, bias = layer.weight.double(), layer.bias.double()
+            if isinstance(before, nn.BatchNorm1d):
+                norm: Any = before
+                gain = norm.weight.double() / (norm.running_var.double() + norm.eps).sqrt()
+                weight, bias = weight * gain, bias + weight @ (norm.bias - gain * norm.running_mean)
+            layers.append((weight, bias))
+    return layers
+
+
+def _head(actions: int, outputs: int, dueling: bool) -> Tensor:
+    """From the streams' outputs to the mean over quantiles of V + A - mean(A), or of A alone."""
+    head = torch.eye(actions, dtype=torch.float64)
+    if dueling:
+        head = torch.cat([head - 1 / actions, torch.ones(actions, 1)], dim=1)
+    quantiles = outputs // head.shape[1]
+    return head.repeat_interleave(quantiles, dim=1) / quantiles
+
+
+def _check(lineup: Lineup, state: dict[str, Tensor]) -> int:
+    entrant = lineup.entrants[0]
+    turn = _positions(lineup, entrant.player)
+    sizes = turn.observations[0].size, turn.masks.shape[1]
+    plain, rows = PlainPlayer(state, *sizes, ""), np.arange(len(turn.keys))
+    values = plain.values(turn)
+    ours, theirs = values[rows, entrant.player.act(turn)], values[rows, plain.act(turn)]
+    if not np.allclose(ours, theirs, TIE, TIE):
+        raise UserError("the state dict chooses other actions than the player, and was not kept")
+    return len(rows)
