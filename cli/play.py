@@ -1,15 +1,14 @@
 """`rlgames play`"""
 
-import secrets
 from typing import Annotated, Any
 
 import typer
 
 from rlgames.core.game import Game
 
-from . import options
+from . import options, watching
 from .options import option
-from .output import print_notes
+from .output import err, print_notes, print_standings, say
 
 
 def command(
@@ -21,16 +20,34 @@ def command(
         ),
     ] = None,
     seed: Annotated[
-        int | None, option(metavar="N", help="Chooses the episodes. Default: any.")
+        int | None,
+        option(metavar="N", help="Chooses the episodes. Default: any, or 0 with --episode."),
     ] = None,
+    episode: watching.Episode = None,
+    episodes: watching.Episodes = None,
+    reward: watching.Reward = None,
     overlay: options.Overlay = None,
     *,
     playing: options.Playing,
     **settings: Any,
 ) -> None:
+    from rlgames.experiments.beside import beside_agents
     from rlgames.media.window import play
     from rlgames.runs.lineup import line_up
 
-    lineup = line_up(game, [player] if player else [], playing.changes(game, **settings))
+    changes = playing.changes(game, reward=watching.other_reward(reward), **settings)
+    lineup = line_up(game, [player] if player else [], changes)
     print_notes(lineup.notes)
-    play(lineup, secrets.randbits(32) if seed is None else seed, overlay)
+    first, finished = play(lineup, seed, overlay, episode, episodes, panel=reward is not None)
+    if first.summary:
+        say(first.summary)
+    if finished:
+        with err.status("The agents play your episodes (Ctrl-C skips this)..."):
+            standings = beside_agents(lineup, first, finished)
+        count = f"{len(finished)} episode{'s' * (len(finished) > 1)}"
+        say(f"{game.title}: you and the agents in the same {count}, seed {first.seed}", "bold")
+        print_standings("player", game.metrics(lineup.options), standings)
+        if len(finished) > 1:
+            say("Under each mean is its 95% interval.", "dim")
+    elif not player:
+        say("Finish an episode to see how you do beside the agents.")

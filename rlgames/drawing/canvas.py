@@ -20,6 +20,7 @@ MUTED = (150, 160, 180)
 GOLD = (250, 204, 60)
 GOOD = (86, 200, 120)
 BAD = (235, 87, 87)
+HEAT = ((200, 70, 60), (236, 204, 130), (50, 165, 170))  # worst to best; not red against green
 
 
 class Sketch:
@@ -100,6 +101,22 @@ def text(
     place(surface, _lettering(words, size, colour, bold, width), at, anchor)
 
 
+def wrapped(words: str, size: int, width: int, gap: str = " ") -> list[str]:
+    """Lines that fit the width, broken at gaps."""
+    lines: list[str] = []
+    for word in words.split(gap):
+        if lines and _font(size, False).size(lines[-1] + gap + word)[0] <= width:
+            lines[-1] += gap + word
+        else:
+            lines.append(word)
+    return lines
+
+
+def figure(value: float) -> str:
+    """A number in few characters, whatever its size."""
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e7 else f"{value + 0.0:.3g}"
+
+
 def place(surface: Surface, sprite: Surface, at: Point, anchor: str = "center") -> None:
     surface.blit(sprite, sprite.get_rect(**{anchor: (round(at[0]), round(at[1]))}))
 
@@ -117,6 +134,21 @@ def box(surface: Surface, colour: Colour, area: Sequence[float], radius: int = 6
 
 def blend(first: Colour, second: Colour, share: float) -> Colour:
     return tuple(round(a + (b - a) * share) for a, b in zip(first, second, strict=True))
+
+
+def heat(value: float, scale: tuple[float, float]) -> Colour:
+    low, high = scale
+    share = min(max((value - low) / (high - low), 0), 1) if high > low else 0.5
+    position = round(32 * share) / 16
+    return blend(*HEAT[:2], position) if position <= 1 else blend(*HEAT[1:], position - 1)
+
+
+def heat_legend(surface: Surface, centre: Point, low: str, high: str) -> None:
+    left, middle = centre[0] - 60, centre[1]
+    text(surface, low, (left - 8, middle), 13, MUTED, "midright")
+    text(surface, high, (left + 128, middle), 13, MUTED)
+    for step in range(30):
+        box(surface, heat(step, (0, 29)), (left + 4 * step, middle - 5, 4, 10), 0)
 
 
 def banner(

@@ -12,6 +12,21 @@ from rlgames.core.frames import NO_ACTION
 from rlgames.core.kernels import Record
 from rlgames.core.player import Player, Turn
 
+SHARES = (0.0, 1.0)
+
+
+def are_shares(value_name: str) -> bool:
+    """Whether values of this name lie between 0 and 1."""
+    return value_name.startswith(("chance", "probability", "preference"))
+
+
+class Ledger(NamedTuple):
+    """What an episode has paid so far."""
+
+    last: Mapping[str, float] = {}  # by term, on the latest step
+    total: Mapping[str, float] = {}
+    recent: tuple[float, ...] = ()  # the rewards of the latest steps
+
 
 class Scene(NamedTuple):
     """One frame's worth of one game."""
@@ -23,9 +38,13 @@ class Scene(NamedTuple):
     values: np.ndarray | None = None  # of each action, NaN where illegal; None without overlay
     value_name: str = ""
     over: bool = False
-    step: int = 0
-    value: float | None = None  # the player's, of the position
-    paid: Mapping[str, float] = {}  # by this step, term by term
+    scale: tuple[float, float] = SHARES  # of a heat map of `values`, through the whole episode
+    episode: int = 0
+    step: int = 0  # how many are complete
+    seconds: float = 0.0  # on screen since the first action, at normal speed
+    best: float | None = None  # the highest score of the episodes shown so far
+    ledger: Ledger = Ledger()
+    marks: frozenset[int] = frozenset()  # actions that a person has marked, such as by flags
 
 
 class View(ABC):
@@ -33,6 +52,7 @@ class View(ABC):
     fps = 30
     video_seconds = 30.0
     overlay_by_default = True
+    has_heat_map = False  # and so needs `Scene.scale`
     thinking_frames = 0  # for which an agent's choice is shown before it takes effect
 
     @abstractmethod
@@ -65,6 +85,10 @@ class Controls(Player):
     def reset(self) -> None:
         """A new episode begins."""
         self.pending = NO_ACTION
+
+    def annotate(self, scene: Scene) -> Scene:
+        """The scene with the person's marks and hints, for the view to draw."""
+        return scene
 
     def draw(self, surface: Surface, scene: Scene) -> None:
         """Add what belongs to the person rather than the game, such as a cursor."""

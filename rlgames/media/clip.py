@@ -1,5 +1,6 @@
 """One episode as a short video, with what happened at each moment of it."""
 
+import itertools
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import closing
@@ -7,14 +8,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pygame
 from threadpoolctl import threadpool_limits
 
-from rlgames.drawing.canvas import new_frame, pixels
-from rlgames.drawing.view import Scene
+from rlgames.core.errors import require_within
+from rlgames.core.randomness import Stream
+from rlgames.core.rollout import Rollout
 from rlgames.media.encoders import write_mp4
 from rlgames.media.episodes import Episode
-from rlgames.media.scenes import END_SECONDS, Playback, view_of
+from rlgames.media.scenes import END_SECONDS, frames_for, in_step, paced, playback_of, view_of
+from rlgames.media.sheet import Sheet, as_sides
+from rlgames.media.stage import Stage
+from rlgames.media.video import FASTEST, LONGEST_SECONDS, SLOWEST
 from rlgames.runs.lineup import Entrant, Lineup
 
 
@@ -41,45 +45,52 @@ def render_clip(
 ) -> Clip:
     """Write an MP4 of `seconds` at most. To fit, it speeds up, as far as `fastest`, and then
     leaves out the start: the end says why a game was lost."""
-    view = view_of(lineup.game, entrant.options)
+    require_within("seconds", seconds, 0.1, LONGEST_SECONDS)
+    require_within("speed", speed, SLOWEST, FASTEST)
+    view, sides = view_of(lineup.game, entrant.options), as_sides(width)
     overlay = view.overlay_by_default if overlay is None else overlay
-
-    paid: list[Mapping[str, float]] = []
-
-    def scenes(valued: bool) -> Iterator[Scene]:
-        with closing(lineup.game.simulator(entrant.options)) as simulator:
-            simulator.watched = "recorded"
-            playback = Playback(entrant, simulator, view, episode.seed, overlay and valued)
-            playback.replay(episode, lineup.reward, valued)
-            yield from playback.episode()
-            paid.extend(playback.paid)
-
-    length = sum(1 for _ in scenes(False))
-    hold = round(min(END_SECONDS, seconds / 4) * view.fps)
-    room = max(1, int(seconds * view.fps) - hold)
-    speed = max(speed, min(fastest, length / room))
-    skipped = max(0, math.ceil(length - room * speed - 1e-6))
-    frame = new_frame(view.canvas_size(overlay))
-    scale = (width or frame.get_width()) / frame.get_width()
-    size = (2 * round(scale * frame.get_width() / 2), 2 * round(scale * frame.get_height() / 2))
-    steps: dict[int, tuple[float, Scene]] = {}
-    count = 0
-
-    def film(stride: int) -> Iterator[np.ndarray]:
-        nonlocal count
-        for index, scene in enumerate(scenes(True), -skipped):
-            if index >= 0:
-                time = steps.get(scene.step, (index / speed / view.fps,))[0]
-                steps[scene.step] = time, scene._replace(state=None, frames=np.empty(0))
-            due = math.ceil((index + 1) / speed - 1e-6) + hold * scene.over - count
-            if due > 0:
-                view.draw(frame, scene)
-                count += due
-                yield from [pixels(pygame.transform.smoothscale(frame, size))] * due
-
     with threadpool_limits(1):
-        write_mp4(path, film, room, view.fps)
-    times, shown = zip(*steps.values(), strict=True)
-    values = None if shown[0].value is None else np.array([scene.value for scene in shown])
-    terms = {name: np.array([paid[step][name] for step in steps]) for name in paid[0]}
-    return Clip(count / view.fps, size, speed, min(steps), np.array(times), values, terms)
+        steps: list[int] = []  # for each scene but the last, the step that it shows
+        actions: list[int | None] = []
+        paid: list[Mapping[str, float]] = []
+        with playback_of(lineup, entrant, episode, False) as playback:
+            for scene, following in itertools.pairwise(playback.episode()):
+                steps.append(scene.step)
+                if following.step > scene.step:
+                    actions.append(scene.action)
+                    paid.append(following.ledger.last)
+        episode = episode._replace(actions=np.array(actions))
+
+        hold = max(1, round(min(END_SECONDS, seconds / 4) * view.fps))
+        room = max(1, int(seconds * view.fps) - hold)
+        speed = max(speed, min(fastest, len(steps) / room))
+        kept = steps[-max(1, math.floor(room * speed + 1e-9)) :]
+        count = frames_for(len(kept), speed) + hold
+        with playback_of(lineup, entrant, episode, overlay) as playback:
+            sheet = Sheet([Stage(playback, overlay, panel=False)], sides)
+            scenes = itertools.islice(in_step([playback]), len(steps) - len(kept), None)
+            write_mp4(
+                path, lambda _: map(sheet.picture, paced(scenes, speed, hold)), count, view.fps
+            )
+        values = list(_state_values(lineup, entrant, episode, kept[0]))
+
+    times = np.unique(kept, return_index=True)[1] / speed / view.fps
+    terms = {name: np.array([each[name] for each in paid[kept[0] :]]) for name in paid[0]}
+    shown = np.array(values) if values else None
+    return Clip(count / view.fps, sheet.size, speed, kept[0], times, shown, terms)
+
+
+def _state_values(
+    lineup: Lineup, entrant: Entrant, episode: Episode, start: int
+) -> Iterator[float]:
+    """From step `start` on; nothing for a player that has none."""
+    assert episode.actions is not None
+    player, episodes, first = entrant.player, (Stream.EVALUATION, episode.seed), episode.number
+    with closing(lineup.game.simulator(entrant.options)) as simulator:
+        rollout = Rollout(simulator, lineup.reward, *episodes, 1, player.history, first + 1, first)
+        for step, action in enumerate(episode.actions):
+            if step >= start:
+                if (values := player.state_values(rollout.turn())) is None:
+                    return
+                yield float(values[0])
+            rollout.step(np.array([action]))

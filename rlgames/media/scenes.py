@@ -1,23 +1,27 @@
 """An episode as the frames that show it."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, Literal
 
 import numpy as np
 
-from reward_schemes import RewardScheme
 from rlgames.core.errors import UserError
 from rlgames.core.frames import NO_ACTION
 from rlgames.core.game import Game
+from rlgames.core.metrics import Totals
+from rlgames.core.player import Turn
 from rlgames.core.randomness import Stream
 from rlgames.core.rollout import Rollout
 from rlgames.core.simulator import Simulator
-from rlgames.drawing.view import Controls, Scene, View
+from rlgames.drawing.view import SHARES, Controls, Ledger, Scene, View, are_shares
 from rlgames.games.protocols import HasView
 from rlgames.media.episodes import Episode
-from rlgames.runs.lineup import Entrant
+from rlgames.runs.lineup import Entrant, Lineup
 
 END_SECONDS = 1.5  # for which the end of an episode stays on screen
+RECENT_STEPS = 56  # whose rewards a ledger keeps
 
 
 def view_of(game: Game, options: Any) -> View:
@@ -26,53 +30,141 @@ def view_of(game: Game, options: Any) -> View:
     return game.view(options)
 
 
+def term_names(lineup: Lineup, simulator: Simulator) -> list[str]:
+    with np.errstate(all="ignore"):
+        return list(lineup.reward.terms(np.zeros(1, simulator.event_type)))
+
+
 class Playback:
-    """One player in the episodes that `evaluate` would give it, one after another."""
+    """One player in the episodes that `evaluate` would give it, from `first` on."""
 
     def __init__(
-        self, entrant: Entrant, simulator: Simulator, view: View, seed: int, overlay: bool
+        self, lineup: Lineup, entrant: Entrant, simulator: Simulator, first: Episode, valued: bool
     ) -> None:
-        self.entrant, self.view, self.overlay = entrant, view, overlay
-        history = entrant.player.history
-        self.rollout = Rollout(simulator, RewardScheme("none"), Stream.EVALUATION, seed, 1, history)
-        self.actions: np.ndarray | None = None
-        self.valued = False
-        self.paid: list[Mapping[str, float]] = []
+        self.lineup, self.entrant, self.simulator = lineup, entrant, simulator
+        self.first, self.valued = first, valued  # whether scenes have the player's values
+        self.view = view_of(lineup.game, entrant.options)
+        self.terms = term_names(lineup, simulator)
+        self.rollout = self._rollout(first.number)
+        self.finished: list[Totals] = []
+        self.best: float | None = None
 
-    def replay(self, episode: Episode, reward: RewardScheme, valued: bool) -> None:
-        self.rollout.started, self.rollout.reward = episode.number, reward
-        self.rollout.rows = self.rollout._start(1)
-        self.actions, self.valued = episode.actions, valued
+    @property
+    def is_replay(self) -> bool:
+        """Of one episode, whose moves are given."""
+        return self.first.actions is not None
 
     def episode(self) -> Iterator[Scene]:
         """The scenes of the next episode. The last is marked as over."""
-        name, player = self.entrant.name, self.entrant.player
+        player, view, rollout = self.entrant.player, self.view, self.rollout
+        number, nothing = int(rollout.rows.episodes[0]), dict.fromkeys(self.terms, 0.0)
+        moves, scale = self._survey(number)
+        scene = Scene(None, np.empty(0), self.entrant.name, value_name=player.value_name)
+        scene = scene._replace(episode=number, scale=scale, best=self.best)
+        scene, frames = scene._replace(ledger=Ledger(nothing, nothing)), 0
+
+        def timed(shown: Scene) -> Scene:
+            nonlocal frames
+            frames += shown.step > 0
+            return shown._replace(seconds=frames / view.fps)
+
         while True:
-            turn = self.rollout.turn()
-            before = turn.state.copy()
-            values = player.values(turn) if self.overlay else None
-            if values is not None:
-                values = np.where(turn.masks[0], values[0], np.nan)
-            scene = Scene(before[0], turn.frames[0].copy(), name, None, values, player.value_name)
-            number = int(self.rollout.rows.steps[0])
-            value = player.state_values(turn) if self.valued else None
-            scene = scene._replace(step=number, value=None if value is None else float(value[0]))
-            actions = player.act(turn) if self.actions is None else self.actions[[number]]
-            if actions[0] == NO_ACTION:
-                yield scene
-                continue
-            scene = scene._replace(action=int(actions[0]))
-            if not isinstance(player, Controls):
-                yield from [scene] * self.view.thinking_frames
-            step = self.rollout.step(actions)
-            terms = self.rollout.reward.terms(step.transition.events)
-            scene = scene._replace(paid={name: float(paid[0]) for name, paid in terms.items()})
-            if self.valued:
-                self.paid.append(scene.paid)
-            ended = len(step.episodes) > 0
-            after = (step.final_states if ended else turn.state).copy()
-            for state in self.view.moments(before, int(actions[0]), after):
-                yield scene._replace(state=state)
-            if ended:
-                yield scene._replace(state=after[0], over=True)
+            turn = rollout.turn()
+            before, values = turn.state.copy(), self._values(turn)
+            scene = scene._replace(state=before.copy()[0], frames=turn.frames[0].copy())
+            if isinstance(player, Controls):
+                action = NO_ACTION
+                while action == NO_ACTION:  # the person sees the position first
+                    yield timed(scene._replace(action=None))
+                    action = int(player.act(turn)[0])
+            else:
+                action = int(player.act(turn)[0] if moves is None else moves[scene.step])
+                scene = scene._replace(action=action, values=values)
+                yield from map(timed, [scene] * max(1, view.thinking_frames))
+            step = rollout.step(np.array([action]))
+            after = (step.final_states if len(step.episodes) else turn.state).copy()
+            for state in list(view.moments(before, action, after))[:-1]:  # the next shows `after`
+                yield timed(scene._replace(state=state))
+            paid = self.lineup.reward.terms(step.transition.events)
+            scene = scene._replace(step=scene.step + 1, ledger=_booked(scene.ledger, paid))
+            if len(step.episodes):
+                self._finish(step.totals)
+                yield timed(scene._replace(state=after[0], over=True, best=self.best))
                 return
+
+    def _rollout(self, first: int) -> Rollout:
+        limit, history = first + 1 if self.is_replay else None, self.entrant.player.history
+        episodes = Stream.EVALUATION, self.first.seed
+        return Rollout(self.simulator, self.lineup.reward, *episodes, 1, history, limit, first)
+
+    def _values(self, turn: Turn) -> np.ndarray | None:
+        values = self.entrant.player.values(turn) if self.valued else None
+        return None if values is None else np.where(turn.masks[0], values[0], np.nan)
+
+    def _survey(self, number: int) -> tuple[Any, tuple[float, float]]:
+        """The moves, if they are known, and a heat map's scale: for that, it plays ahead."""
+        player, moves = self.entrant.player, self.first.actions
+        if not self.view.has_heat_map or are_shares(player.value_name):
+            return moves, SHARES
+        if self._values(self.rollout.turn()) is None:
+            return moves, SHARES
+        rollout, made, low, high = self._rollout(number), list[int](), math.inf, -math.inf
+        while True:
+            turn = rollout.turn()
+            values = np.ma.masked_invalid(self._values(turn)).compressed()
+            low, high = values.min(initial=low), values.max(initial=high)
+            made.append(int(player.act(turn)[0] if moves is None else moves[len(made)]))
+            if len(rollout.step(np.array(made[-1:])).episodes):
+                return made, (float(low), float(high))
+
+    def _finish(self, totals: Totals) -> None:
+        if isinstance(self.entrant.player, Controls):
+            self.finished.append(totals)
+        if not self.is_replay:
+            score = float(self.lineup.game.metrics(self.entrant.options)[0].measure(totals)[0])
+            self.best = score if self.best is None else max(score, self.best)
+
+
+@contextmanager
+def playback_of(
+    lineup: Lineup,
+    entrant: Entrant,
+    first: Episode,
+    valued: bool,
+    watched: Literal["live", "recorded"] = "recorded",
+) -> Iterator[Playback]:
+    simulator = lineup.game.simulator(entrant.options)
+    simulator.watched = watched
+    try:
+        yield Playback(lineup, entrant, simulator, first, valued)
+    finally:
+        simulator.close()
+
+
+def in_step(playbacks: list[Playback]) -> Iterator[list[Scene]]:
+    """One episode of each. A player who finishes early stays on its last scene."""
+    episodes = [playback.episode() for playback in playbacks]
+    scenes = [next(episode) for episode in episodes]
+    while not all(scene.over for scene in scenes):
+        yield scenes
+        scenes = [next(episode, last) for episode, last in zip(episodes, scenes, strict=True)]
+    yield scenes
+
+
+def paced(scenes: Iterable[list[Scene]], speed: float, hold: int) -> Iterator[list[Scene]]:
+    """An episode's scenes for each frame of a video. The end stays for `hold` frames."""
+    shown = 0
+    for count, panes in enumerate(scenes, 1):
+        due = hold if all(scene.over for scene in panes) else frames_for(count, speed) - shown
+        shown += due
+        yield from [panes] * due
+
+
+def frames_for(scenes: int, speed: float) -> int:
+    return math.ceil(scenes / speed - 1e-9)
+
+
+def _booked(ledger: Ledger, terms: Mapping[str, np.ndarray]) -> Ledger:
+    last = {name: float(np.sum(paid)) for name, paid in terms.items()}
+    total = {name: ledger.total[name] + paid for name, paid in last.items()}
+    return Ledger(last, total, (*ledger.recent, sum(last.values()))[-RECENT_STEPS:])

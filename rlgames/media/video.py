@@ -1,28 +1,32 @@
 """Videos of one player, or of several side by side in the same episodes."""
 
 import itertools
-import math
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from pygame import Surface
 from threadpoolctl import threadpool_limits
 
 from rlgames.core.errors import UserError, require_within
-from rlgames.drawing.canvas import NIGHT, new_frame, pixels
-from rlgames.drawing.view import Scene
 from rlgames.media.encoders import write_gif, write_mp4
-from rlgames.media.scenes import END_SECONDS, Playback, view_of
+from rlgames.media.episodes import Episode, Pick, same_episode
+from rlgames.media.scenes import END_SECONDS, Playback, in_step, paced, playback_of, view_of
+from rlgames.media.sheet import Sheet, Size, as_caption, as_sides
+from rlgames.media.stage import Stage
 from rlgames.runs.lineup import Lineup
 from rlgames.runs.outputs import output_file
-from rlgames.runs.settings import LARGEST_SEED
 
 WRITERS = {".mp4": write_mp4, ".gif": write_gif}
 MOST_PLAYERS = 8
 LONGEST_SECONDS = 3600
-WIDEST_ROW = 2100
+SLOWEST, FASTEST = 0.05, 100
+
+
+class Recording(NamedTuple):
+    seconds: float
+    episodes: list[Episode]  # each player's, if one was chosen
 
 
 def render_video(
@@ -31,57 +35,52 @@ def render_video(
     seconds: float | None = None,
     seed: int = 0,
     overlay: bool | None = None,
-) -> float:
-    """Write the video, and return its length in seconds."""
+    *,
+    episode: Pick | None = None,
+    episodes: int | None = None,
+    panel: bool = False,
+    size: Size | None = None,
+    speed: float = 1.0,
+    caption: str = "",
+) -> Recording:
+    """One `episode` to its end, or episodes from 0 on; in both cases for `seconds` at most."""
     if path.suffix.lower() not in WRITERS:
         raise UserError(f"cannot write {path}: the name should end in .mp4 or .gif")
-    game = lineup.game
-    view = view_of(game, lineup.options)
-    seconds = view.video_seconds if seconds is None else seconds
+    view = view_of(lineup.game, lineup.options)
     overlay = view.overlay_by_default if overlay is None else overlay
-    require_within("seconds", seconds, 0.1, LONGEST_SECONDS)
-    require_within("seed", seed, 0, LARGEST_SEED)
+    require_within("seconds", 1 if seconds is None else seconds, 0.1, LONGEST_SECONDS)
+    require_within("speed", speed, SLOWEST, FASTEST)
     require_within("the number of players", len(lineup.entrants), 1, MOST_PLAYERS)
-    count = max(1, round(seconds * view.fps))
+    sides, caption = as_sides(size), as_caption(caption)
+    hold = round(END_SECONDS * view.fps)
+
+    def playbacks_in(stack: ExitStack, valued: bool) -> list[Playback]:
+        firsts = found or [Episode(0, seed)] * len(lineup.entrants)
+        return [
+            stack.enter_context(playback_of(lineup, entrant, first, valued))
+            for entrant, first in zip(lineup.entrants, firsts, strict=True)
+        ]
 
     def film(stride: int) -> Iterator[np.ndarray]:
         with ExitStack() as stack:
-            playbacks = []
-            for entrant in lineup.entrants:
-                simulator = game.simulator(entrant.options)
-                simulator.watched = "recorded"
-                stack.callback(simulator.close)
-                own_view = view_of(game, entrant.options)
-                playbacks.append(Playback(entrant, simulator, own_view, seed, overlay))
-            sheet, panes = _sheet(view.canvas_size(overlay), len(playbacks))
-            for scenes in itertools.islice(_in_step(playbacks), 0, count, stride):
-                for playback, pane, scene in zip(playbacks, panes, scenes, strict=True):
-                    playback.view.draw(pane, scene)
-                yield pixels(sheet)
+            playbacks = playbacks_in(stack, overlay)
+            stages = [Stage(playback, overlay, panel) for playback in playbacks]
+            sheet = Sheet(stages, sides, caption, [each.summary for each in found])
+            rounds = (paced(in_step(playbacks), speed, hold) for _ in itertools.count())
+            frames = itertools.chain.from_iterable(rounds)
+            yield from map(sheet.picture, itertools.islice(frames, 0, count, stride))
 
-    # One game at a time is too little to share among threads, and the encoder can use the cores.
-    with output_file(path, path.suffix.lower()) as draft, threadpool_limits(1):
-        WRITERS[path.suffix.lower()](draft, film, count, view.fps)
-    return count / view.fps
-
-
-def _sheet(size: tuple[int, int], count: int) -> tuple[Surface, list[Surface]]:
-    """A surface of even sizes, and a pane of it for each player."""
-    width, height = size
-    rows = math.ceil(count / max(1, WIDEST_ROW // width))
-    columns = math.ceil(count / rows)
-    sheet = new_frame((columns * width + columns * width % 2, rows * height + rows * height % 2))
-    sheet.fill(NIGHT)
-    corners = [(index % columns * width, index // columns * height) for index in range(count)]
-    return sheet, [sheet.subsurface(corner, size) for corner in corners]
-
-
-def _in_step(playbacks: list[Playback]) -> Iterator[list[Scene]]:
-    """A player who finishes an episode early stays on its last scene until all have finished."""
-    while True:
-        episodes = [playback.episode() for playback in playbacks]
-        scenes = [next(episode) for episode in episodes]
-        while not all(scene.over for scene in scenes):
-            yield scenes
-            scenes = [next(episode, last) for episode, last in zip(episodes, scenes, strict=True)]
-        yield from itertools.repeat(scenes, round(END_SECONDS * playbacks[0].view.fps))
+    with output_file(path, path.suffix.lower()) as draft:
+        found = same_episode(lineup, episode, seed, episodes)
+        count = max(1, round((seconds or view.video_seconds) * view.fps))
+        if found:
+            most = count if seconds else LONGEST_SECONDS * view.fps + 1
+            with ExitStack() as stack:
+                whole = paced(in_step(playbacks_in(stack, False)), speed, hold)
+                count = sum(1 for _ in itertools.islice(whole, most))
+            if count > LONGEST_SECONDS * view.fps:
+                raise UserError("the episode lasts over an hour; give a --speed or --seconds")
+        # One game at a time is too little to share among threads, and the encoder can use them.
+        with threadpool_limits(1):
+            WRITERS[path.suffix.lower()](draft, film, count, view.fps)
+    return Recording(count / view.fps, found)

@@ -1,0 +1,43 @@
+"""A person's episodes, beside the agents' in the very same ones."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+
+from rlgames.core.errors import UserError
+from rlgames.core.metrics import Totals
+from rlgames.core.randomness import Stream
+from rlgames.core.rollout import Rollout
+from rlgames.experiments.evaluate import Standing
+from rlgames.experiments.statistics import estimate
+from rlgames.media.episodes import Episode
+from rlgames.runs.config import dump
+from rlgames.runs.lineup import Entrant, Lineup, built_in_players, line_up, line_up_with_latest
+
+
+def beside_agents(lineup: Lineup, first: Episode, played: Sequence[Totals]) -> list[Standing]:
+    """`you`, then the built-in players and the latest run, under the person's game and reward."""
+    game, options = lineup.game, lineup.options
+    shared = {k: v for k, v in dump(options).items() if k not in options.marked("personal")}
+    try:
+        agents = line_up_with_latest(game, built_in_players(game), shared)
+    except UserError:  # the bundled policy, which comes last, cannot play under every setting
+        agents = line_up(game, built_in_players(game)[:-1], shared)
+    agents, metrics = replace(agents, reward=lineup.reward), game.metrics(options)
+    rows = [("you", np.concatenate(played))]
+    rows += [(each.name, _totals(agents, each, first, len(played))) for each in agents.entrants]
+    return [Standing(name, {m.name: estimate(m, each) for m in metrics}) for name, each in rows]
+
+
+def _totals(lineup: Lineup, entrant: Entrant, first: Episode, count: int) -> Totals:
+    player, totals = entrant.player, []
+    with closing(lineup.game.simulator(entrant.options)) as simulator:
+        batch = 1 if player.sequential else simulator.largest_batch
+        span = first.number + count, first.number
+        episodes = Stream.EVALUATION, first.seed
+        rollout = Rollout(simulator, lineup.reward, *episodes, batch, player.history, *span)
+        while rollout.playing:
+            totals.append(rollout.step(player.act(rollout.turn())).totals)
+    return np.concatenate(totals)
