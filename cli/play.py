@@ -38,6 +38,8 @@ def command(
     changes = playing.changes(game, reward=watching.other_reward(reward), **settings)
     lineup = line_up(game, [player] if player else [], changes)
     print_notes(lineup.notes)
+    if player and episode:
+        say("Finding the episode...", "dim", err)
     first, finished = play(lineup, seed, overlay, episode, episodes, panel=reward is not None)
     if first.summary:
         say(first.summary)

@@ -16,6 +16,7 @@ CATALOG = Catalog(
         "pipe": "Other frames on which it passes a pipe.",
         "alive": "All other frames.",
         "crash_pipe": "Pipes passed on the very frame of a crash. They count in the score.",
+        "flap": "Flaps, also those too far above the screen to lift the bird.",
     },
     failure="crash",
     gauges={"alignment": "1 at the height of the next gap's centre, falling to 0 at 200 px off."},

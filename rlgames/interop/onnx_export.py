@@ -45,7 +45,7 @@ def export(lineup: Lineup, path: Path) -> int:
     import_extra("onnxscript", "onnx")
     runtime = import_extra("onnxruntime", "onnx")
     with output_file(path, ".onnx") as draft:
-        turn = _positions(lineup, entrant.player)
+        turn = sample_positions(lineup, entrant.player)
         inputs = (turn.frames, turn.previous_actions, turn.masks)
         _write(
             _Chooser(network).eval(), tuple(torch.from_numpy(each[:3]) for each in inputs), draft
@@ -61,7 +61,7 @@ def export(lineup: Lineup, path: Path) -> int:
     return len(actions)
 
 
-def _positions(lineup: Lineup, player: Player) -> Turn:
+def sample_positions(lineup: Lineup, player: Player) -> Turn:
     explorer, turns = ExploringPlayer(player, 0.05), []
     with contextlib.closing(lineup.game.simulator(lineup.entrants[0].options)) as simulator:
         games = min(CHECK_GAMES, simulator.largest_batch)

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from rlgames.core.errors import UserError
 from rlgames.foreign.state_dict.exported import PlainPlayer, marked
-from rlgames.interop.onnx_export import TIE, _positions
+from rlgames.interop.onnx_export import TIE, sample_positions
 from rlgames.learners.dqn import QNetwork
 from rlgames.nn.networks import ActorCritic, DenseNetwork, UsersNetwork
 from rlgames.runs.lineup import Lineup
@@ -104,7 +104,7 @@ def _head(actions: int, outputs: int, dueling: bool) -> Tensor:
 
 def _check(lineup: Lineup, state: dict[str, Tensor]) -> int:
     entrant = lineup.entrants[0]
-    turn = _positions(lineup, entrant.player)
+    turn = sample_positions(lineup, entrant.player)
     sizes = turn.observations[0].size, turn.masks.shape[1]
     plain, rows = PlainPlayer(state, *sizes, ""), np.arange(len(turn.keys))
     values = plain.values(turn)

@@ -4,7 +4,7 @@ from pygame import Rect, Surface
 
 from rlgames.drawing import canvas
 from rlgames.drawing.canvas import BAD, GOLD, GOOD, MUTED, NIGHT, PANEL, TEXT, TRACK, box, text
-from rlgames.drawing.view import Scene
+from rlgames.drawing.view import Controls, Scene
 from rlgames.media.scenes import RECENT_STEPS, Playback
 
 PANEL_WIDTH, ROW, CHART = 300, 24, 96
@@ -14,6 +14,7 @@ AROUND_ROWS = 200 + CHART  # the panel's height besides a row for each term
 class Stage:
     def __init__(self, playback: Playback, overlay: bool, panel: bool) -> None:
         self.view, self.overlay, self.panel = playback.view, overlay, panel
+        self.shows_values = overlay or isinstance(playback.entrant.player, Controls)  # as hints
         self.reward = playback.lineup.reward.name
         self.game_area = Rect((0, 0), self.view.canvas_size(overlay))
         width, height = self.game_area.size
@@ -25,7 +26,7 @@ class Stage:
             surface.fill(NIGHT)
             area = Rect(self.game_area.right, 0, PANEL_WIDTH, self.size[1]).inflate(-20, -24)
             _draw_ledger(surface, area, self.reward, scene)
-        scene = scene if self.overlay else scene._replace(values=None)
+        scene = scene if self.shows_values else scene._replace(values=None)
         self.view.draw(surface.subsurface(self.game_area), scene)
 
 

@@ -35,14 +35,18 @@ class Sitting(NamedTuple):
 
 
 def open_display(size: tuple[int, int], title: str) -> Surface:
+    _require_display()
+    pygame.display.set_caption(title)
+    return pygame.display.set_mode(size)
+
+
+def _require_display() -> None:
     try:
         pygame.display.init()
         # With no screen, SDL quietly falls back on a driver that shows nothing.
         blind = pygame.display.get_driver() in ("offscreen", "dummy")
         if blind and not os.environ.get("SDL_VIDEODRIVER"):
             raise pygame.error("none was found")
-        pygame.display.set_caption(title)
-        return pygame.display.set_mode(size)
     except pygame.error as error:
         pygame.display.quit()
         raise UserError(f"a window needs a display ({error}); render-video needs none") from None
@@ -67,7 +71,7 @@ def play(
             raise UserError(f"name the player whose {number} episode you want to see")
         require_within("episode", number, 0, MOST_EPISODES)
     try:
-        open_display((NARROWEST, NARROWEST), "rlgames: finding the episode...")
+        _require_display()  # before a long search
         (first,) = same_episode(lineup, episode, seed, episodes) or [Episode(int(number), seed)]
         with playback_of(lineup, entrant, first, True, "live") as playback:
             overlay = view.overlay_by_default if overlay is None else overlay

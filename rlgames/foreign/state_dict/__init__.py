@@ -24,5 +24,6 @@ def load_player(
 ) -> tuple[Player, str]:
     """The player, and a sentence that says how the file was read."""
     from rlgames.foreign.state_dict.choice import read  # so that `Reading` loads without torch
+    from rlgames.foreign.state_dict.exported import read_exported
 
-    return read(path, simulator, score, reading)
+    return read_exported(path, simulator) or read(path, simulator, score, reading)

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from rlgames.core.errors import UserError
 from rlgames.core.player import Player, Turn, best_legal
 from rlgames.core.simulator import Simulator
-from rlgames.foreign.state_dict.files import Tensors, _content
+from rlgames.foreign.state_dict.files import Tensors, content_of
 
 MARK = "rlgames"
 
@@ -61,7 +61,7 @@ class PlainPlayer(nn.Module, Player):
 
 def read_exported(path: Path, simulator: Simulator) -> tuple[Player, str] | None:
     """None for a file from elsewhere."""
-    state: Any = _content(path)
+    state: Any = content_of(path)
     if not (mark := (getattr(state, "_metadata", None) or {}).get(MARK)):
         return None
     if not mark["plain"]:

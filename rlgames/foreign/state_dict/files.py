@@ -22,7 +22,7 @@ DEEPEST = 4
 
 def networks_in(path: Path, key: str) -> dict[str, Tensors]:
     """The one under `key`; or else all of them, but for target networks beside online ones."""
-    found = dict(_networks(_content(path)))
+    found = dict(_networks(content_of(path)))
     if not found:
         raise UserError(f"{path} holds no network; save it with torch.save(network.state_dict())")
     if key == AUTO:
@@ -40,7 +40,7 @@ def listing(tensors: Tensors) -> str:
     )
 
 
-def _content(path: Path) -> Any:
+def content_of(path: Path) -> Any:
     try:
         with warnings.catch_warnings(action="ignore"), torch.serialization.safe_globals(_numpy()):
             return torch.load(path, map_location="cpu", weights_only=True)

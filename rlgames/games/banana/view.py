@@ -1,4 +1,4 @@
-"""The arena from above, with the rays, the score and the agent's Q-values."""
+"""The arena from above, with the rays, the score and the agent's values."""
 
 import functools
 import math
@@ -94,7 +94,7 @@ def _draw_panel(surface: Surface, scene: Scene) -> None:
     box(surface, TRACK, (inner.left, 330, inner.width, 8), 4)
     box(surface, TEXT, (inner.left, 330, inner.width * step / steps, 8), 4)
     if scene.values is not None:
-        text(surface, "Q-values", (inner.left, 400), 16, bold=True)
+        text(surface, scene.value_name.capitalize(), (inner.left, 400), 16, bold=True)
         area = Rect(inner.left, 424, inner.width, 184)
         canvas.value_bars(surface, area, ACTION_NAMES, scene.values, scene.action)
 

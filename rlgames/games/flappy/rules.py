@@ -51,6 +51,7 @@ def play_frame(game: Record, flap: bool, events: Record) -> None:
     move_bird(game, flap)
     move_pipes(game)
     events.elapsed += 1
+    events.flap += flap
     if has_crashed(game):
         events.crash, events.crash_pipe, events.terminated = 1, scored, 1
     elif game.y < 0:

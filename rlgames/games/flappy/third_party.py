@@ -54,6 +54,7 @@ class ThirdPartySimulator(FlappySimulator):
     def advance(self, state: np.ndarray, actions: np.ndarray, events: Events) -> None:
         for game, action, happened in zip(state, actions.tolist(), events, strict=True):
             happened["alignment_before"] = _alignment(game)
+            happened["flap"] = action != IDLE
             env, pictures, frames = game["env"], [], self.options.frames_per_decision
             for frame in range(frames):
                 features, reward, crashed, capped, info = env.step(IDLE if frame else action)

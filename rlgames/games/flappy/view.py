@@ -8,7 +8,7 @@ from pygame import Rect, Surface
 
 from rlgames.core.kernels import Record
 from rlgames.drawing import canvas
-from rlgames.drawing.canvas import BAD, GOOD, MUTED, NIGHT, PANEL, TEXT, box, text
+from rlgames.drawing.canvas import BAD, GOLD, GOOD, MUTED, NIGHT, PANEL, TEXT, box, text
 from rlgames.drawing.view import Scene, View
 from rlgames.games.flappy.art import INK, paint
 from rlgames.games.flappy.options import Options
@@ -50,6 +50,11 @@ class FlappyView(View):
         for dx, dy in ((-2, -2), (2, -2), (-2, 2), (2, 2), (0, 4)):
             text(screen, score, (SCREEN.centerx + dx, 64 + dy), 52, INK, "center", bold=True)
         text(screen, score, (SCREEN.centerx, 64), 52, (255, 255, 255), "center", bold=True)
+        if scene.best is not None:
+            best, tag = max(int(scene.best), int(game["score"])), Rect(0, 0, 104, 26)
+            tag.topright = SCREEN.right - 12, 12
+            box(screen, (*NIGHT, 190), tuple(tag), 13)
+            text(screen, f"best {best}", tag.center, 14, GOLD, "center", bold=True)
         if scene.player:
             label = Rect(20, SCREEN.bottom - 56, SCREEN.width - 40, 32)
             box(screen, (*NIGHT, 190), tuple(label), 16)

@@ -2,14 +2,12 @@
 
 import numpy as np
 import pygame
-from pygame import Surface
 
-from rlgames.drawing.canvas import place
 from rlgames.drawing.view import Controls, Scene
 from rlgames.games.minesweeper.options import Options
 from rlgames.games.minesweeper.rules import HIDDEN, NO_CELL
 from rlgames.games.minesweeper.solver import Solver
-from rlgames.games.minesweeper.view import MinesweeperView, flag
+from rlgames.games.minesweeper.view import MinesweeperView
 
 
 class MinesweeperControls(Controls):
@@ -39,13 +37,7 @@ class MinesweeperControls(Controls):
         super().reset()
         self.flags, self.hint = set(), None
 
-    def draw(self, surface: Surface, scene: Scene) -> None:
-        if scene.over:
-            return
-        shown = scene.state["shown"]
-        if self.hint:
-            self.view.draw_heat(surface, self.hint[1], self.solver.value_name, shown)
-            self.view.ring(surface, self.hint[0])
-        for cell in self.flags:
-            if shown[cell] == HIDDEN:
-                place(surface, flag(self.view.side), self.view.square(cell).center)
+    def annotate(self, scene: Scene) -> Scene:
+        cell, odds = self.hint or (None, None)
+        scene = scene._replace(marks=frozenset(self.flags), action=cell, values=odds)
+        return scene._replace(value_name=self.solver.value_name)

@@ -9,12 +9,25 @@ from pygame import Rect, Surface
 
 from rlgames.core.kernels import Record
 from rlgames.drawing import canvas
-from rlgames.drawing.canvas import BAD, GOLD, GOOD, MUTED, NIGHT, Colour, Sketch, blend, box, text
-from rlgames.drawing.view import Scene, View
+from rlgames.drawing.canvas import (
+    BAD,
+    GOLD,
+    GOOD,
+    MUTED,
+    NIGHT,
+    PANEL,
+    TEXT,
+    Colour,
+    Sketch,
+    blend,
+    box,
+    text,
+)
+from rlgames.drawing.view import Scene, View, are_shares
 from rlgames.games.minesweeper.options import Board
 from rlgames.games.minesweeper.rules import HIDDEN, MINE, NO_CELL
 
-HEADER, LEGEND, MARGIN, NARROWEST = 64, 36, 16, 480
+HEADER, LEGEND, MARGIN, NARROWEST = 68, 36, 16, 480
 COVER, OPEN = (92, 110, 146), (226, 230, 238)
 CLUE_COLOURS = (
     OPEN,
@@ -27,12 +40,12 @@ CLUE_COLOURS = (
     (30, 30, 30),
     (110, 110, 110),
 )
-HEAT = ((200, 70, 60), (236, 204, 130), (50, 165, 170))  # worst to best; not red against green
 
 
 class MinesweeperView(View):
     fps = 20
     video_seconds = 20.0
+    has_heat_map = True
 
     def __init__(self, board: Board) -> None:
         self.board = board
@@ -66,68 +79,77 @@ class MinesweeperView(View):
             if clue > 0:
                 centre, size = self.square(cell).center, round(0.6 * self.side)
                 text(surface, str(clue), centre, size, CLUE_COLOURS[clue], "center", bold=True)
-        safe_cells = self.board.cells - self.board.mines
-        won = game["opened"] == safe_cells
-        if scene.over or won or game["blast"] != NO_CELL:
-            self._reveal(surface, scene.state, won)
+        flags = {cell for cell in scene.marks if shown[cell] == HIDDEN}
+        won = game["opened"] == self.board.cells - self.board.mines
+        over = scene.over or won or game["blast"] != NO_CELL
+        if over:
+            flags = self._reveal(surface, scene.state, won, flags)
         else:
             if scene.values is not None:
-                self.draw_heat(surface, scene.values, scene.value_name, shown)
+                self._draw_heat(surface, scene, scene.values, flags)
             if scene.action is not None:
-                self.ring(surface, scene.action)
-        right = self.size[0] - MARGIN
-        text(surface, f"Minesweeper {self.board}", (MARGIN, 22), 20, bold=True)
-        text(surface, scene.player, (MARGIN, 46), 14, MUTED, width=right - 200)
-        text(surface, f"{game['opened']} of {safe_cells} open", (right, 46), 14, MUTED, "midright")
+                self._ring(surface, scene.action)
+        for cell in flags:
+            canvas.place(surface, _flag(self.side), self.square(cell).center)
+        self._draw_header(surface, scene, self.board.mines - len(flags))
+
+    def _draw_header(self, surface: Surface, scene: Scene, unflagged: int) -> None:
+        clock = Rect(self.size[0] - MARGIN - 88, 10, 88, 30)
+        counter, (minutes, seconds) = clock.move(-96, 0), divmod(int(scene.seconds), 60)
+        for area, icon, reading in (
+            (counter, _mine(24, TEXT), str(unflagged)),
+            (clock, _clock(), f"{minutes}:{seconds:02}"),
+        ):
+            box(surface, PANEL, tuple(area), 8)
+            canvas.place(surface, icon, (area.left + 16, area.centery + 1))
+            text(surface, reading, (area.right - 8, area.centery), 16, TEXT, "midright", bold=True)
+        text(surface, f"Minesweeper {self.board}", (MARGIN, 24), 19, bold=True)
+        opened = f"{scene.state['game']['opened']} of {self.board.cells - self.board.mines} open"
+        text(surface, scene.player, (MARGIN, 52), 14, MUTED, width=counter.left - 2 * MARGIN)
+        text(surface, opened, (clock.right, 52), 14, MUTED, "midright")
 
     def _tile(self, surface: Surface, cell: int, colour: Colour) -> None:
         surface.blit(_tile(self.square(cell).width, colour), self.square(cell))
 
-    def _reveal(self, surface: Surface, state: Record, won: bool) -> None:
+    def _reveal(self, surface: Surface, state: Record, won: bool, flags: set[int]) -> set[int]:
+        """Show the mines, and return the flags that stay: those that are right."""
         blast = int(state["game"]["blast"])
         if blast != NO_CELL:
             self._tile(surface, blast, BAD)
-        for cell in np.flatnonzero(state["clues"] == MINE).tolist():
-            canvas.place(surface, (flag if won else _mine)(self.side), self.square(cell).center)
+        mines = set(np.flatnonzero(state["clues"] == MINE).tolist())
+        flags = mines if won else flags & mines
+        for cell in mines - flags:
+            canvas.place(surface, _mine(self.side, NIGHT), self.square(cell).center)
         verdict = "Won" if won else "Stuck" if blast == NO_CELL else "Lost"
-        text(
-            surface,
-            verdict,
-            (self.size[0] - MARGIN, 22),
-            20,
-            GOOD if won else BAD,
-            "midright",
-            True,
-        )
+        middle = self.size[0] / 2, self.size[1] - LEGEND / 2
+        text(surface, verdict, middle, 20, GOOD if won else BAD, "center", bold=True)
+        return flags
 
-    def ring(self, surface: Surface, cell: int) -> None:
+    def _ring(self, surface: Surface, cell: int) -> None:
         width = max(2, self.side // 16)
         pygame.draw.rect(surface, (255, 255, 255), self.square(cell), width, self.side // 8)
 
-    def draw_heat(self, surface: Surface, values: np.ndarray, name: str, shown: np.ndarray) -> None:
-        cells = np.flatnonzero((shown == HIDDEN) & np.isfinite(values)).tolist()
-        is_chance = name.startswith("chance")
-        low, high = (0, 1) if is_chance else (values[cells].min(), values[cells].max())
-        for cell in cells:
-            self._tile(
-                surface, cell, _heat((values[cell] - low) / (high - low) if high > low else 0.5)
-            )
+    def _draw_heat(
+        self, surface: Surface, scene: Scene, values: np.ndarray, flags: set[int]
+    ) -> None:
+        is_share = are_shares(scene.value_name)
+
+        def label(value: float) -> str:
+            if is_share:  # only certainty reads 0 or 100
+                percent = round(100 * value, 4)
+                return f"{percent if percent in (0, 100) else min(max(percent, 1), 99):.0f}"
+            return f"{value:.2f}" if abs(value) < 10 else canvas.figure(value)
+
+        cells = np.flatnonzero((scene.state["shown"] == HIDDEN) & np.isfinite(values))
+        for cell in set(cells.tolist()) - flags:
+            self._tile(surface, cell, canvas.heat(values[cell], scene.scale))
             if self.side >= 30:
-                label = f"{100 * values[cell]:.0f}" if is_chance else f"{values[cell]:.2f}"
-                size = max(10, self.side // 5)
-                text(surface, label, self.square(cell).center, size, NIGHT, "center")
-        middle, left = self.size[1] - LEGEND / 2, self.size[0] / 2 + 20
-        text(surface, name + ", %" * is_chance, (left - 64, middle), 13, GOLD, "midright")
-        ends = ("0", "100") if is_chance else (f"{low:.2f}", f"{high:.2f}")
-        text(surface, ends[0], (left - 8, middle), 13, MUTED, "midright")
-        text(surface, ends[1], (left + 128, middle), 13, MUTED)
-        for step in range(30):
-            box(surface, _heat(step / 29), (left + 4 * step, middle - 5, 4, 10), 0)
-
-
-def _heat(share: float) -> Colour:
-    position = round(32 * share) / 16
-    return blend(*HEAT[:2], position) if position <= 1 else blend(*HEAT[1:], position - 1)
+                size = max(10, self.side // (4 if is_share else 5))
+                text(surface, label(values[cell]), self.square(cell).center, size, NIGHT, "center")
+        middle, centre = self.size[1] - LEGEND / 2, self.size[0] / 2 + 80
+        name = scene.value_name + ", %" * is_share
+        text(surface, name, (centre - 124, middle), 13, GOLD, "midright")
+        canvas.heat_legend(surface, (centre, middle), *map(label, scene.scale))
 
 
 @functools.lru_cache(maxsize=256)
@@ -140,17 +162,25 @@ def _tile(side: int, colour: Colour) -> Surface:
 
 
 @functools.cache
-def _mine(side: int) -> Surface:
-    sketch = Sketch(32, 32, side / 32)
+def _mine(side: int, colour: Colour) -> Surface:
+    sketch = Sketch(32, 32, side / 32, (*colour, 0))
     for dx, dy in ((11, 0), (0, 11), (7.8, 7.8), (7.8, -7.8)):
-        sketch.line(NIGHT, [(16 - dx, 15 - dy), (16 + dx, 15 + dy)], 2)
-    sketch.oval(NIGHT, 16, 15, 8)
-    sketch.oval(OPEN, 13.3, 12.3, 2)
+        sketch.line(colour, [(16 - dx, 15 - dy), (16 + dx, 15 + dy)], 2)
+    sketch.oval(colour, 16, 15, 8)
+    sketch.oval(OPEN if colour == NIGHT else NIGHT, 13.3, 12.3, 2)
     return sketch.finish()
 
 
 @functools.cache
-def flag(side: int) -> Surface:
+def _clock() -> Surface:
+    sketch = Sketch(24, 24, background=PANEL)
+    sketch.oval(TEXT, 12, 11, 8.5)
+    sketch.line(PANEL, [(12, 6), (12, 11), (15.5, 13)], 1.8)
+    return sketch.finish()
+
+
+@functools.cache
+def _flag(side: int) -> Surface:
     sketch = Sketch(32, 32, side / 32)
     sketch.polygon(BAD, [(12, 5.5), (25, 11), (12, 16.5)])
     sketch.line(OPEN, [(12, 6), (12, 24)], 2)

@@ -11,15 +11,18 @@ from rlgames.games.pvz.pieces import (
     EMPTY,
     NORMAL,
     PEA_DAMAGE,
+    PEASHOOTER,
     PLANT_HEALTH,
     PLANT_KINDS,
     POTATO_MINE,
     RECHARGE,
+    REPEATER,
     SNOW_PEA,
     SUNFLOWER,
     TICKS_PER_SECOND,
     VAULTER,
     VOLLEY,
+    WALL_NUT,
     ZOMBIE_SPEED,
 )
 from rlgames.games.pvz.waves import is_cleared, more_waves, spawn_zombies
@@ -55,7 +58,7 @@ def plant(game: Record, kind: int, cell: int, events: Record) -> None:
     game.sun -= COST[kind]
     game.recharge[kind] = RECHARGE[kind]
     threatened = has_zombie_beyond(game, cell // COLUMNS, -np.inf)
-    events.planted += 1
+    count_planting(kind, events)
     events.lane_waste += threatened and not VOLLEY[kind]
     events.idle_shooter += VOLLEY[kind] > 0 and not threatened
     if kind == CHERRY_BOMB:
@@ -65,6 +68,18 @@ def plant(game: Record, kind: int, cell: int, events: Record) -> None:
     seedling.kind, seedling.health, seedling.timer = kind, PLANT_HEALTH[kind], 0
     game.planted[game.plant_count] = cell
     game.plant_count += 1
+
+
+@kernel
+def count_planting(kind: int, events: Record) -> None:
+    events.planted += 1
+    events.planted_sunflower += kind == SUNFLOWER
+    events.planted_peashooter += kind == PEASHOOTER
+    events.planted_wall_nut += kind == WALL_NUT
+    events.planted_snow_pea += kind == SNOW_PEA
+    events.planted_cherry_bomb += kind == CHERRY_BOMB
+    events.planted_repeater += kind == REPEATER
+    events.planted_potato_mine += kind == POTATO_MINE
 
 
 @kernel

@@ -11,10 +11,10 @@ from pygame import Rect, Surface
 from rlgames.core.kernels import Record
 from rlgames.drawing import canvas
 from rlgames.drawing.canvas import BAD, GOLD, GOOD, MUTED, NIGHT, PANEL, TRACK, Point, box, text
-from rlgames.drawing.view import Scene, View
+from rlgames.drawing.view import Scene, View, are_shares
 from rlgames.games.pvz import art, pieces
 from rlgames.games.pvz.options import Options
-from rlgames.games.pvz.pieces import CELLS, COLUMNS, COST, PLANT_KINDS, ROWS, WAIT
+from rlgames.games.pvz.pieces import CELLS, COLUMNS, COST, PLANT_KINDS, ROWS, TICKS_PER_SECOND, WAIT
 from rlgames.games.pvz.rules import MINE_ARMING
 from rlgames.games.pvz.simulator import PvzSimulator
 from rlgames.games.pvz.waves import WAVES
@@ -23,6 +23,8 @@ CELL_WIDTH, CELL_HEIGHT = 88, 96
 LAWN = Rect(64, 128, COLUMNS * CELL_WIDTH, ROWS * CELL_HEIGHT)
 SIZE = (1040, LAWN.bottom + 64)
 BLAST_TICKS = 14
+SUGGESTIONS = 5  # cells on which the overlay shows the best planting
+READY, WAITING = (240, 232, 204), (186, 190, 198)
 TICKS_PER_FRAME = 2  # an agent's game runs at twice the speed of a person's
 
 
@@ -45,6 +47,7 @@ class PvzView(View):
     size = SIZE
     video_seconds = 60.0
     overlay_by_default = False
+    has_heat_map = True
 
     def __init__(self, options: Options) -> None:
         one_tick = options.model_copy(update={"decision_ticks": 1, "skip_waits": False})
@@ -61,8 +64,8 @@ class PvzView(View):
         game = scene.state
         surface.blit(_backdrop(), (0, 0))
         _draw_cards(surface, game)
-        if scene.values is not None:
-            _draw_values(surface, scene.values)
+        if scene.values is not None and not scene.over:
+            _draw_values(surface, scene, scene.values)
         _draw_plants(surface, game)
         _draw_zombies(surface, game)
         for pea in game["peas"][: game["pea_count"]]:
@@ -71,6 +74,8 @@ class PvzView(View):
             for offset in (-18, -2) if pea["source"] == pieces.REPEATER else (-10,):
                 canvas.place(surface, art.ball(colour, 7), (x - 24, y + offset))
         _draw_blasts(surface, game)
+        if scene.values is not None and not scene.over:
+            _draw_value_tags(surface, scene, scene.values)
         _draw_panel(surface, scene)
         if scene.over:
             verdict = "Out of time" if game["zombie_count"] else "The lawn holds!"
@@ -81,19 +86,77 @@ class PvzView(View):
 def _draw_cards(surface: Surface, game: Record) -> None:
     text(surface, str(game["sun"]), (60, 88), 22, GOLD, "center", bold=True)
     for kind in range(1, PLANT_KINDS):
-        area, waiting = card(kind), game["recharge"][kind] / pieces.RECHARGE[kind]
-        if game["sun"] < COST[kind]:
-            box(surface, (*NIGHT, 130), tuple(area), 8)
-        if waiting:
-            box(surface, (*NIGHT, 150), (*area.topleft, area.width, area.height * waiting), 8)
+        area, ticks, poor = card(kind), int(game["recharge"][kind]), game["sun"] < COST[kind]
+        surface.blit(_card_face(kind, ready=not (ticks or poor)), area)
+        cost = (176, 32, 32) if poor else NIGHT
+        text(surface, str(COST[kind]), (area.centerx, area.top + 88), 15, cost, "center", True)
+        if ticks:
+            gauge = Rect(area.left + 8, area.top + 26, area.width - 16, 20)
+            charged = gauge.width * (1 - ticks / pieces.RECHARGE[kind])
+            box(surface, NIGHT, tuple(gauge), 5)
+            box(surface, (46, 120, 74), (*gauge.topleft, charged, gauge.height), 5)
+            wait = f"{ticks / TICKS_PER_SECOND:.1f} s"
+            text(surface, wait, gauge.center, 13, anchor="center", bold=True)
 
 
-def _draw_values(surface: Surface, values: np.ndarray) -> None:
-    """Tint each cell by the rank of its best planting."""
-    best = np.nan_to_num(values[1:], nan=-np.inf).reshape(-1, CELLS).max(axis=0)
-    for rank, cell in enumerate(np.argsort(-best)[:8].tolist()):
-        if np.isfinite(best[cell]):
-            box(surface, (255, 255, 255, 150 - 18 * rank), tuple(square(cell).inflate(-6, -6)), 8)
+@functools.cache
+def _card_face(kind: int, ready: bool) -> Surface:
+    face = Surface(card(kind).size)
+    face.fill(PANEL)
+    area = face.get_rect()
+    box(face, READY if ready else WAITING, tuple(area), 8)
+    canvas.place(face, _faded(kind, 0.75, 255 if ready else 130), (area.centerx, 34))
+    text(face, pieces.PLANT_NAMES[kind], (area.centerx, 71), 12, NIGHT, "center")
+    return face
+
+
+@functools.cache
+def _faded(kind: int, zoom: float, alpha: int) -> Surface:
+    sprite = art.plant(kind, zoom).copy()
+    sprite.set_alpha(alpha)
+    return sprite
+
+
+def suggestions(scene: Scene, values: np.ndarray) -> list[int]:
+    """The move that was chosen, and the best planting on each of the next best cells."""
+    plantings = np.nan_to_num(values[1:], nan=-np.inf).reshape(-1, CELLS)
+    actions = 1 + CELLS * plantings.argmax(axis=0) + np.arange(CELLS)
+    least = 0.005 if are_shares(scene.value_name) else -np.inf
+    ranked = [action for action in actions[np.argsort(-values[actions])] if values[action] > least]
+    by_cell: dict[int, int] = {}
+    for action in [*([scene.action] if scene.action else []), *ranked]:
+        by_cell.setdefault((action - 1) % CELLS, int(action))
+    return list(by_cell.values())[:SUGGESTIONS]
+
+
+def _draw_values(surface: Surface, scene: Scene, values: np.ndarray) -> None:
+    """Under the pieces: a tint for how good each suggestion is, and the ghost of its plant."""
+    for action in suggestions(scene, values):
+        kind, cell = pieces.kind_and_cell(action)
+        area = square(cell).inflate(-6, -6)
+        box(surface, (*canvas.heat(values[action], scene.scale), 215), tuple(area), 8)
+        if action == scene.action:
+            pygame.draw.rect(surface, (255, 255, 255), area, 3, 8)
+        if not scene.state["plants"][cell]["kind"]:
+            canvas.place(surface, _faded(kind, 0.65, 200), (area.centerx, area.centery + 6))
+
+
+def _draw_value_tags(surface: Surface, scene: Scene, values: np.ndarray) -> None:
+    def label(value: float) -> str:
+        return f"{value:.0%}" if are_shares(scene.value_name) else canvas.figure(value)
+
+    for action in suggestions(scene, values):
+        kind, cell = pieces.kind_and_cell(action)
+        tag = Rect(square(cell).left + 3, square(cell).top - 8, CELL_WIDTH - 6, 30)
+        box(surface, (*NIGHT, 220), tuple(tag), 6)
+        text(surface, pieces.PLANT_NAMES[kind], (tag.centerx, tag.top + 8), 11, anchor="center")
+        text(surface, label(values[action]), (tag.centerx, tag.top + 21), 12, GOLD, "center", True)
+    key = Rect(0, 0, 228, 48)
+    key.topright = SIZE[0] - 8, 62
+    colour = GOLD if scene.action == WAIT else MUTED
+    waiting = f"{scene.value_name} of waiting: {label(values[WAIT])}"
+    text(surface, waiting, (key.centerx, key.top + 14), 13, colour, "center")
+    canvas.heat_legend(surface, (key.centerx, key.top + 36), *map(label, scene.scale))
 
 
 def _draw_plants(surface: Surface, game: Record) -> None:
@@ -131,7 +194,7 @@ def _draw_blasts(surface: Surface, game: Record) -> None:
 
 def _draw_panel(surface: Surface, scene: Scene) -> None:
     game = scene.state
-    text(surface, scene.player, (SIZE[0] - 16, 66), 14, MUTED, "midright", width=220)
+    text(surface, scene.player, (SIZE[0] - 16, 48), 14, MUTED, "midright", width=220)
     figures = {
         "sun": game["sun"],
         "score": game["score"],
@@ -174,13 +237,5 @@ def _backdrop() -> Surface:
 
     box(surface, TRACK, (12, 8, 96, 100), 8)
     canvas.place(surface, art.ball(art.SUN, 22), (60, 42))
-    for kind in range(1, PLANT_KINDS):
-        area = card(kind)
-        box(surface, (240, 232, 204), tuple(area), 8)
-        canvas.place(surface, art.plant(kind, 0.75), (area.centerx, area.top + 34))
-        text(surface, pieces.PLANT_NAMES[kind], (area.centerx, area.top + 71), 12, NIGHT, "center")
-        text(
-            surface, str(COST[kind]), (area.centerx, area.top + 88), 15, NIGHT, "center", bold=True
-        )
-    text(surface, "Plants vs. Zombies", (SIZE[0] - 16, 40), 20, GOOD, "midright", bold=True)
+    text(surface, "Plants vs. Zombies", (SIZE[0] - 16, 22), 20, GOOD, "midright", bold=True)
     return surface
