@@ -30,6 +30,19 @@ from rlgames.nn.replay import require_memory
 INPUTS = ("frames", "previous_actions", "masks")
 
 
+class PpoPlayer(GreedyPlayer):
+    """Takes the likeliest action."""
+
+    def __init__(self, network: ActorCritic, history: int, reward_scale: float) -> None:
+        super().__init__(network, history, "probability", lambda *x: network(*x).softmax(dim=1))
+        self.predict, self.reward_scale = network.predict, reward_scale
+
+    @torch.inference_mode()
+    def state_values(self, turn: Turn) -> np.ndarray:
+        values = self.predict(*tensors_for(self.network, turn[:3]))[1]
+        return self.reward_scale * values.cpu().numpy()
+
+
 class Ppo(Learner):
     Settings = PpoSettings
     settings: PpoSettings
@@ -158,10 +171,7 @@ class Ppo(Learner):
         return self.meter.take()
 
     def policy(self) -> Player:
-        def probabilities(*inputs: Tensor) -> Tensor:
-            return self.network(*inputs).softmax(dim=1)
-
-        return GreedyPlayer(self.network, self.history, "probability", probabilities)
+        return PpoPlayer(self.network, self.history, self.reward_scale.value)
 
     def weights(self) -> Arrays:
         scale = np.array(self.reward_scale.value)

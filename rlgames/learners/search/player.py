@@ -43,6 +43,9 @@ class SearchPlayer(Player):
     def values(self, turn: Turn) -> np.ndarray:
         return self._evaluate(turn.observations, turn.masks)[0]
 
+    def state_values(self, turn: Turn) -> np.ndarray:
+        return self.reward_scale * self._evaluate(turn.observations, turn.masks)[1]
+
     def preference_network(self) -> nn.Module:
         return self.network
 
