@@ -42,7 +42,7 @@ class Scene(NamedTuple):
     episode: int = 0
     step: int = 0  # how many are complete
     seconds: float = 0.0  # on screen since the first action, at normal speed
-    best: float | None = None  # the highest score of the episodes shown so far
+    best: float | None = None  # the highest score so far; None where one episode is shown alone
     ledger: Ledger = Ledger()
     marks: frozenset[int] = frozenset()  # actions that a person has marked, such as by flags
 

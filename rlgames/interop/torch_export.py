@@ -66,7 +66,7 @@ def _chain(body: DenseNetwork, scale: float, dueling: bool) -> dict[str, Tensor]
     history = (layers[0][0].shape[1] + body.actions) // (len(body.scale) + body.actions)
     layers[0][0][:, : history * len(body.scale)] *= body.scale.repeat(history)
 
-    state = {}
+    state: dict[str, Tensor] = {}
     for number, (weight, bias) in enumerate(layers, 1):
         state |= {f"fc{number}.weight": weight.float(), f"fc{number}.bias": bias.float()}
         for norm in body.trunk if number == 1 else ():

@@ -47,7 +47,7 @@ class Playback:
         self.terms = term_names(lineup, simulator)
         self.rollout = self._rollout(first.number)
         self.finished: list[Totals] = []
-        self.best: float | None = None
+        self.best = None if self.is_replay else -math.inf
 
     @property
     def is_replay(self) -> bool:
@@ -111,7 +111,8 @@ class Playback:
         rollout, made, low, high = self._rollout(number), list[int](), math.inf, -math.inf
         while True:
             turn = rollout.turn()
-            values = np.ma.masked_invalid(self._values(turn)).compressed()
+            values = np.asarray(self._values(turn), float)
+            values = values[np.isfinite(values)]
             low, high = values.min(initial=low), values.max(initial=high)
             made.append(int(player.act(turn)[0] if moves is None else moves[len(made)]))
             if len(rollout.step(np.array(made[-1:])).episodes):
@@ -120,9 +121,9 @@ class Playback:
     def _finish(self, totals: Totals) -> None:
         if isinstance(self.entrant.player, Controls):
             self.finished.append(totals)
-        if not self.is_replay:
+        if self.best is not None:
             score = float(self.lineup.game.metrics(self.entrant.options)[0].measure(totals)[0])
-            self.best = score if self.best is None else max(score, self.best)
+            self.best = max(score, self.best)
 
 
 @contextmanager

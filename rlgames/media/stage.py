@@ -7,8 +7,8 @@ from rlgames.drawing.canvas import BAD, GOLD, GOOD, MUTED, NIGHT, PANEL, TEXT, T
 from rlgames.drawing.view import Controls, Scene
 from rlgames.media.scenes import RECENT_STEPS, Playback
 
-PANEL_WIDTH, ROW, CHART = 300, 24, 96
-AROUND_ROWS = 200 + CHART  # the panel's height besides a row for each term
+PANEL_WIDTH, ROW = 300, 24
+AROUND_ROWS = 296  # the panel's least height, besides a row for each term
 
 
 class Stage:
@@ -40,10 +40,9 @@ def _draw_ledger(surface: Surface, area: Rect, reward: str, scene: Scene) -> Non
     for x, header in zip(columns, (f"step {scene.step}", "so far"), strict=True):
         text(surface, header, (x, y), 13, MUTED, "midright")
     rows = [(name, last[name], total[name]) for name in last]
-    for row, (name, now, so_far) in enumerate(
-        [*rows, ("all", *map(sum, (last.values(), total.values())))]
-    ):
-        is_sum = row == len(rows)
+    rows.append(("all", sum(last.values()), sum(total.values())))
+    for row, (name, now, so_far) in enumerate(rows):
+        is_sum = row == len(last)
         y += ROW + 8 * is_sum
         if is_sum:
             box(surface, TRACK, (inner.left, y - ROW + 7, inner.width, 1), 0)
@@ -59,7 +58,8 @@ def _draw_ledger(surface: Surface, area: Rect, reward: str, scene: Scene) -> Non
         text(surface, paid, (columns[0], y), 13, colour, "midright", is_sum)
         text(surface, _amount(so_far), (columns[1], y), 13, TEXT, "midright", is_sum)
     text(surface, f"the last {RECENT_STEPS} steps", (inner.left, y + 40), 13, MUTED)
-    _draw_bars(surface, Rect(inner.left, y + 56, inner.width, CHART), recent)
+    height = min(inner.bottom - y - 56, inner.width)
+    _draw_bars(surface, Rect(inner.left, y + 56, inner.width, height), recent)
 
 
 def _amount(value: float) -> str:

@@ -51,7 +51,7 @@ class FlappyView(View):
             text(screen, score, (SCREEN.centerx + dx, 64 + dy), 52, INK, "center", bold=True)
         text(screen, score, (SCREEN.centerx, 64), 52, (255, 255, 255), "center", bold=True)
         if scene.best is not None:
-            best, tag = max(int(scene.best), int(game["score"])), Rect(0, 0, 104, 26)
+            best, tag = int(max(scene.best, game["score"])), Rect(0, 0, 104, 26)
             tag.topright = SCREEN.right - 12, 12
             box(screen, (*NIGHT, 190), tuple(tag), 13)
             text(screen, f"best {best}", tag.center, 14, GOLD, "center", bold=True)

@@ -134,7 +134,7 @@ def _draw_values(surface: Surface, scene: Scene, values: np.ndarray) -> None:
     for action in suggestions(scene, values):
         kind, cell = pieces.kind_and_cell(action)
         area = square(cell).inflate(-6, -6)
-        box(surface, (*canvas.heat(values[action], scene.scale), 215), tuple(area), 8)
+        box(surface, (*canvas.heat(values[action], scene.scale), 245), tuple(area), 8)
         if action == scene.action:
             pygame.draw.rect(surface, (255, 255, 255), area, 3, 8)
         if not scene.state["plants"][cell]["kind"]:
@@ -154,7 +154,7 @@ def _draw_value_tags(surface: Surface, scene: Scene, values: np.ndarray) -> None
     key = Rect(0, 0, 228, 48)
     key.topright = SIZE[0] - 8, 62
     colour = GOLD if scene.action == WAIT else MUTED
-    waiting = f"{scene.value_name} of waiting: {label(values[WAIT])}"
+    waiting = f"waiting: {scene.value_name} {label(values[WAIT])}"
     text(surface, waiting, (key.centerx, key.top + 14), 13, colour, "center")
     canvas.heat_legend(surface, (key.centerx, key.top + 36), *map(label, scene.scale))
 
