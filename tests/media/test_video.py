@@ -1,3 +1,6 @@
+import base64
+import io
+import re
 import tracemalloc
 from pathlib import Path
 
@@ -6,6 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from rlgames.api import media as api
 from rlgames.games import find_game
 from rlgames.media.video import render_video
 from rlgames.runs.lineup import line_up
@@ -51,6 +55,27 @@ def test_players_side_by_side_meet_the_same_episode(cli):
     assert abs(frame[:640, :880] - frame[:640, 880:]).mean() < 1
 
 
+def test_size_speed_and_caption(cli):
+    command = "render-video flappy scripted --seconds"
+    cli(command, "0.4 -o plain.mp4")
+    cli(command, "0.1 --speed 4 -o fast.mp4")
+    cli(command, "0.1 --size 320x100 -o barred.mp4")
+    cli(command, "0.1 --caption", Path("<b>Ünï\tcode"), "-o captioned.mp4")
+    plain, fast = frames_of("plain.mp4"), frames_of("fast.mp4")
+    assert np.argmin([abs(frame - fast[2]).mean() for frame in plain]) == 8
+    barred, captioned = frames_of("barred.mp4")[0], frames_of("captioned.mp4")[0]
+    assert barred.shape[:2] == (100, 320)
+    assert barred[:, :120].max() < 60 < barred[:, 140:180].mean()
+    assert abs(captioned[-640:] - plain[0]).mean() < 4 and captioned[:-640].max() > 200
+
+
+def test_a_video_of_one_episode_ends_with_it_and_plays_in_a_notebook(toy):
+    video = api.render_video(toy, lambda seen: 0, episode="best", episodes=9, reward="merit")
+    assert (video.seconds, video.path) == (5 / 30 + 1.5, None)
+    source = re.search('src="data:video/mp4;base64,(.*?)"', video._repr_html_())[1]
+    assert len(frames_of(io.BytesIO(base64.b64decode(source)))) == 5 + 45
+
+
 def test_memory_does_not_grow_with_the_length(toy):
     def peak(frames):
         tracemalloc.start()
@@ -70,6 +95,14 @@ def test_memory_does_not_grow_with_the_length(toy):
         ("-o no/v.mp4", "cannot write no/v.mp4"),
         ("-o old.mp4 --seconds 0", "seconds cannot be"),
         ("-o old.mp4 --seconds nan", "seconds cannot be"),
+        ("-o old.mp4 --episode 40", "numbered from 0 to 39"),
+        ("-o old.mp4 --episode -1", "a number from 0, or worst"),
+        ("-o old.mp4 --episodes 5", "needs --episode"),
+        ("-o old.mp4 --size big", "WIDTHxHEIGHT"),
+        ("-o old.mp4 --size 640x99999", "the height cannot be"),
+        ("-o old.mp4 --speed 0", "speed cannot be"),
+        ("-o old.mp4 --caption " + "x" * 201, "caption's length"),
+        ("-o old.mp4 --reward stok", "stock"),
         ("-o old.mp4" + " random" * 9, "number of players"),
     ],
 )
