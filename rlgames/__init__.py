@@ -15,6 +15,7 @@ from rlgames.games.protocols import HasGymnasiumId
 
 if TYPE_CHECKING:
     from rlgames.api.audits import audit_reward
+    from rlgames.api.media import export, play, render_video
     from rlgames.api.players import evaluate, load_policy
     from rlgames.api.studies import compare_rewards, sweep
     from rlgames.api.training import load_run, train
@@ -35,8 +36,11 @@ __all__ = [
     "evaluate",
     "event_type",
     "explore",
+    "export",
     "load_policy",
     "load_run",
+    "play",
+    "render_video",
     "setting",
     "sweep",
     "total",
@@ -44,6 +48,7 @@ __all__ = [
 ]
 _HOMES = {
     "api.audits": ["audit_reward"],
+    "api.media": ["export", "play", "render_video"],
     "api.players": ["evaluate", "load_policy"],
     "api.studies": ["compare_rewards", "sweep"],
     "api.training": ["load_run", "train"],

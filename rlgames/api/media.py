@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from rlgames.api.arguments import Location, as_choice, as_path, as_table, print_notes
+from rlgames.api.arguments import Location, as_choice, as_choices, as_path, as_table, print_notes
 from rlgames.core.errors import UserError
 from rlgames.experiments.beside import beside_agents
 from rlgames.games import find_game
@@ -61,7 +61,7 @@ def render_video(
     """As `rlgames render-video`. Without an `output`, the video is kept in memory alone."""
     path = as_path("output", output)
     chosen, changes = _game_and_changes(game, reward, settings)
-    choices = [as_choice(player) for player in players]
+    choices = as_choices(players)
     lineup = _noted(line_up(chosen, choices, changes) if choices else line_up_one(chosen, changes))
     with tempfile.TemporaryDirectory() as folder:
         file = path or Path(folder, "video.mp4")
