@@ -8,11 +8,13 @@ import os
 import platform
 from importlib.metadata import version
 
-from beside_peer import banana, equal_settings, flappy, pvz
+from beside_peer import banana, equal_settings, flappy, gym, pvz
 from scaling import scaling
 from simulators import simulators
 
-PARTS = {part.__name__: part for part in (equal_settings, banana, flappy, pvz, simulators, scaling)}
+PARTS = {
+    part.__name__: part for part in (equal_settings, banana, flappy, pvz, gym, simulators, scaling)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python tests/benchmarks", description=__doc__)

@@ -1,6 +1,9 @@
 """Our learners beside Stable-Baselines3's. Each entry runs in a process of its own."""
 
+import time
 from statistics import median
+
+import gymnasium
 
 from race import Entry, Goal, race, rate
 from report import isolated, show
@@ -41,6 +44,18 @@ PVZ_PPO = {
     "learning_rate": 1e-3,
     "ent_coef": 0.005,
 }
+# The RL Zoo's tuned DQN for each task (DLR-RM/rl-baselines3-zoo, hyperparams/dqn.yml).
+ZOO_KEYS = (
+    *("learning_rate", "batch_size", "buffer_size", "learning_starts", "gamma"),
+    *("target_update_interval", "gradient_steps", "train_freq", "final_epsilon", "share", "budget"),
+)
+ZOO = {
+    "CartPole-v1": (2.3e-3, 64, 100_000, 1000, 0.99, 10, 128, 256, 0.04, 0.16, 50_000),
+    "Acrobot-v1": (6.3e-4, 128, 50_000, 0, 0.99, 250, 4, 4, 0.1, 0.12, 100_000),
+    "MountainCar-v0": (4e-3, 128, 10_000, 1000, 0.98, 600, 8, 16, 0.07, 0.2, 120_000),
+    "LunarLander-v3": (6.3e-4, 128, 50_000, 0, 0.99, 250, 4, 4, 0.1, 0.12, 100_000),
+}
+ZOO_SEEDS, ZOO_PATIENCE = range(3), 4  # the peer is stopped after this many times our median
 
 
 def equal_settings():
@@ -84,6 +99,21 @@ def pvz():
     peers = [Entry("SB3 MaskablePPO", "pvz", {}, "ppo", PVZ_PPO)]
     goal = Goal("win_rate", 0.9, episodes=100, first_check=80_000)
     _within_twice_our_time("Plants vs. Zombies, to 90% wins", "pvz", peers, goal)
+
+
+def gym(tasks=ZOO):
+    """To Gymnasium's own threshold. Both sides have one thread, so the clock is CPU time."""
+    for task in tasks:
+        settings = {"env": task, "processes": 1}
+        ours = Entry("rlgames `default`", "gym", settings)
+        zoo = dict(zip(ZOO_KEYS, ZOO[task], strict=True))
+        peer = Entry("SB3 DQN, the Zoo's settings", "gym", settings, "zoo_dqn", zoo)
+        threshold = gymnasium.spec(task).reward_threshold
+        goal = Goal("score", threshold, 100, first_check=4000, screen=10, clock=time.process_time)
+        results = [isolated(race, ours, goal, ZOO_SEEDS, 120)]
+        limit = ZOO_PATIENCE * median(finish.seconds for finish in results[0][0])
+        results.append(isolated(race, peer, goal, ZOO_SEEDS, limit))
+        _show_race(f"{task}, to {threshold:g}", [ours, peer], results)
 
 
 def _within_twice_our_time(title, game, peers, goal):

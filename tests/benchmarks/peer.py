@@ -156,6 +156,28 @@ def ppo(config, envs, threads, network, **settings):
     return Peer(config, model)
 
 
+class ZooPeer(Peer):
+    def act(self, turn):
+        return self.model.predict(turn.observations, deterministic=True)[0]
+
+
+def zoo_dqn(config, budget, final_epsilon, share, **settings):
+    """Its DQN as the RL Zoo runs it: on one copy of the environment, with raw observations."""
+    use_threads(1)
+    model = DQN(
+        "MlpPolicy",
+        config.options.env,
+        policy_kwargs={"net_arch": [256, 256], "optimizer_kwargs": {"fused": True}},
+        seed=config.run.seed,
+        device="cpu",
+        **settings,
+    )
+    model.exploration_schedule = lambda _: np.interp(
+        model.num_timesteps, (0, share * budget), (1, final_epsilon)
+    )
+    return ZooPeer(config, model)
+
+
 def step_discount(config):
     """Our gamma is per frame or tick, and the peer's per decision."""
     options = config.options.model_dump()

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -60,6 +61,8 @@ class Goal(NamedTuple):
     value: float
     episodes: int  # of each check
     first_check: int  # in steps
+    screen: int = 0  # episodes that must meet it first, which spares most checks their cost
+    clock: Callable[[], float] = time.perf_counter
 
 
 class Finish(NamedTuple):
@@ -80,17 +83,20 @@ def _run(entry, goal, seed, limit):
     config = entry.config(seed)
     simulator = config.game.simulator(config.options)
     (metric,) = (each for each in config.game.metrics(config.options) if each.name == goal.metric)
-    began = time.perf_counter()
+    began = goal.clock()
     learner, checking, best, due = entry.start(seed), 0.0, -math.inf, goal.first_check
     while True:
         learner.train_to(due)
-        stopped = time.perf_counter()
+        stopped = goal.clock()
         seconds = stopped - began - checking
-        totals = play_episodes(simulator, learner.policy(), config.reward, goal.episodes)
-        best = max(best, metric.value(totals))
+        for episodes in filter(None, (goal.screen, goal.episodes)):
+            totals = play_episodes(simulator, learner.policy(), config.reward, episodes)
+            if (score := metric.value(totals)) < goal.value:
+                break
+        best = max(best, score)
         if best >= goal.value or seconds >= limit:
             return Finish(best >= goal.value, seconds, learner.steps, best)
-        checking += time.perf_counter() - stopped
+        checking += goal.clock() - stopped
         due = math.ceil(learner.steps * min(CHECK_GROWTH, 1.01 * limit / seconds))
 
 

@@ -12,6 +12,9 @@ import psutil
 import pytest
 
 from rlgames.core.storage import read_arrays
+from rlgames.games import find_game
+from rlgames.runs.layers import resolve, with_code
+from rlgames.runs.loop import train
 from support import rollout_of, seeds, simulator_of, tiny_options
 
 pytest.importorskip("mlagents_envs")
@@ -19,7 +22,7 @@ if not importlib.util.find_spec("unityagents"):
     pytest.skip("the API-4 stand-in needs unityagents", allow_module_level=True)
 
 both_protocols = pytest.mark.parametrize("protocol", ["api4", "modern"])
-BUILT_IN = simulator_of("banana")
+BUILT_IN, GYM = simulator_of("banana"), find_game("gym")
 ACTIONS = np.random.default_rng(0).choice(4, 300, p=[0.7, 0, 0.15, 0.15]).tolist()
 
 
@@ -172,3 +175,21 @@ def test_a_player_that_cannot_start(refused):
     assert "not executable" in refused("evaluate banana --unity plain")
     Path("plain").chmod(0o755)
     assert "cannot start" in refused("evaluate banana --unity plain")
+
+
+def test_a_build_of_any_size_trains_as_the_game_gym(cli, refused, monkeypatch):
+    monkeypatch.setattr("rlgames.games.gym.survey.SURVEY_STEPS", 20)
+    monkeypatch.setattr("rlgames.runs.tasks.CALIBRATION_GAMES", 1)
+    monkeypatch.setattr("rlgames.runs.tasks.CALIBRATION_STEPS", 20)
+    build = stand_in("modern", "other-game")
+    sizes = {"steps": 64, "envs": 1, "validation_episodes": 1, "max_steps": 20, "processes": 1}
+    config = resolve(GYM, with_code(GYM, {"env": str(build), "max_steps": 300}))
+    with closing(GYM.simulator(config.options)) as simulator:
+        state = simulator.start(seeds(1, 7))
+        rewards = [simulator.step(state, [action])["reward"][0] for action in ACTIONS]
+        assert np.array_equal(simulator.observe(state).observations[0], episode(9)[0][300, :8])
+        assert rewards == episode(9)[1]
+    train(resolve(GYM, {"env": config.options.env}, sizes), Path("run"))
+    assert "name it again with --env" in refused("evaluate gym run")
+    assert cli("evaluate gym run --episodes 1 --env", build).status == 0
+    assert_no_player_is_left()

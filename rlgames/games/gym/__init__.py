@@ -14,7 +14,7 @@ from rlgames.core.settings import Settings
 from rlgames.games.gym import arguments, making
 from rlgames.games.gym.events import CATALOG
 from rlgames.games.gym.options import Architecture, Options
-from rlgames.games.gym.survey import survey
+from rlgames.games.gym.survey import survey_of
 
 if TYPE_CHECKING:
     from rlgames.core.simulator import Simulator
@@ -37,7 +37,7 @@ class Gym(Game):
     def catalog(self, options: Options) -> Catalog:
         if options.env is None:
             return CATALOG
-        found = survey(options)
+        found = survey_of(options)
         named = dict.fromkeys(options.events or (), "In info, though not under random play.")
         events = {**found.events, **{k: v for k, v in named.items() if k not in found.events}}
         return replace(CATALOG, events=events, plausible=found.in_source)
@@ -51,38 +51,38 @@ class Gym(Game):
         return options.model_copy(update={"events": named or None})
 
     def metrics(self, options: Options) -> tuple[Metric, ...]:
-        has_cap = options.env and survey(options).cap(options)
+        has_cap = options.env and survey_of(options).cap(options)
         capped = [Metric("capped", total("capped"), "rate")] * bool(has_cap)
         return Metric("score", total(options.score)), RETURN, *capped
 
     def simulator(self, options: Options) -> Simulator:
         from rlgames.games.gym.simulator import GymSimulator
 
-        return GymSimulator(options, survey(options), self.catalog(options))
+        return GymSimulator(options, survey_of(options), self.catalog(options))
 
     def variant(self, options: Options) -> str | None:
         if options.env is None:
             return None
-        return "unity" if survey(options).maker.is_unity else survey(options).layout.kind
+        return "unity" if survey_of(options).maker.is_unity else survey_of(options).layout.kind
 
     def evaluation_episodes(self, options: Options) -> int:
-        return 20 if survey(options).maker.is_unity else 200
+        return 20 if survey_of(options).maker.is_unity else 200
 
     def network(self, options: Options, architecture: Architecture, spec: NetworkSpec) -> Network:
         from rlgames.games.gym.network import default_network
 
-        found = survey(options)
+        found = survey_of(options)
         return default_network(found.layout, found.action_count, architecture, spec)
 
     def view(self, options: Options) -> View:
         from rlgames.games.gym.view import GymView
 
-        return GymView(survey(options), options.score)
+        return GymView(survey_of(options), options.score)
 
     def controls(self, options: Options) -> Controls:
         from rlgames.games.gym.controls import GymControls
 
-        return GymControls(survey(options))
+        return GymControls(survey_of(options))
 
 
 GAME = Gym()

@@ -60,7 +60,7 @@ class Layout:
         dtype = np.result_type(*map(_storage, self.parts))
         dtype = np.dtype(np.float32) if dtype.kind == "f" else dtype
         if dtype.kind == "f":
-            low, high = (np.where(abs(e) > 1e38, np.sign(e) * np.inf, e) for e in (low, high))
+            low, high = (np.where(abs(e) > 1e38, np.copysign(np.inf, e), e) for e in (low, high))
         low, high = (ends.reshape(shape).astype(dtype) for ends in (low, high))
         self.space = spaces.Box(low, high, dtype=dtype)
 

@@ -49,15 +49,7 @@ class GymSimulator(Simulator):
                 ("picture", object),  # what `render` gave, while it is watched
             ]
         )
-        self.local = Bank(
-            survey.maker,
-            survey.layout,
-            survey.first_action,
-            survey.action_count,
-            {name: column for column, name in enumerate(self.event_type.names or ())},
-            survey.reward_entries,
-            survey.uses_global_generators,
-        )
+        self.local = survey.bank(self.event_type.names or ())
         self.largest_batch = MOST_UNITY_PLAYERS if survey.maker.is_unity else 128
         self.slots, self.free = 0, set[int]()
         self.categorical = [part for part in self.layout.parts if part.is_categorical]

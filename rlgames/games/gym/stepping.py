@@ -59,7 +59,7 @@ class Bank:
                 if anew and number in self.slots:
                     close(self.slots.pop(number).env)
                 if number not in self.slots:
-                    env = self.maker(**extra)
+                    env = seeded(self.maker(**extra), seed)
                     self.slots[number] = Slot(env, mask_method(env))
                 slot = self.slots[number]
                 slot.seed, slot.steps = seed, 0
@@ -128,6 +128,15 @@ class Bank:
             ) from None
         if slot.masks or "action_mask" in info:
             mask_of(self.maker.name, info, slot.masks, outcome.masks[row], over)
+
+
+def seeded(env: Any, seed: int) -> Any:
+    """For an environment whose `reset` forgets to pass its seed on."""
+    if isinstance(env, gymnasium.Env):
+        env.unwrapped.np_random = np.random.default_rng(seed)
+    env.observation_space.seed(seed + 1)
+    env.action_space.seed(seed + 2)
+    return env
 
 
 def mask_of(name: str, info: Any, method: Any, out: np.ndarray, over: bool) -> bool:

@@ -1,12 +1,13 @@
 """What a little random play tells of an environment: its spaces, events, speed and randomness."""
 
 import inspect
+import logging
 import random
 import re
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
 from functools import cached_property
 from types import CodeType
 from typing import Any
@@ -20,15 +21,16 @@ from rlgames.games.gym.events import CATALOG, can_spell, event_name, numbers_in,
 from rlgames.games.gym.layout import Layout
 from rlgames.games.gym.making import Maker, close, old_api
 from rlgames.games.gym.options import MOST_STEPS, Options
-from rlgames.games.gym.stepping import global_generators_kept, layers_of, mask_method, mask_of
+from rlgames.games.gym.stepping import Bank, global_generators_kept, layers_of, mask_method, mask_of
 
 SURVEY_STEPS, SURVEY_SECONDS, FEWEST_STEPS = 3000, 2.0, 10
 MOST_EVENTS = 200
 
+_log = logging.getLogger(__name__)
 _SURVEYS: dict[Any, "Survey"] = {}
 
 
-def survey(options: Options) -> "Survey":
+def survey_of(options: Options) -> "Survey":
     """Once in a process for each environment and its arguments."""
     maker = Maker(options.env, options.env_arg)
     if (key := maker.identity) not in _SURVEYS:
@@ -42,9 +44,8 @@ class Survey:
     def __init__(self, maker: Maker) -> None:
         self.maker, self.name = maker, maker.name
         with global_generators_kept(), ExitStack() as stack:
-            before = _global_states()
             close(maker())  # the first may take long over its imports
-            began = time.perf_counter()
+            before, began = _global_states(), time.perf_counter()
             env = maker()
             self.making_seconds = time.perf_counter() - began
             stack.callback(close, env)
@@ -54,10 +55,32 @@ class Survey:
             self.classes = [type(layer) for layer in layers]
             self.has_limit = any(isinstance(each, gymnasium.wrappers.TimeLimit) for each in layers)
             self._note_looks(env)
+            for name in self.layout.left_out:
+                _log.info(f"The text in the observation's '{name}' is left out.")
             self.events, self.reward_entries = dict(CATALOG.events), 0
             self.has_masks = self.has_capped = False
             self._play(env)
             self.uses_global_generators = _global_states() != before
+        if not (maker.is_unity or np.array_equal(self._opening(), self._opening(), equal_nan=True)):
+            _log.warning(
+                f"{self.name} does not repeat under the same seed, so players meet different "
+                "episodes and runs differ. Draw its randomness from self.np_random."
+            )
+
+    def bank(self, events: Sequence[str]) -> Bank:
+        columns = {name: column for column, name in enumerate(events)}
+        actions = self.first_action, self.action_count
+        rest = self.reward_entries, self.uses_global_generators
+        return Bank(self.maker, self.layout, *actions, columns, *rest)
+
+    def _opening(self) -> np.ndarray:
+        """The first observations and rewards of one fixed episode."""
+        with closing(self.bank([*self.events, "terminated", "truncated"])) as bank:
+            steps = [bank.reset([0], [0], True, {})]
+            while len(steps) < FEWEST_STEPS and not steps[-1].events[0, -2:].any():
+                legal = np.flatnonzero(steps[-1].masks[0])
+                steps.append(bank.step([0], [int(legal[len(steps) % len(legal)])]))
+        return np.concatenate([np.append(step.observations, step.events[0, 0]) for step in steps])
 
     def _note_looks(self, env: Any) -> None:
         metadata = getattr(env, "metadata", None) or {}
