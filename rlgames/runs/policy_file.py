@@ -20,6 +20,7 @@ from rlgames.runs.migrations import read_saved
 from rlgames.runs.registry import find_agent
 from rlgames.runs.run_folder import POLICY_FILE, is_run
 from rlgames.runs.settings import RunSettings
+from rlgames.runs.study_folder import find_setup
 from rlgames.runs.tasks import learner_and_task
 
 PRETRAINED = "pretrained"
@@ -47,7 +48,10 @@ def locate_policy(game: Game, name: str, settings: Mapping[str, Any]) -> Path:
     """A path stands for itself, and `pretrained` for the bundled policy that suits `settings`."""
     if name == PRETRAINED and isinstance(game, HasPretrained) and not is_run(Path(name)):
         return game.pretrained(validated(game.options, settings))
-    return Path(name).expanduser()
+    path = Path(name).expanduser()
+    if not is_run(path) and (setup := find_setup(path)):
+        return setup[0].player(setup[1])[0]
+    return path
 
 
 def _policy_file(path: Path) -> Path:

@@ -199,9 +199,9 @@ def test_each_kind_of_observation_is_learned_and_taken_raw(kind, agent):
     }
     settings = {**SMALL, "steps": 640, "envs": 16, "validate_every": 640, **own.get(agent, {})}
     config, said = config_of(gym_envs.Guess, env_arg={"kind": kind}, agent=agent, **settings), []
-    run = train(config, Path("run"), announce=said.append)
+    train(config, Path("run"), announce=said.append)
     assert ("runs compiled" in str(said)) == (agent == "dqn" and kind in ("huge", "discrete"))
-    policy, env = rlgames.load_policy(run), gym_envs.Guess(kind)
+    policy, env = rlgames.load_policy("run", env=gym_envs.Guess), gym_envs.Guess(kind)
     for seed in range(8):
         assert policy(env.reset(seed=seed)[0], env.action_masks()) == env.answer
 
