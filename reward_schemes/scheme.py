@@ -56,12 +56,7 @@ class RewardScheme:
 
     def __call__(self, events: Events, discount: np.ndarray | float = 1.0) -> np.ndarray:
         """The reward of each row."""
-        terms = self.terms(events, discount)
-        rewards = sum(terms.values(), np.zeros(len(events)))
-        if not math.isfinite(rewards.sum()):
-            name = next((n for n, term in terms.items() if not np.isfinite(term).all()), "sum")
-            raise SchemeError(f"the reward {self.name} is non-finite, in its term '{name}'")
-        return rewards
+        return sum(self.terms(events, discount).values(), np.zeros(len(events)))
 
     def terms(self, events: Events, discount: np.ndarray | float = 1.0) -> dict[str, np.ndarray]:
         """The named parts that add up to the reward.
@@ -69,6 +64,9 @@ class RewardScheme:
         Shaping leaves the best policy alone only if `discount` is the learner's own for the step.
         """
         terms = {name: weight * events[name] for name, weight in self.weights.items()}
+        for name, amounts in terms.items():
+            if not math.isfinite(amounts.sum()):
+                raise SchemeError(f"the reward {self.name} is non-finite, in its term '{name}'")
         for gauge, weight in self.potential.items():
             after = events[f"{gauge}_after"] * (1 - events["terminated"])
             terms[f"potential {gauge}"] = weight * (discount * after - events[f"{gauge}_before"])
