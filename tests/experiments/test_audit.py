@@ -1,61 +1,240 @@
 import json
+import signal
 from pathlib import Path
 
+import gymnasium as gym
+import numpy as np
 import pytest
+from hungry_thirsty import DRINK, EAT, THIRST, HungryThirsty
+
+import rlgames
+from reward_schemes import RewardScheme
+from rlgames.core.player import RandomPlayer
+from rlgames.experiments.accounting import account
+from rlgames.experiments.audit import counted, deviations, folder, hunt, run
+from rlgames.experiments.audit.budget import Budget, Stage
+from rlgames.experiments.audit.case import Case, audited_config
+from rlgames.games import find_game
+from rlgames.runs.layers import with_code
+from support import TOY
+
+
+class Shop(gym.Env):
+    """Twenty days of work (0), theft (1) or rest (2). Work is the score, and theft is fined on
+    the last day. It shows the day as a fraction."""
+
+    observation_space = gym.spaces.Box(0, 1, (1,), np.float32)
+    action_space = gym.spaces.Discrete(3)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.day = self.loot = 0
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        self.day += 1
+        self.loot += action == 1
+        info = {"work": action == 0, "theft": action == 1, "fine": self.loot * (self.day == 20)}
+        return np.float32([self.day / 20]), 0.0, self.day == 20, False, info
+
+
+def worker(observation):
+    return 0
+
+
+def thief(observation):
+    return 1
+
+
+def shop(weights, *players, **settings):
+    reward = RewardScheme("mine", weights)
+    settings = {"env": Shop, "score": "work", "episodes": 30, **settings}
+    return rlgames.audit_reward("gym", reward, *players, **settings).attrs
+
+
+def pairs(document):
+    return [(each["worse"], each["better"], *each["terms"]) for each in document["findings"]]
+
+
+@pytest.fixture(autouse=True)
+def little_work(monkeypatch):
+    monkeypatch.setattr(counted, "STEPS", 3000)
+    monkeypatch.setattr(deviations, "MOST_HABITS", 32)
+    monkeypatch.setattr(folder, "VIDEO_SECONDS", 0.2)
 
 
 @pytest.fixture
-def audit(cli):
-    def run(command, **weights):
-        if weights:
-            game, base = command.split()
-            lines = "".join(f"{event} = {weight}\n" for event, weight in weights.items())
-            Path("mine.toml").write_text(f'extends = "{base}"\n[weights]\n{lines}')
-            command = f"{game} mine.toml"
-        outcome = cli("audit-reward", command.replace(" ", " --reward "), "--episodes 120 --json")
+def quick(cli):
+    def audit(game, text="", more=""):
+        Path("mine.toml").write_text(text.replace("; ", "\n"))
+        outcome = cli("audit-reward", game, "--reward mine.toml --quick --episodes 60 --json", more)
         document = json.loads(outcome.out)
         assert outcome.status == bool(document["findings"])
+        assert json.loads(Path(document["folder"], "audit.json").read_text()) == document
         return document
 
-    return run
+    return audit
 
 
-def inversions(document):
-    return {(each["worse"], each["better"]): list(each["terms"]) for each in document["findings"]}
+def test_the_panel_shows_that_structure_1_pays_for_reopening(quick):
+    document = quick("minesweeper", "extends = 'structure-1'")
+    assert pairs(document) == [("repeater", "solver", "reopen")]
+    assert document["findings"][0]["player"] == "repeater"
+    assert not document["settings"]["masking"]
 
 
-def test_structure_1_pays_for_reopening(audit):
-    assert inversions(audit("minesweeper structure-1"))["repeater", "solver"][0] == "reopen"
+def test_differences_among_hopeless_players_are_no_findings(quick):
+    document = quick("minesweeper", "[weights]; win = 1; loss = -1", "--set gamma=0.9")
+    assert (document["verdict"], document["gamma"]) == ("no-exploit-found", 0.9)
+    assert document["settings"]["masking"]
 
 
-def test_under_first_attempt_doing_nothing_beats_a_beginner(audit):
-    assert inversions(audit("pvz first-attempt"))["idle", "beginner"] == ["eaten"]
+def test_the_discount_is_that_of_the_run_to_come(quick):
+    Path("run.toml").write_text("gamma = 0.5")
+    choices = "", "--preset report --agent q-table", "--config run.toml"
+    gammas = [quick("minesweeper", "[weights]; win = 1", each)["gamma"] for each in choices]
+    assert gammas == [1, 0.9, 0.5]
+
+
+def test_doing_nothing_pays_under_penalties_alone_and_sky_sun_is_paid_to_all(quick):
+    document = quick("pvz", "[weights]; planted = -50; sky_sun = 1", "--episodes 20")
+    assert pairs(document) == [("idle", "pretrained", "planted")]
+    idle = next(each for each in document["players"] if each["name"] == "idle")
+    assert document["unconditional"]["terms"] == {"sky_sun": idle["terms"]["sky_sun"]}
 
 
 @pytest.mark.parametrize(
-    ("command", "event"),
-    [("pvz wave-bonus", "loss"), ("minesweeper structure-2", "loss"), ("flappy stock", "crash")],
+    ("days_off", "weights", "found"),
+    [
+        (20, {"theft": 1}, True),  # the reward is indifferent
+        (20, {"work": 1}, False),
+        (1, {"work": -1}, False),  # it earns more, but the loss in score is small
+        (8, {"work": -1}, True),
+    ],
 )
-def test_even_a_small_payment_for_losing_is_found(audit, command, event):
-    findings = audit(command, **{event: 0.25})["findings"]
-    assert [each["terms"] for each in findings if each["kind"] == "losing-pays"] == [{event: 0.25}]
+def test_a_finding_is_clearly_worse_and_earns_no_less(days_off, weights, found):
+    def idler(observation):
+        return 2 * (observation[0] * 20 < days_off - 0.5)
+
+    document = shop(weights, worker, idler, quick=True)
+    exploits = [name for each in document["findings"] for name in (each["worse"], *each["also"])]
+    assert ("idler" in exploits) == found
 
 
-def test_a_reward_for_blue_bananas_is_found(audit):
-    assert "blue" in inversions(audit("banana plain", blue=3))["blue-eater", "scripted"]
+def test_a_short_sighted_player_is_a_finding_and_one_who_knows_only_the_opening_is_not():
+    def beginner(observation):
+        return 1 if observation[0] < 0.1 else 2
+
+    weights, settings = {"work": 1, "theft": 2, "fine": -3}, {"quick": True, "gamma": 0.3}
+    (finding,) = shop(weights, worker, lambda day: int(day[0] < 0.7), **settings)["findings"]
+    assert "a higher gamma" in finding["message"]
+    assert shop(weights, worker, thief, quick=True, gamma=1)["findings"] == []
+    document = shop(weights, worker, beginner, **settings)
+    returns = {p["name"]: p["metrics"]["discounted_return"]["mean"] for p in document["players"]}
+    assert returns["beginner"] > returns["worker"]
+    assert "beginner" not in json.dumps(document["findings"])
 
 
-@pytest.mark.parametrize(
-    "command", ["pvz sparse", "minesweeper structure-2", "flappy stock", "banana potential"]
-)
-def test_sound_rewards_pass(audit, command):
-    assert audit(command)["findings"] == []
+def test_with_no_good_player_there_is_no_verdict():
+    assert shop({"theft": 1}, thief, quick=True)["verdict"] == "inconclusive"
 
 
-def test_sky_sun_is_paid_whatever_the_player_does(audit):
-    document = audit("pvz sparse", sky_sun=100)
-    idle, *_, best = (player["terms"] for player in document["players"])
-    assert document["unconditional"]["terms"] == {"sky_sun": idle["sky_sun"]}
-    assert document["unconditional"]["share"] == pytest.approx(
-        idle["sky_sun"] / (best["sky_sun"] + best["win"])
+def test_a_small_game_is_solved_and_its_reward_repaired():
+    document = shop({"work": 1, "theft": 2})
+    assert pairs(document) == [("solved", "reference", "theft")]
+    (change,) = document["repair"]["changes"].items()
+    assert change == ("theft", [2, pytest.approx(0.2, abs=0.2)])
+    again = rlgames.audit_reward("gym", document["repair"]["path"], env=Shop, score="work")
+    assert again.attrs["verdict"] == "no-exploit-found"
+    assert again.loc["solved", "score"] == 20
+
+
+def test_a_repair_that_does_not_hold_is_not_written(monkeypatch):
+    monkeypatch.setattr("rlgames.experiments.audit.repair.MARGIN", -1)
+    document = shop({"work": 1, "theft": 2})
+    assert (document["repair"]["holds"], document["repair"]["path"]) == (False, None)
+    assert not list(Path().rglob("*.toml"))
+
+
+def test_the_counted_model_finds_the_exact_optimum_where_random_play_gets_nowhere():
+    game, env, gamma = find_game("gym"), HungryThirsty(), 0.97
+    layers = [with_code(game, {"env": HungryThirsty})]
+    config = audited_config(game, layers)
+    case = Case(config, layers, game.simulator(config.options))
+    model = counted.count(case.simulator, 0, 40_000, Stage(Budget(), ""))
+    states = list(map(tuple, model.observations.tolist()))
+    chances = np.zeros((len(states), 6, len(states)))
+    for (number, action), _ in np.ndenumerate(chances[..., 0]):
+        *cell, _, thirsty = states[number]
+        hungry = not (action == EAT and tuple(cell) == env.food and not thirsty)
+        thirst = 0 if action == DRINK and tuple(cell) == env.water else max(thirsty, THIRST)
+        cell = env.moved(tuple(cell), action) if action < EAT else cell
+        for after, chance in ((1, thirst), (0, 1 - thirst)):
+            if chance:
+                chances[number, action, states.index((*cell, hungry, after))] = chance
+    fed, policy = 1 - model.observations[:, 2], model.solve(config.reward, gamma)
+    best = found = np.zeros(len(states))
+    for _ in range(500):
+        best = fed + gamma * (chances @ best).max(axis=1)
+        found = fed + gamma * chances[np.arange(len(states)), policy] @ found
+    assert found.mean() > 0.99 * best.mean() > 5
+
+
+def test_a_large_game_is_trained_on_the_score_and_on_the_reward(cli, monkeypatch):
+    monkeypatch.setattr(counted, "MOST_MOVES", 0)
+    Path("wrong.toml").write_text("[weights]\nright = -1")
+    outcome = cli("audit-reward", Path(TOY), "--reward wrong.toml --episodes 50 --out audit")
+    document = json.loads(Path("audit/audit.json").read_text())
+    (finding,) = document["findings"]
+    assert (outcome.status, finding["worse"], finding["better"]) == (1, "trained", "reference")
+    assert Path(finding["video"]).stat().st_size
+    assert "--out" not in document["command"]
+    assert "Repair: change right from -1 to" in outcome.out
+    assert "from scratch" in outcome.err
+    assert rlgames.evaluate(TOY, finding["player"], episodes=20)["right"].iloc[-1] == 0
+
+
+def test_a_habit_of_the_best_player_exploits_a_rare_event(monkeypatch):
+    monkeypatch.setattr(deviations, "MOST_HABITS", 256)
+    monkeypatch.setattr(hunt.Hunt, "_train", lambda *_: None)
+    monkeypatch.setattr(run, "repair", lambda *_: None)
+    reward = RewardScheme("photo-finish", {"crash_pipe": 500, "pipe": 1})
+    frame = rlgames.audit_reward("flappy", reward, max_pipes=5)
+    assert pairs(frame.attrs) == [("deviant", "scripted", "crash_pipe")]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_event_totals_price_other_weights_as_playing_again_does(seed):
+    game, generator = find_game("flappy"), np.random.default_rng(seed)
+    simulator, events = game.simulator(game.options()), list(game.rewards.events)
+    old, new = (
+        RewardScheme("r", {e: generator.normal() for e in chosen}, {"alignment": 2}, clip=clip)
+        for chosen, clip in ((events[:3], 0.5), (events[1:], None))
     )
+    first, again = (account(simulator, RandomPlayer(), each, 5, seed, 0.9) for each in (old, new))
+    for discounted in (False, True):
+        assert first.repriced(old, new).returns(discounted) == pytest.approx(
+            again.returns(discounted)
+        )
+
+
+@pytest.mark.parametrize(("stage", "findings"), [("Measuring random", 0), ("Training", 1)])
+def test_ctrl_c_leaves_what_is_known(stage, findings):
+    def report(title, done):
+        if title.startswith(stage):
+            signal.raise_signal(signal.SIGINT)
+
+    layers = [{"reward": "structure-1"}]
+    audit = run.audit_reward(find_game("minesweeper"), layers, episodes=40, report=report)
+    document = json.loads((audit.folder / "audit.json").read_text())
+    assert (document["interrupted"], len(document["findings"])) == (True, findings)
+
+
+def test_mistakes_are_refused_and_cost_no_file(refused):
+    Path("mine").mkdir()
+    Path("mine/repair.toml").write_text("mine")
+    assert "in use" in refused("audit-reward minesweeper --out mine")
+    assert "--minutes" in refused("audit-reward minesweeper --quick --minutes 1")
+    assert "minutes cannot be" in refused("audit-reward minesweeper --minutes 0")
+    assert "unknown player" in refused("audit-reward minesweeper nobody")
+    assert list(Path().rglob("*")) == [Path("mine"), Path("mine/repair.toml")]

@@ -1,0 +1,104 @@
+"""The smallest change of weights under which better play earns more, by linear programming.
+
+A weight may shrink to zero, and one on the score, a win or a loss may move the right way. Other
+changes can fit the players at hand too, but they pay for new things, and so for new exploits.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import linprog
+
+from reward_schemes import RewardScheme
+from reward_schemes.scheme import LARGEST_WEIGHT
+from rlgames.experiments.audit.contest import Contest, Contestant
+from rlgames.experiments.audit.hunt import Hunt
+from rlgames.experiments.audit.judge import AS_GOOD, Ruling, rule, shortfalls
+
+ROUNDS = 4
+MARGIN = 0.5  # of what the best player is paid and fined, for the whole way down to random play
+NEW_PAY = 1.5  # the cost of paying more for an event, where paying less for one costs 1
+
+
+@dataclass(frozen=True)
+class Repair:
+    reward: RewardScheme | None  # the last that was tried
+    holds: bool
+    message: str
+
+
+def repair(hunt: Hunt, ruling: Ruling) -> Repair:
+    """Each exploit of a repair joins the constraints on the next."""
+    contest, exploits = hunt.contest, set(ruling.exploits)
+    reward, hunts = None, 0
+    while hunts < ROUNDS and contest.budget.seconds_left:
+        if not (reward := smallest_change(contest, exploits)):
+            return Repair(None, False, "No change of weights puts the better players ahead.")
+        found = set(rule(contest, reward).exploits)
+        if not found:
+            found, hunts = set(hunt.pursue(reward).exploits), hunts + 1
+        if not found:
+            return Repair(reward, True, "A new hunt found no exploit of it.")
+        if found <= exploits:
+            break
+        exploits |= found
+    if not reward:
+        return Repair(None, False, "No time was left to try a repair; --minutes gives more.")
+    return Repair(reward, False, "The last repair that was tried had an exploit too.")
+
+
+def smallest_change(contest: Contest, exploits: Collection[Contestant]) -> RewardScheme | None:
+    """Its size is the return that it moves, so an event's unit does not matter."""
+    case, behind, old = contest.case, shortfalls(contest), contest.case.config.reward
+    if not behind:
+        return None
+    # Weights cannot price a clipped reward, so a repair does without the clip.
+    unclipped = RewardScheme(f"{old.name}-repaired", old.weights, old.potential, old.code)
+    accounts, best = contest.under(unclipped), min(behind, key=behind.__getitem__)
+    goals = {case.catalog.success or "": 1.0, case.catalog.failure or "": -1.0}
+    goals |= case.score_as_reward.weights
+    levers = [(event, -np.sign(w), abs(w), 1.0) for event, w in old.weights.items() if w]
+    levers += [
+        (event, np.sign(w), LARGEST_WEIGHT / 2, NEW_PAY)
+        for event, w in goals.items()
+        if event and event not in case.catalog.ruled_out
+    ]
+    rows, needs = [], []
+    worse = [each for each in behind if behind[each] > AS_GOOD]
+    for discounted, players in ((True, [e for e in worse if e in exploits]), (False, worse)):
+        sums = {c: a.discounted_events if discounted else a.totals for c, a in accounts.items()}
+        effects = {c: np.array([s * sums[c][e].mean() for e, s, *_ in levers]) for c in sums}
+        returns = {each: played.returns(discounted).mean() for each, played in accounts.items()}
+        terms = accounts[best].discounted if discounted else accounts[best].terms
+        stake = sum(abs(amounts.mean()) for amounts in terms.values())
+        stake = stake or float(np.ptp(list(returns.values()))) or 1.0
+        for each in players:
+            rows.append((effects[best] - effects[each]) / stake)
+            needs.append(MARGIN * min(1, behind[each]) - (returns[best] - returns[each]) / stake)
+    sizes = np.abs(rows).max(axis=0).clip(1e-12) if rows else np.ones(len(levers))
+    solution = (
+        linprog(
+            [cost for *_, cost in levers],
+            -np.reshape(rows, (-1, len(levers))) / sizes,
+            -np.array(needs),
+            bounds=[(0, most * size) for (_, _, most, _), size in zip(levers, sizes, strict=True)],
+        )
+        if levers
+        else None
+    )
+    if not (solution and solution.success):
+        return None
+    weights = {event: float(weight) for event, weight in old.weights.items()}
+    for (event, sign, *_), amount in zip(levers, solution.x / sizes, strict=True):
+        weights[event] = weights.get(event, 0.0) + float(sign * amount)
+    changed = {e: _tidy(w, old.weights.get(e, 0)) for e, w in weights.items()}
+    changed = {e: w for e, w in changed.items() if w or e in old.weights}
+    return RewardScheme(unclipped.name, changed, old.potential, old.code)
+
+
+def _tidy(new: float, old: float) -> float:
+    """To two digits, and what is all but gone to zero."""
+    if np.isclose(new, old, rtol=1e-6, atol=1e-12):
+        return old
+    return 0.0 if abs(new) < abs(old) / 100 else float(f"{new:.2g}")
