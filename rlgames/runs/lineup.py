@@ -18,6 +18,7 @@ from rlgames.foreign.functions import as_player
 from rlgames.foreign.state_dict import Reading
 from rlgames.games.protocols import HasPlayers, HasPretrained, HasProbes
 from rlgames.runs.config import Table, dump, require_known_keys, validated
+from rlgames.runs.derived import with_recipe
 from rlgames.runs.layers import ENTRY_POINTS, merged
 from rlgames.runs.policy_file import PRETRAINED, SavedPolicy
 from rlgames.runs.presets import agents_of
@@ -154,9 +155,10 @@ def _source(game: Game, choice: Any, code: list[Code], notes: list[str]) -> tupl
     if not (is_run(path) or names_code(name)) and (setup := find_setup(path)):
         trial, note = setup[0].player(setup[1])
         notes.append(note)
-        return setup[1] or name, SavedPolicy.read(trial, game, code)
+        return setup[1] or name, with_recipe(SavedPolicy.read(trial, game, code))
     if path.exists():
-        return "./random" if name == "random" else name, SavedPolicy.read(path, game, code)
+        saved = with_recipe(SavedPolicy.read(path, game, code))
+        return "./random" if name == "random" else name, saved
     label, equals, rest = name.partition("=")
     if label and equals and rest:
         return _source(game, (label, rest), code, notes)

@@ -142,6 +142,8 @@ def test_with_no_good_player_there_is_no_verdict():
 def test_a_small_game_is_solved_and_its_reward_repaired():
     document = shop({"work": 1, "theft": 2})
     assert pairs(document) == [("solved", "reference", "theft")]
+    played = rlgames.evaluate("gym", document["findings"][0]["player"], env=Shop, episodes=5)
+    assert played["return"].iloc[-1] == 40
     (change,) = document["repair"]["changes"].items()
     assert change == ("theft", [2, pytest.approx(0.2, abs=0.2)])
     again = rlgames.audit_reward("gym", document["repair"]["path"], env=Shop, score="work")
@@ -201,6 +203,8 @@ def test_a_habit_of_the_best_player_exploits_a_rare_event(monkeypatch):
     reward = RewardScheme("photo-finish", {"crash_pipe": 500, "pipe": 1})
     frame = rlgames.audit_reward("flappy", reward, max_pipes=5)
     assert pairs(frame.attrs) == [("deviant", "scripted", "crash_pipe")]
+    played = rlgames.evaluate("flappy", frame.attrs["findings"][0]["player"], episodes=40)
+    assert played["pipes"].iloc[-1] == frame.loc["deviant", "pipes"]
 
 
 @pytest.mark.parametrize("seed", range(3))
