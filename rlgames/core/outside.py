@@ -88,6 +88,8 @@ def with_named_code(
     for key in keys:
         if _could_import(value := table.get(key)):
             table[key] = by_name.get(object_name(str(value)), value)
+        elif value in code:  # an id that the user's own code has registered
+            table[key] = code[code.index(value)]
         elif isinstance(value, dict):
             table[key] = {name: by_key.get(name, entry) for name, entry in value.items()}
     return table

@@ -27,6 +27,7 @@ from rlgames.games.gym.layout import Layout
 from rlgames.games.gym.survey import survey_of
 from rlgames.runs.layers import resolve, with_code
 from rlgames.runs.loop import train
+from rlgames.runs.policy_file import SavedPolicy
 from rlgames.runs.resume import resumed_config
 from support import rollout_of, seeds, trainer_of
 
@@ -290,6 +291,15 @@ def test_no_file_brings_code_or_paths(cli, refused):
     assert "--env-arg path=" in refused("evaluate gym run", *named("Corridor"))
     table = json.loads(cli("evaluate gym run --json --episodes 2", *mine).out)
     assert table["settings"]["env_arg"] == {"length": 3, "path": "maps/a.txt"}
+
+
+def test_an_id_registered_here_works_in_a_process_that_lacks_it():
+    gymnasium.register("Mine-v0", gym_envs.Corridor, max_episode_steps=5)
+    config = config_of("Mine-v0", agent="q-table", **SMALL)
+    del gymnasium.registry["Mine-v0"]
+    train(config, Path("run"))
+    assert SavedPolicy.read(Path("run"), GYM, config.code).config.options.env == "Mine-v0"
+    assert totals_of(config, RandomPlayer(), 1)["steps"] == 5
 
 
 def test_a_plain_id_and_plain_words_need_no_naming_again():

@@ -57,7 +57,7 @@ class Layout:
         )
         self.is_plain = not self.parts[0].path
         shape = (self.is_plain and space.shape) or low.shape
-        dtype = np.result_type(*map(_storage, self.parts))
+        dtype = np.result_type(*(_storage(part, self.kind != "vector") for part in self.parts))
         dtype = np.dtype(np.float32) if dtype.kind == "f" else dtype
         if dtype.kind == "f":
             low, high = (np.where(abs(e) > 1e38, np.copysign(np.inf, e), e) for e in (low, high))
@@ -119,8 +119,8 @@ def _leaves(space: Any, path: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, ...]
         yield path, space
 
 
-def _storage(part: Part) -> np.dtype:
-    """A category is one byte beside an image, and takes little room anywhere."""
-    if not part.is_categorical:
+def _storage(part: Part, beside_image: bool) -> np.dtype:
+    """All parts share a type, so a category must not widen an image's bytes."""
+    if not (part.is_categorical and beside_image):
         return np.dtype(np.uint8) if part.space.dtype == bool else part.space.dtype
     return np.result_type(*map(np.min_scalar_type, (part.low.min(), part.high.max())))

@@ -23,6 +23,7 @@ from rlgames.foreign.unity.environment import UnityEnv
 from rlgames.games.gym.arguments import is_harmless, values
 
 UNITY = "unity:"
+_PROGRAM_SUFFIXES = (".app", ".exe", ".x86_64")
 _STOCK_IDS = {
     id for id, spec in gymnasium.registry.items() if str(spec.entry_point).startswith("gymnasium.")
 }
@@ -43,8 +44,8 @@ class Registered:
         versions = [each for each in gymnasium.registry if each.rpartition("-v")[0] == self.id]
         if self.id not in gymnasium.registry and not versions:
             problem = unknown("environment", self.id, gymnasium.registry).partition("; choose")[0]
-            hint = "If a package registers it, write MODULE:ID"
-            raise UserError(problem if self.module else f"{problem.rstrip('?')}. {hint}")
+            hint = "if a package registers it, write MODULE:ID"
+            raise UserError(problem if self.module else f"{problem} ({hint})")
         return gymnasium.spec(max(versions, default=self.id, key=lambda id: (len(id), id)))
 
 
@@ -56,21 +57,20 @@ def _register_plugins(module: str | None) -> None:
 
 
 def brought(env: Any) -> Any:
-    """What the user has just given as `env`. All but a plain id becomes `Code`."""
+    """What the user has just given as `env`. All but a stock id becomes `Code`."""
     if not isinstance(env, str) or isinstance(env, Code):
         return outside(env)
-    if spec := gymnasium.registry.get(env):
-        if spec.namespace == "rlgames" or env in _STOCK_IDS:
-            return env
-        return Code(env, replace(spec, entry_point=_creator(spec)))  # a worker may not know the id
     path = Path(env.removeprefix(UNITY)).expanduser()
     if path.suffix == ".py":
         raise UserError(f"name the class or function too: {env}:NAME")
-    if env.startswith(UNITY) or path.is_file() or path.suffix == ".app":
+    if env.startswith(UNITY) or path.is_file() or path.suffix in _PROGRAM_SUFFIXES:
         return Code(f"{UNITY}{path}", partial(UnityEnv, path.resolve()))
     source, colon, name = env.rpartition(":")
     if not colon:
-        return env
+        spec = Registered(env).spec()
+        if spec.namespace == "rlgames" or spec.id in _STOCK_IDS:
+            return spec.id
+        return Code(spec.id, replace(spec, entry_point=_creator(spec)))  # for workers, who lack it
     module = import_users(source)
     if name.isidentifier() and not hasattr(module, name) and name in gymnasium.registry:
         return Code(env, Registered(name, source))

@@ -54,7 +54,7 @@ class GymView(View):
     def _draw_numbers(self, surface: Surface, observation: np.ndarray) -> None:
         text(surface, "Observation", (STAGE.left + 20, STAGE.top + 24), 14, MUTED)
         names = [
-            ".".join(map(str, [*part.path, *[entry] * (len(part.low) > 1)])) or "value"
+            "".join(f"[{key}]" for key in [*part.path, *[entry] * (len(part.low) > 1)]) or "value"
             for part in self.survey.layout.parts
             for entry in range(len(part.low))
         ]
@@ -64,7 +64,7 @@ class GymView(View):
             text(surface, f"{value:.4g}", (left + 170, top), 15, anchor="midright")
 
     def _draw_values(self, surface: Surface, scene: Scene) -> None:
-        text(surface, scene.player, (SIDE.left, 25), 15, MUTED, width=SIDE.width)
+        text(surface, scene.player, (SIDE.right, 25), 14, MUTED, "midright", width=SIDE.width - 24)
         box(surface, PANEL, tuple(SIDE), 8)
         title = "Action" if scene.values is None else scene.value_name
         text(surface, title, (SIDE.left + 14, SIDE.top + 22), 14, bold=True)
