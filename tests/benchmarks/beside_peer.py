@@ -44,7 +44,7 @@ PVZ_PPO = {
     "learning_rate": 1e-3,
     "ent_coef": 0.005,
 }
-# The RL Zoo's tuned DQN for each task (DLR-RM/rl-baselines3-zoo, hyperparams/dqn.yml).
+# The RL Zoo's tuned DQN for each task (DLR-RM/rl-baselines3-zoo).
 ZOO_KEYS = (
     *("learning_rate", "batch_size", "buffer_size", "learning_starts", "gamma"),
     *("target_update_interval", "gradient_steps", "train_freq", "final_epsilon", "share", "budget"),
