@@ -73,7 +73,7 @@ def _print_search(tuned: Tuned) -> None:
 
 def _print_test(tuned: Tuned, seeds: str) -> None:
     ranking = tuned.ranking
-    studies.print_tables(ranking, "settings", f"on {seeds} and episodes that chose nothing")
+    studies.print_tables(ranking, "settings", f"on {seeds} and episodes that the search never saw")
     out.print(VERDICTS[tuned.verdict], style="bold")
     studies.print_remarks(ranking)
     names = [path.name for path in tuned.files.values()]

@@ -20,6 +20,8 @@ MARKS: dict[str, dict[str, Any]] = {
     "stopped early": {"facecolor": "white", "edgecolor": STOPPED, "s": 26, "zorder": 2},
     "winner": {"color": WINNER, "marker": "*", "s": 200, "edgecolor": "white", "zorder": 4},
 }
+# The leading digits of the ticks on a logarithmic axis, by the ratio of its ends.
+LEADS = {9: (1, 2, 3, 4, 6, 8), 99: (1, 2, 5), 999: (1, 3)}
 VERDICTS = {"better": "tuning helped", "worse": "untuned is better", "unknown": "too few to tell"}
 
 
@@ -130,7 +132,7 @@ def _setting(plot: Axes, tuned: Tuned, key: str) -> None:
 def _round_numbers(low: float, high: float) -> list[float]:
     """A few that lie evenly on a logarithmic scale."""
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
-    leads = (1, 2, 5) if high / low < 99 else (1, 3) if high / low < 999 else (1,)
+    leads = next((each for ratio, each in LEADS.items() if high / low < ratio), (1,))
     numbers = [lead * 10.0**power for power in powers for lead in leads]
     return [each for each in numbers if low * 0.999 <= each <= high * 1.001][
         :: 1 + len(powers) // 8
