@@ -57,7 +57,7 @@ class Layout:
         )
         self.is_plain = not self.parts[0].path
         shape = (self.is_plain and space.shape) or low.shape
-        dtype = np.result_type(*(_storage(part, self.kind != "vector") for part in self.parts))
+        dtype = np.result_type(*(_storage(part, bool(self.images)) for part in self.parts))
         dtype = np.dtype(np.float32) if dtype.kind == "f" else dtype
         if dtype.kind == "f":
             low, high = (np.where(abs(e) > 1e38, np.copysign(np.inf, e), e) for e in (low, high))
@@ -82,9 +82,16 @@ class Layout:
         self.parts.append(Part(path, space, entries, np.ravel(low), np.ravel(high)))
 
     @property
+    def images(self) -> list[Part]:
+        return [part for part in self.parts if part.channel_axis is not None]
+
+    @property
     def kind(self) -> str:
-        sides = [max(part.sides) for part in self.parts if part.channel_axis is not None]
-        return "vector" if not sides else "grid" if max(sides) <= LARGEST_GRID else "picture"
+        if self.images:
+            is_small = all(max(part.sides) <= LARGEST_GRID for part in self.images)
+            return "grid" if is_small else "picture"
+        is_discrete = all(isinstance(part.space, spaces.Discrete) for part in self.parts)
+        return "discrete" if is_discrete else "vector"
 
     def pack(self, observation: Any, out: np.ndarray) -> None:
         """Write an observation into a flat row. A wrong shape raises `ValueError`."""

@@ -16,7 +16,7 @@ from rlgames.nn.networks import DenseNetwork, Network, NetworkSpec, Outputs
 def default_network(
     layout: Layout, actions: int, architecture: Architecture, spec: NetworkSpec
 ) -> Network:
-    if layout.kind == "vector":
+    if not (layout.images and architecture.channels):
         encoder = _encoder(layout.parts)
         sizes = architecture.trunk, architecture.stream, architecture.layer_norm
         return DenseNetwork(spec, np.ones(encoder.size), actions, *sizes, encoder=encoder)
@@ -82,9 +82,8 @@ class ImageNetwork(Network):
         self, layout: Layout, actions: int, architecture: Architecture, spec: NetworkSpec
     ) -> None:
         super().__init__()
-        images = [part for part in layout.parts if part.channel_axis is not None]
         others = [part for part in layout.parts if part.channel_axis is None]
-        layers = [Convolutions(part, spec.history, architecture.channels) for part in images]
+        layers = [Convolutions(part, spec.history, architecture.channels) for part in layout.images]
         self.images, self.actions = nn.ModuleList(layers), actions
         self.encoder = _encoder(others) if others else None
         inputs = sum(each.size for each in layers)

@@ -61,4 +61,6 @@ class Architecture(Settings):
     trunk: Widths = setting([128], "Widths of the shared layers.")
     stream: Widths = setting([128], "Widths of each stream's own layers.")
     layer_norm: bool = setting(True, "Layer norm in the first shared layer.")
-    channels: int = setting(16, "Of the first convolution over an image.", ge=1, le=256)
+    channels: int = setting(
+        16, "Of an image's first convolution; 0 reads it as a vector.", ge=0, le=256
+    )

@@ -39,12 +39,11 @@ class GymView(View):
         tally = f"step {game['steps']:,}     {self.score_name} {game['score']:,.5g}"
         text(surface, tally, (STAGE.right, 25), 16, GOLD if scene.over else TEXT, "midright")
         box(surface, PANEL, tuple(STAGE), 8)
-        images = [part for part in self.survey.layout.parts if part.channel_axis is not None]
         if isinstance(game["picture"], str):
             _draw_text(surface, game["picture"])
         elif game["picture"] is not None:
             _draw_picture(surface, np.asarray(game["picture"]))
-        elif images:
+        elif images := self.survey.layout.images:
             _draw_picture(surface, _as_picture(images[0], game["observation"]))
         else:
             self._draw_numbers(surface, game["observation"].ravel())
