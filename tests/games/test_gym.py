@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from contextlib import closing
 from pathlib import Path
 
@@ -29,7 +30,7 @@ from rlgames.runs.layers import resolve, with_code
 from rlgames.runs.loop import train
 from rlgames.runs.policy_file import SavedPolicy
 from rlgames.runs.resume import resumed_config
-from support import rollout_of, seeds, trainer_of
+from support import ROOT, rollout_of, seeds, trainer_of
 
 GYM, FILE = find_game("gym"), gym_envs.__file__
 SMALL = {"steps": 160, "envs": 4, "validate_every": 160, "validation_episodes": 2, "log_every": 80}
@@ -124,6 +125,16 @@ def test_list_shows_the_events_and_a_typo_is_refused(cli, refused):
             assert "did you mean 'move_ahead'" in refused(command, *named("Corridor"), wrong)
     Path("mine.toml").write_text("[weights]\nend_reached = 1")
     assert cli("evaluate gym --reward mine.toml --episodes 2", *named("Corridor")).status == 0
+
+
+def test_the_example_of_the_docs_learns_to_walk(cli):
+    blocks = re.findall(r"```\w+\n(.*?)```", (ROOT / "docs/gym.md").read_text("utf-8"), re.DOTALL)
+    Path("courier.py").write_text(blocks[1])
+    Path("careful.toml").write_text(blocks[2])
+    for line in blocks[3].splitlines():
+        assert cli(line.removeprefix("rlgames")).status == 0
+    policy = rlgames.load_policy("careful", env="courier.py:Courier")
+    assert sum(policy(place) == 1 for place in range(10)) >= 8
 
 
 def test_a_run_opens_when_the_survey_finds_other_events(monkeypatch):
@@ -244,9 +255,11 @@ def test_a_resumed_run_keeps_its_learner_and_its_scaling(monkeypatch):
         ("--env CartPole-v1 --agent q-table", "whole numbers"),
         ("--env gym_envs:needs_a_package", "not_installed_anywhere"),
         ("--env gym_envs:Old", "old `gym`"),
+        ("--env theirs.py:Env", "missing: No module named 'not_installed_anywhere'"),
     ],
 )
 def test_bad_input_is_refused_briefly(refused, options, cause):
+    Path("theirs.py").write_text("import not_installed_anywhere")
     assert cause in (said := refused("train gym", options))
     assert len(said) < 300
     assert not list(Path().glob("runs/*"))

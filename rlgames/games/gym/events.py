@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from reward_schemes import Catalog, RewardScheme
+from rlgames.core.metrics import TERM
 
 CATALOG = Catalog(
     events={
@@ -36,7 +37,7 @@ def numbers_in(info: Mapping[Any, Any], path: tuple[Any, ...] = ()) -> Iterator[
 def event_name(path: tuple[Any, ...], reward_entries: int = 0) -> str:
     """Nested keys are joined by `_`. A name that is already taken gets `info_` before it."""
     name = re.sub(r"\W", "_", "_".join(map(str, path)))
-    taken = name in _TAKEN or name in reward_names(reward_entries)
+    taken = name in _TAKEN or name.startswith(TERM) or name in reward_names(reward_entries)
     return f"info_{name}" if taken or not name else name
 
 

@@ -8,7 +8,6 @@ from gymnasium import spaces
 
 from rlgames.core.errors import UserError
 
-MOST_CATEGORIES = 100_000
 LARGEST_GRID = 32  # a side of an image beyond which it is a picture, for strided convolutions
 
 

@@ -4,8 +4,8 @@ import copy
 import inspect
 import sys
 import warnings
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import entry_points
@@ -56,10 +56,25 @@ def _register_plugins(module: str | None) -> None:
             entry.load()()
 
 
+@contextmanager
+def _missing_packages_named(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (ModuleNotFoundError, gymnasium.error.DependencyNotInstalled) as error:
+        if getattr(error, "name", None) == "gym":
+            raise old_api(name, "imports the old `gym` package") from None
+        raise UserError(f"{name} needs a package that is missing: {error}") from None
+
+
 def brought(env: Any) -> Any:
     """What the user has just given as `env`. All but a stock id becomes `Code`."""
     if not isinstance(env, str) or isinstance(env, Code):
         return outside(env)
+    with _missing_packages_named(env):
+        return _found(env)
+
+
+def _found(env: str) -> str:
     path = Path(env.removeprefix(UNITY)).expanduser()
     if path.suffix == ".py":
         raise UserError(f"name the class or function too: {env}:NAME")
@@ -106,11 +121,8 @@ class Maker:
 
     def __call__(self, **extra: Any) -> gymnasium.Env:
         """`extra` are arguments that it may do without."""
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                env = self._make(extra)
-        except (ModuleNotFoundError, gymnasium.error.DependencyNotInstalled) as error:
-            raise UserError(f"{self.name} needs a package that is missing: {error}") from None
+        with _missing_packages_named(self.name), warnings.catch_warnings(action="ignore"):
+            env = self._make(extra)
         if not isinstance(env, gymnasium.Env):
             self._require_like_gymnasium(env)
         elif "render_mode" in extra and env.render_mode is None:
@@ -169,8 +181,8 @@ def _taken(creator: Any, arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 def old_api(name: str, sign: str) -> UserError:
     return UserError(
-        f"{name} {sign}. Port the old `gym` environment to Gymnasium, where reset(seed=...) gives "
-        "2 values and step gives 5, or wrap it with the package shimmy"
+        f"{name} {sign}. An environment for the old `gym` needs porting to Gymnasium, where "
+        "reset(seed=...) gives 2 values and step gives 5; or wrap it with the package shimmy"
     )
 
 

@@ -7,10 +7,13 @@ import torch
 from torch import Tensor, nn
 
 from rlgames.core.errors import UserError
-from rlgames.games.gym.layout import LARGEST_GRID, MOST_CATEGORIES, Layout, Part
+from rlgames.games.gym.layout import LARGEST_GRID, Layout, Part
 from rlgames.games.gym.options import Architecture
 from rlgames.nn.encoder import Encoder
 from rlgames.nn.networks import DenseNetwork, Network, NetworkSpec, Outputs
+
+MOST_CATEGORIES = 20_000  # of one space, each of which is an input
+MOST_POSITIONS = 144  # in the last convolution's output
 
 
 def default_network(
@@ -52,7 +55,7 @@ class Convolutions(nn.Module):
         if max(self.sides) > LARGEST_GRID:
             plan = [(channels, 8, 4), (2 * channels, 4, 2), (2 * channels, 3, 1)]
         self.layers, inputs, sides = nn.Sequential(), history * planes, np.array(self.sides)
-        while plan or sides.prod() > 144:  # a large picture is halved until its features are few
+        while plan or sides.prod() > MOST_POSITIONS:
             outputs, kernel, stride = plan.pop(0) if plan else (inputs, 3, 2)
             kernel = min(kernel, int(sides.min()))
             self.layers.extend([nn.Conv2d(inputs, outputs, kernel, stride), nn.ReLU()])
