@@ -117,4 +117,10 @@ class SavedPolicy:
 
 def starting_policy(config: Config) -> SavedPolicy:
     path = locate_policy(config.game, str(config.run.start_from), config.as_table())
-    return SavedPolicy.read(path, config.game, config.code)
+    saved = SavedPolicy.read(path, config.game, config.code)
+    if "recipe" in saved.weights:
+        raise UserError(
+            f"cannot start from {path}: the audit put that player together, "
+            "and no learner can take it up"
+        )
+    return saved
