@@ -8,7 +8,8 @@ import warnings
 
 import typer
 
-from .help_pages import Group
+from . import report, runs
+from .help_pages import Command, Group
 from .per_game import per_game
 
 COMMANDS = {
@@ -17,7 +18,7 @@ COMMANDS = {
     "play": "Play a game in a window, or watch a player.",
     "render-video": "Record players as an MP4 or a GIF.",
     "compare-rewards": "Train under several reward schemes, and rank them.",
-    "audit-reward": "Check, without training, whether a reward pays for bad play.",
+    "audit-reward": "Hunt for play that earns the reward and misses the point.",
     "sweep": "Train under several values of settings, and rank them.",
     "export": "Write a player's network as an ONNX model.",
 }
@@ -52,6 +53,8 @@ def _options(
 
 _LIST = "Show the games, or one game's agents, presets, rewards, events and settings."
 app.add_typer(per_game("list", _LIST), name="list")
+app.command("runs", cls=Command)(runs.command)
+app.command("report", cls=Command)(report.command)
 
 
 def main() -> None:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from rlgames.api.audits import audit_reward
     from rlgames.api.media import export, play, render_video
     from rlgames.api.players import evaluate, load_policy
+    from rlgames.api.reports import list_runs, plot, report
     from rlgames.api.studies import compare_rewards, sweep
     from rlgames.api.training import load_run, train
     from rlgames.core.learner import Learner
@@ -37,10 +38,13 @@ __all__ = [
     "event_type",
     "explore",
     "export",
+    "list_runs",
     "load_policy",
     "load_run",
     "play",
+    "plot",
     "render_video",
+    "report",
     "setting",
     "sweep",
     "total",
@@ -50,6 +54,7 @@ _HOMES = {
     "api.audits": ["audit_reward"],
     "api.media": ["export", "play", "render_video"],
     "api.players": ["evaluate", "load_policy"],
+    "api.reports": ["list_runs", "plot", "report"],
     "api.studies": ["compare_rewards", "sweep"],
     "api.training": ["load_run", "train"],
     "core.learner": ["Learner"],

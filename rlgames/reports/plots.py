@@ -4,7 +4,7 @@ import io
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import zip_longest
+from itertools import count, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from rlgames.reports.curves import binned, statistics_of, stride_of, terms_of
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8c6d31")
+NAMED_COLOURS = {"blue": 0, "red": 1, "green": 2, "yellow": 4}
 DASHES = ("-", "--", "-.", ":")
 STYLE: Any = {
     "text.parse_math": False,  # users' names may hold dollar signs
@@ -108,12 +109,11 @@ def _by_episode(plot: Axes, episodes: pd.DataFrame, score: Metric, solved_at: in
 
 
 def _by_term(plot: Axes, episodes: pd.DataFrame) -> None:
-    terms = terms_of(episodes)
-    means = binned(episodes)[["steps", *terms]].mean()
-    for number, term in enumerate(terms):
-        _curve(plot, means, term, _colour(number), linestyle=_dash(number))
+    names = [term.removeprefix(TERM) for term in terms_of(episodes)]
+    means = binned(episodes)[["steps", *terms_of(episodes)]].mean()
+    for name, number in colour_numbers(names).items():
+        _curve(plot, means, TERM + name, _colour(number), linestyle=_dash(number))
     plot.set_title("Return by term")
-    names = [term.removeprefix(TERM) for term in terms]
     plot.legend(plot.lines, names, loc="upper left", bbox_to_anchor=(1, 1), fontsize="small")
 
 
@@ -158,6 +158,13 @@ def plot_bands(
         plot.set_title(heading)
         plot.legend(lines, names, loc="upper left", bbox_to_anchor=(1, 1))
     return page
+
+
+def colour_numbers(names: Sequence[str]) -> dict[str, int]:
+    """A term that is named after a colour gets that one, so that no blue banana is orange."""
+    taken = {name: NAMED_COLOURS[name] for name in names if name in NAMED_COLOURS}
+    free = (number for number in count() if number not in taken.values())
+    return {name: taken[name] if name in taken else next(free) for name in dict.fromkeys(names)}
 
 
 def _colour(number: int) -> str:

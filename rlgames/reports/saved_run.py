@@ -119,7 +119,7 @@ class SavedRun:
 
     @cached_property
     def status(self) -> str:
-        if self.record or (self.path / RESULT_FILE).exists():
+        if self.record or self._result:
             return "finished"
         if self.folder.in_use:
             return "training"
@@ -143,17 +143,24 @@ class SavedRun:
                 return self.game.metrics(self.config.options)
             return self.game.metrics(validated(self.game.options, self.settings))
         names = [name for name in self.log.columns[3:4] if name != "validation"] or ["score"]
-        return tuple(Metric(name, total(name)) for name in self.scores or names)
+        return tuple(Metric(name, total(name)) for name in self._result.get("metrics", names))
+
+    @cached_property
+    def _result(self) -> Table:
+        file = self.path / RESULT_FILE
+        return read_json(file, "metrics", "unfailing") if file.exists() else {}
 
     @cached_property
     def scores(self) -> dict[str, Estimate]:
         """Of its final test. A study's trial keeps only the means."""
         if self.record:
             return _estimates(self.record["players"][-1])
-        if not (self.path / RESULT_FILE).exists():
+        if not (result := self._result):
             return {}
-        result = read_json(self.path / RESULT_FILE, "metrics", "unfailing")
-        return {name: Estimate(mean, None, None) for name, mean in result["metrics"].items()}
+        unbounded = {metric.name for metric in self.metrics if metric.per and result["unfailing"]}
+        return {
+            k: Estimate(mean, None, None, k in unbounded) for k, mean in result["metrics"].items()
+        }
 
     @cached_property
     def random_scores(self) -> dict[str, Estimate]:

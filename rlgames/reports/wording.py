@@ -35,6 +35,10 @@ def duration(seconds: float) -> str:
     return str(timedelta(seconds=round(seconds))).removeprefix("0:")
 
 
+def in_words(name: str) -> str:
+    return name.replace("_", " ")
+
+
 def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'s' * (count != 1)}"
 
@@ -51,11 +55,11 @@ def describe_settings(settings: Mapping[str, Any]) -> str:
     return ", ".join(f"{key}={as_typed(value)}" for key, value in settings.items())
 
 
-def as_typed(value: Any) -> str:
+def as_typed(value: Any, exact: bool = False) -> str:
     """A value as one would write it after `--set KEY=`."""
     if isinstance(value, Mapping):
-        return "{" + describe_settings(value) + "}"
-    if isinstance(value, float) and len(repr(value)) > 12:  # such as a share of a preset's budget
+        return "{" + ", ".join(f"{key}={as_typed(value[key], exact)}" for key in value) + "}"
+    if isinstance(value, float) and len(repr(value)) > 12 and not exact:  # as a share of a budget
         return f"{value:.3g}"
     return value if isinstance(value, str) else json.dumps(value)
 

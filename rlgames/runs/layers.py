@@ -46,7 +46,7 @@ def resolve(game: Game, *layers: Mapping[str, Any]) -> Config:
     for stage in preset.stages(given["agent"]):
         table = overlay(groups, table, stage)
         if preset.table.get("stretches", True):
-            table = _in_shares(groups, table)
+            table = in_shares(groups, table)
     if own_network(given):
         table = {key: table[key] for key in known_keys(game, given) if key in table}
     table = _suited(groups[2], table, given, preset.table.get("stretches", True))
@@ -66,7 +66,7 @@ def _keys_of(kind: type, groups: Iterable[type[Settings]]) -> list[str]:
     return [key for key, field in fields.items() if field.annotation is kind]
 
 
-def _in_shares(groups: tuple[type[Settings], ...], table: Table) -> Table:
+def in_shares(groups: tuple[type[Settings], ...], table: Table) -> Table:
     """A preset's paces as shares of its own budget, so that they stretch to any other."""
     table, budget = dict(table), table.get("steps")
     for key in _keys_of(Period, groups) if budget else ():

@@ -8,8 +8,8 @@ from typing import Any
 from rlgames.core.errors import UserError
 from rlgames.core.game import Game
 from rlgames.core.outside import Code, code_within, object_name, with_named_code
-from rlgames.runs.config import Config, Table, code_keys
-from rlgames.runs.layers import Layers, amend, merged, read_config, resolve
+from rlgames.runs.config import Config, Table, code_keys, setting_groups
+from rlgames.runs.layers import Layers, amend, in_shares, merged, read_config, resolve
 from rlgames.runs.policy_file import SavedPolicy, locate_policy
 from rlgames.runs.run_folder import RunFolder
 from rlgames.runs.settings import BUDGETS
@@ -93,8 +93,10 @@ def departures(config: Config) -> Table:
     plain = resolve(config.game, identity).as_table()
     suited = resolve(config.game, identity, options).as_table()
     ignored = {"seed", "reward", "events", *config.run.marked("local")} - {"start_from"}
+    stretched = in_shares(setting_groups(config.game, table), table)  # the same paces, respelled
     return {
         key: value
         for key, value in table.items()
-        if key not in ignored and value != (plain if key in options else suited).get(key)
+        if key not in ignored
+        and (plain if key in options else suited).get(key) not in (value, stretched[key])
     }

@@ -1,0 +1,80 @@
+"""Looking back at runs, studies and audits."""
+
+import sys
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from reward_schemes.scheme import require_known
+from rlgames.api.arguments import Location, as_path, unpacked
+from rlgames.core.errors import UserError, require_type
+from rlgames.reports.comparison import Comparison, gather
+from rlgames.reports.history import Entry, find_entries
+from rlgames.reports.plots import Plot, plot_bands
+from rlgames.reports.wording import in_words
+from rlgames.runs.config import require_known_keys
+
+CODE = ["game", "agent", "network", "env", "env_arg"]
+
+
+def list_runs(game: Any = None, folder: Location | None = None) -> pd.DataFrame:
+    """A row for each run, study and audit, as from `rlgames runs --json`."""
+    entries, notes = find_entries(getattr(game, "name", game), as_path("folder", folder))
+    for note in notes:
+        print(note, file=sys.stderr)
+    columns = list(Entry(Path(), "", "", "", 86_400).as_json())
+    return pd.DataFrame([entry.as_json() for entry in entries], columns=columns).set_index("path")
+
+
+def report(
+    *folders: Any,
+    out: Location = "report.html",
+    title: str | None = None,
+    videos: bool = True,
+    **code: Any,
+) -> Path:
+    """One HTML file of runs, studies and audits. `{LABEL: FOLDER}` names one.
+
+    To be replayed, a run made with your own `game`, `agent`, `network` or `env` needs that again.
+    """
+    from rlgames.reports.page.writer import write_report  # which brings pygame
+
+    require_known_keys(code, CODE)
+    path = as_path("out", out) or Path()
+    for note in write_report(_as_folders(folders), path, title, videos, code):
+        print(note, file=sys.stderr)
+    return path
+
+
+def plot(*folders: Any, of: str = "validation") -> Plot:
+    """Runs and the set-ups of studies on one plot. `of` is any column of their logs."""
+    parts = [part for part in gather(_as_folders(folders), {}) if isinstance(part, Comparison)]
+    if len({(part.first.subject, part.score.name) for part in parts}) != 1:
+        raise UserError("a plot takes runs and studies of one game, with one kind of score")
+    players = [contender for part in parts for contender in part.contenders]
+    metrics = {metric.name: metric for part in parts for metric in part.quantities}
+    require_known("column", of, metrics)
+    labels = [each.label for each in players]
+    bands = {
+        label + f" ({number})" * (labels.count(label) > 1): list(curve.to_numpy().T)
+        for number, (label, each) in enumerate(zip(labels, players, strict=True), 1)
+        for curve in [each.curve(metrics[of])[["steps", "mean", "low", "high"]]]
+    }
+    name = parts[0].score.name if of == "validation" else of
+    heading = f"{in_words(name).capitalize()} in {of if of == 'validation' else 'training'}"
+    return plot_bands(parts[0].first.subject, heading, bands, metrics[of], None)
+
+
+def _as_folders(folders: Any) -> list[Any]:
+    """The table that a study or an audit returned stands for its folder."""
+
+    def located(folder: Any) -> Any:
+        if isinstance(folder, tuple) and len(folder) == 2:
+            return str(folder[0]), located(folder[1])
+        folder = folder.attrs.get("folder") if isinstance(folder, pd.DataFrame) else folder
+        require_type("a folder", folder, (str, PathLike), "a path, a run, or a study's table")
+        return folder
+
+    return [located(each) for each in unpacked(folders)]

@@ -1,0 +1,193 @@
+"""What the page says of a comparison: a study, or runs of one game."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rlgames.core.metrics import TERM, Metric, total
+from rlgames.experiments.statistics import differ
+from rlgames.experiments.tuning import PLOT_FILE
+from rlgames.reports.comparison import Comparison, Contender, differing_keys
+from rlgames.reports.curves import terms_of, thinning_note
+from rlgames.reports.page.commands import recipe_of, replay_command
+from rlgames.reports.page.films import Film, film
+from rlgames.reports.page.scores import Row, score_table
+from rlgames.reports.page.settings import settings_tables
+from rlgames.reports.plots import colour_numbers
+from rlgames.reports.saved_run import UNUSABLE, SavedRun
+from rlgames.reports.wording import counted, describe_settings, in_words, mean_and_interval, number
+from rlgames.runs.config import Table
+
+MOST_FILMED, MOST_BY_TERM = 6, 12  # players of a comparison, from the best down
+
+
+def comparison_section(comparison: Comparison, videos: bool, tell: Callable[[str], None]) -> Table:
+    tell(f"Reading {comparison.first.subject}")
+    comparison.test_the_untested()
+    ranked, notes, study = comparison.ranked, list(comparison.notes), comparison.study
+    if keys := ", ".join(comparison.unlike_games):
+        notes.append(f"These played with different {keys}, so their scores are not alike.")
+    rows = [_row(each, comparison.metrics) for each in ranked]
+    if comparison.random:  # on the scale, it would crowd the others into a corner
+        rows.append(Row("random", comparison.random, drawn=len(ranked) == 1))
+    films = _films(ranked, notes, tell) if videos else {}
+    search = study.path / PLOT_FILE if study else None
+    return {
+        "kind": "comparison",
+        "title": comparison.label or _title(comparison),
+        "summary": " ".join(_summary(comparison)),
+        "table": score_table(rows, comparison.metrics),
+        "seeds": sorted({len(each.tested) for each in ranked} - {0}),
+        "notes": notes,
+        "thinned": any(thinning_note(each.typical.episodes) for each in ranked),
+        "shaped": any("potential" in each.settings["reward"] for each in ranked),
+        "search": search.read_bytes() if search and search.exists() else None,
+        "charts": _charts(comparison, films),
+        "films": {
+            each.label: [_shown(each, one) for one in films[each.label]]
+            for each in ranked
+            if each.label in films
+        },
+        "settings": settings_tables(ranked),
+        "recipe": recipe_of(comparison),
+    }
+
+
+def _title(comparison: Comparison) -> str:
+    count, subject = len(comparison.contenders), comparison.first.subject
+    if comparison.study and "ranges" in comparison.study.plan:
+        return f"{subject}: tuning {', '.join(comparison.study.plan['ranges'])}"
+    if count == 1:
+        return f"{subject}: {comparison.contenders[0].label}"
+    varied = differing_keys([each.settings for each in comparison.contenders])
+    thing = "reward" if varied == ["reward"] else "set-up" if comparison.study else "player"
+    return f"{subject}: {counted(count, thing)} compared"
+
+
+def _summary(comparison: Comparison) -> list[str]:
+    score, (best, *others) = comparison.score, comparison.ranked
+    if (estimate := best.estimate(score)) is None or comparison.unlike_games:
+        return []
+    mean, interval = mean_and_interval(estimate, score.is_fraction)
+    name, amount = in_words(score.name), mean + f" (95% interval: {interval})" * bool(interval)
+    rivals = [each for each in others if each.tested]
+    if not rivals:
+        sentences = [f"In its test, {best.label} has a mean {name} of {amount}."]
+    else:
+        sentences = [f"The highest {name} is that of {best.label}: {amount}."]
+        sentences.append(_verdict(best, rivals, score))
+    if not others and len(best.runs) == 1 and best.typical.solved_at:
+        sentences.append(f"It solved the game at episode {best.typical.solved_at:,}.")
+    if random := comparison.random.get(score.name):
+        sentences.append(f"Random play gets {number(random.mean, score.is_fraction)}.")
+    return sentences
+
+
+def _verdict(best: Contender, rivals: list[Contender], score: Metric) -> str:
+    if min(len(each.tested) for each in (best, *rivals)) < 2:
+        return "A single seed cannot tell a lead from luck in training."
+    close = [each.label for each in rivals if not differ(best.values(score), each.values(score))]
+    if not close:
+        return "It is clearly ahead."
+    listed = " and ".join(filter(None, [", ".join(close[:-1]), close[-1]]))
+    return f"It is within noise of {listed if len(close) < 6 else f'{len(close)} others'}."
+
+
+def _row(player: Contender, metrics: list[Metric]) -> Row:
+    about = [player.settings["agent"], f"{player.settings['reward'].get('name')} reward"]
+    if len(player.runs) > 1:
+        about.append(counted(len(player.tested), "seed"))
+    elif player.typical.solved_at:
+        about.append(f"solved at episode {player.typical.solved_at:,}")
+    estimates = {metric.name: player.estimate(metric) for metric in metrics}
+    seeds = player.values(metrics[0]).tolist()
+    return Row(player.label, estimates, ", ".join(about), player.trained, seeds)
+
+
+def _charts(comparison: Comparison, films: dict[str, list[Film]]) -> Table:
+    ranked, score = comparison.ranked, comparison.score
+    terms = [
+        {
+            name.removeprefix(TERM): _columns(each.curve(Metric(name, total(name))))
+            for name in terms_of(each.typical.episodes)
+        }
+        for each in ranked[:MOST_BY_TERM]
+    ]
+    names = [name for each in terms for name in each]
+    names += [name for each in films.values() for name in each[0].clip.terms]
+    random = comparison.random.get(score.name)
+    return {
+        "players": [each.label for each in ranked],
+        "levels": {"random": random and random.mean, "goal": score.goal and score.goal.score},
+        "quantities": [
+            {
+                "name": in_words(score.name if metric.name == "validation" else metric.name),
+                "fraction": metric.is_fraction,
+                "curves": [_columns(each.curve(metric)) for each in ranked],
+            }
+            for metric in comparison.quantities
+        ],
+        "terms": terms,
+        "colours": colour_numbers(names),
+    }
+
+
+def _columns(table: pd.DataFrame) -> dict[str, list[float | None]]:
+    return {str(name): _numbers(column) for name, column in table.items()}
+
+
+def _numbers(values: Any) -> list[float | None]:
+    return [float(f"{value:.6g}") if np.isfinite(value) else None for value in values]
+
+
+def _films(
+    ranked: list[Contender], notes: list[str], tell: Callable[[str], None]
+) -> dict[str, list[Film]]:
+    films, failures = {}, dict[str, list[str]]()
+    for each in ranked[:MOST_FILMED]:
+        tell(f"Recording {each.label}")
+        try:
+            films[each.label] = film(each.label, each.typical)
+        except UNUSABLE as error:
+            failures.setdefault(str(error), []).append(each.label)
+            continue
+        if outside := _outside_program(each.typical):
+            notes.append(f"{each.label} trained with {outside}; its videos are of our simulator.")
+        if each.typical.config.reward.missing_code:
+            notes.append(f"The reward of {each.label} needs code, so its videos show another.")
+    notes += [f"No video of {', '.join(labels)}: {cause}." for cause, labels in failures.items()]
+    notes += [f"The best {MOST_FILMED} have videos."] * (len(ranked) > MOST_FILMED and bool(films))
+    return films
+
+
+def _outside_program(run: SavedRun) -> str:
+    """A report starts no program that a file names."""
+    options = run.config.options
+    paths = {key: getattr(options, key) for key in options.marked("local")}
+    return describe_settings({key: path for key, path in paths.items() if isinstance(path, str)})
+
+
+def _shown(player: Contender, film: Film) -> Table:
+    clip, run = film.clip, player.typical
+    score = run.metrics[0]
+    result = f"{in_words(score.name)} {film.episode.score:,.6g}"
+    if score.name == "win_rate":
+        result = "won" if film.episode.score else "not won"
+    facts = [result, f"episode {film.episode.number:,}"]
+    facts += [f"{clip.speed:.2g}x speed"] * (clip.speed > 1.05)
+    facts += [f"from step {clip.first_step + 1:,}"] * bool(clip.first_step)
+    return {
+        "pick": film.pick,
+        "facts": ", ".join(facts),
+        "video": film.video,
+        "command": replay_command(player, film.episode.number),
+        "chart": {
+            "seconds": clip.seconds,
+            "first": clip.first_step + 1,
+            "times": _numbers(clip.times),
+            "values": None if clip.values is None else _numbers(clip.values),
+            "terms": [(name, _numbers(amounts)) for name, amounts in clip.terms.items()],
+        },
+    }
