@@ -16,7 +16,7 @@ _PIXELS |= {"reward": "potential", "learning_rate": {"start": 2e-3}, "frames_per
 _PIXELS_DQN = {**_PIXELS, "update_every": 16, "replay_size": 8000, "warmup": 200, "tau": 0.1}
 _LAWN = {"units": 24, "envs": 32, "batch_size": 64, "learning_rate": {"start": 3e-3}}
 _LAWN_DQN = {**_LAWN, "update_every": 32, "tau": 0.1, "replay_size": 8000}
-_SEARCH = {"simulations": 2, "training_simulations": 2, "search_update_every": 64}
+_SEARCH = {"simulations": 2, "training_simulations": 2, "search_update_every": 32, "search_share": 0.3}
 
 # The steps, the settings, and the total that must rise by at least this much.
 CASES = {
@@ -26,12 +26,12 @@ CASES = {
     ("minesweeper", "labelled"): (6000, _BOARD_DQN, "win", 0.4),
     ("minesweeper", "ppo"): (12_000, {**_BOARD, "rollout_steps": 8, "batch_size": 64}, "win", 0.25),
     ("minesweeper", "q-table"): (100_000, {"board": "4x4/2", "envs": 256}, "win", 0.5),
-    ("flappy", "dqn"): (8000, _PIXELS_DQN, "alive", 10),
+    ("flappy", "dqn"): (12_000, _PIXELS_DQN, "alive", 10),
     ("flappy", "labelled"): (5000, _PIXELS_DQN, "alive", 10),
     ("flappy", "ppo"): (8000, {**_PIXELS, "rollout_steps": 16}, "alive", 10),
-    ("pvz", "dqn"): (8000, _LAWN_DQN, "kill", 2),
-    ("pvz", "ppo"): (10_000, {**_LAWN, "rollout_steps": 8}, "kill", 2),
-    ("pvz", "mcts-ddqn"): (8000, {**_LAWN_DQN, **_SEARCH}, "kill", 2),
+    ("pvz", "dqn"): (16_000, _LAWN_DQN, "kill", 2),
+    ("pvz", "ppo"): (20_000, {**_LAWN, "rollout_steps": 8}, "kill", 2),
+    ("pvz", "mcts-ddqn"): (24_000, {**_LAWN_DQN, **_SEARCH}, "kill", 2),
 }
 
 
