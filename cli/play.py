@@ -46,8 +46,8 @@ def command(
     if finished:
         with err.status("The agents play your episodes (Ctrl-C skips this)..."):
             standings = beside_agents(lineup, first, finished)
-        count = f"{len(finished)} episode{'s' * (len(finished) > 1)}"
-        say(f"{game.title}: you and the agents in the same {count}, seed {first.seed}", "bold")
+        count = f"the same {len(finished)} episodes" if len(finished) > 1 else "the same episode"
+        say(f"{game.title}: you and the agents in {count}, seed {first.seed}", "bold")
         print_standings("player", game.metrics(lineup.options), standings)
         if len(finished) > 1:
             say("Under each mean is its 95% interval.", "dim")

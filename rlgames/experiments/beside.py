@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from rlgames.core.errors import UserError
-from rlgames.core.metrics import Totals
+from rlgames.core.metrics import Metric, Totals
 from rlgames.core.randomness import Stream
 from rlgames.core.rollout import Rollout
 from rlgames.experiments.evaluate import Standing
-from rlgames.experiments.statistics import estimate
+from rlgames.experiments.statistics import Estimate, estimate
 from rlgames.media.episodes import Episode
 from rlgames.runs.config import dump
 from rlgames.runs.lineup import Entrant, Lineup, built_in_players, line_up, line_up_with_latest
@@ -28,7 +28,13 @@ def beside_agents(lineup: Lineup, first: Episode, played: Sequence[Totals]) -> l
     agents, metrics = replace(agents, reward=lineup.reward), game.metrics(options)
     rows = [("you", np.concatenate(played))]
     rows += [(each.name, _totals(agents, each, first, len(played))) for each in agents.entrants]
-    return [Standing(name, {m.name: estimate(m, each) for m in metrics}) for name, each in rows]
+    return [Standing(name, {m.name: _estimate(m, each) for m in metrics}) for name, each in rows]
+
+
+def _estimate(metric: Metric, totals: Totals) -> Estimate:
+    """One episode is a result, and no sample."""
+    found = estimate(metric, totals)
+    return found if len(totals) > 1 else replace(found, low=None, high=None)
 
 
 def _totals(lineup: Lineup, entrant: Entrant, first: Episode, count: int) -> Totals:

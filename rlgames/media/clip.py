@@ -14,7 +14,7 @@ from rlgames.core.errors import require_within
 from rlgames.core.randomness import Stream
 from rlgames.core.rollout import Rollout
 from rlgames.media.encoders import write_mp4
-from rlgames.media.episodes import Episode
+from rlgames.media.episodes import Episode, not_repeated
 from rlgames.media.scenes import END_SECONDS, frames_for, in_step, paced, playback_of, view_of
 from rlgames.media.sheet import Sheet, as_sides
 from rlgames.media.stage import Stage
@@ -89,6 +89,8 @@ def _state_values(
     with closing(lineup.game.simulator(entrant.options)) as simulator:
         rollout = Rollout(simulator, lineup.reward, *episodes, 1, player.history, first + 1, first)
         for step, action in enumerate(episode.actions):
+            if not rollout.playing:
+                raise not_repeated(first)
             if step >= start:
                 if (values := player.state_values(rollout.turn())) is None:
                     return

@@ -40,6 +40,13 @@ def as_pick(pick: object) -> Pick:
     raise UserError(f"an episode is a number from 0, or worst, typical or best; not {pick!r}")
 
 
+def not_repeated(number: int) -> UserError:
+    return UserError(
+        f"episode {number} took another course when it was played again, "
+        "so this game does not follow from its seed alone"
+    )
+
+
 def same_episode(
     lineup: Lineup, pick: Pick | None, seed: int, episodes: int | None
 ) -> list[Episode]:
@@ -88,10 +95,7 @@ def find_episodes(
         totals = _replayed(lineup, entrant, episode)
         score = float(metrics[0].measure(totals)[0]) if len(totals) else None
         if score is None or (table is not None and score != metrics[0].measure(table)[number]):
-            raise UserError(
-                f"episode {number} took another course when it was played again, "
-                "so this game does not follow from its seed alone"
-            )
+            raise not_repeated(episode.number)
         rank = f", the {pick} of {episodes:,}" if isinstance(pick, str) else ""
         summary = f"Episode {number} of seed {seed}{rank}: {_result(metrics, totals)}"
         found.append(episode._replace(score=score, summary=summary))

@@ -17,7 +17,7 @@ from rlgames.core.rollout import Rollout
 from rlgames.core.simulator import Simulator
 from rlgames.drawing.view import SHARES, Controls, Ledger, Scene, View, are_shares
 from rlgames.games.protocols import HasView
-from rlgames.media.episodes import Episode
+from rlgames.media.episodes import Episode, not_repeated
 from rlgames.runs.lineup import Entrant, Lineup
 
 END_SECONDS = 1.5  # for which the end of an episode stays on screen
@@ -77,6 +77,8 @@ class Playback:
                 while action == NO_ACTION:  # the person sees the position first
                     yield timed(scene._replace(action=None))
                     action = int(player.act(turn)[0])
+            elif moves is not None and scene.step == len(moves):
+                raise not_repeated(number)
             else:
                 action = int(player.act(turn)[0] if moves is None else moves[scene.step])
                 scene = scene._replace(action=action, values=values)

@@ -104,7 +104,7 @@ class Window:
     def _fit(self, overlay: bool, panel: bool) -> None:
         self.stage = Stage(self.playback, overlay, panel)
         width, height = max(NARROWEST, self.stage.size[0]), self.stage.size[1]
-        keys = [", . look back"] if self.controls else ["← → step", "Home/End", "O overlay"]
+        keys = ["< > look back"] if self.controls else ["← → step", "Home/End", "O overlay"]
         keys = ["P pause", *keys, "+/- speed", "R reward", "Esc quit"]
         about = self.controls.instructions if self.controls else self.playback.first.summary
         self.help = wrapped(about, LETTERS, width - 8) if about else []

@@ -147,7 +147,7 @@ def test_quitting_sets_you_beside_the_agents_in_the_episodes_that_you_finished(p
     def score(printed, name):
         return next(line.split()[-1] for line in printed.splitlines() if line.split()[:1] == [name])
 
-    assert "same 1 episode" in window.printed
+    assert "same episode" in window.printed
     assert score(window.printed, "you") == score(table, "always")
     assert score(window.printed, "random") == score(table, "random")
 
