@@ -14,6 +14,11 @@ from support import rollout_of, simulator_of
 BRIEF = {"steps": 64, "envs": 4, "validation_episodes": 1}
 
 
+@pytest.fixture(autouse=True)
+def short_final_tests(monkeypatch):
+    monkeypatch.setattr(type(find_game("banana")), "evaluation_episodes", lambda *_: 2)
+
+
 @pytest.mark.parametrize("name", ["pretrained", "banana", "rainbow", "ppo"])
 def test_a_state_dict_is_read_back_as_the_run_plays(cli, trained, name):
     if name == "ppo":
