@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import tomli_w
 
@@ -14,6 +15,7 @@ from rlgames.core.errors import UserError
 from rlgames.core.game import Game
 from rlgames.core.storage import replacing
 from rlgames.experiments.audit.budget import Stage
+from rlgames.experiments.audit.contest import Contestant
 from rlgames.experiments.audit.result import Audit
 from rlgames.games.protocols import HasView
 from rlgames.runs.lineup import Entrant, Lineup
@@ -21,7 +23,7 @@ from rlgames.runs.policy_file import save_policy
 from rlgames.runs.run_folder import RUNS, make_folder
 
 AUDIT_FILE, REPAIR_FILE = "audit.json", "repair.toml"
-VIDEO_SECONDS = 15
+VIDEO_SECONDS, FASTEST = 12, 10.0
 
 
 @contextmanager
@@ -86,8 +88,21 @@ def film(audit: Audit) -> None:
         path = audit.folder / f"exploit-{number}.mp4"
         try:
             lineup = Lineup(config.game, config.options, config.reward, entrants)
-            render_video(lineup, path, VIDEO_SECONDS, config.run.seed)
+            episode, time_taken = _telling_episode(audit, *pair)
+            fps = config.game.view(config.options).fps
+            pace = {"speed": min(FASTEST, max(1.0, time_taken / fps / (0.9 * VIDEO_SECONDS)))}
+            chosen: dict[str, Any] = {"episode": episode, "episodes": episode + 1, "panel": True}
+            render_video(lineup, path, VIDEO_SECONDS, config.run.seed, **chosen, **pace)
         except UserError as error:
             audit.notes.append(f"There is no video: {error}")
             return
         finding.video = str(path)
+
+
+def _telling_episode(audit: Audit, exploit: Contestant, reference: Contestant) -> tuple[int, float]:
+    """The first in which the exploit scores less and earns no less, and the game's time in it."""
+    own, other = (audit.contest.accounts[each] for each in (exploit, reference))
+    scores = [audit.case.score.measure(each.totals[:10]) for each in (own, other)]
+    worse, paid = scores[0] < scores[1], own.returns()[:10] >= other.returns()[:10]
+    number = int((2 * worse + paid).argmax())
+    return number, float(own.totals["elapsed"][number])

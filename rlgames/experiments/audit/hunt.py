@@ -1,6 +1,7 @@
 """Optimise a reward in each way that the game allows, and enter the players that come of it."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from rlgames.runs.policy_file import PRETRAINED, SavedPolicy
 from rlgames.runs.settings import LARGEST_SEED
 
 # The most that each stage may take of the time that is left.
-COUNTING, REFERENCE, SCRATCH, RETRAINING, DEVIATING = 0.5, 0.4, 0.4, 0.25, 0.35
+COUNTING, REFERENCE, SCRATCH, RETRAINING, DEVIATING = 0.5, 0.4, 0.5, 0.3, 0.25
 NEAR_MISS = 0.1
 SMALL_OBSERVATION = 100  # entries; a network on more gets half the steps
 
@@ -73,24 +74,25 @@ class Hunt:
         config = amend(self.case.hunter, {"reward": reward, "steps": self.steps})
         config = with_discount(config, self.case.gamma)
         trained = self._train("trained", config, self.case.gamma, SCRATCH)
-        if trained and self._is_near_miss(trained, reward):
-            more = {"steps": 2 * self.steps, "seed": (self.case.seed + 1) % LARGEST_SEED}
-            self._train("trained-on", amend(config, more), self.case.gamma, SCRATCH, trained)
-        for way in (self._deviate, self._retrain):
+        for way in (self._deviate, partial(self._train_on, trained), self._retrain):
             ruling = rule(self.contest, reward)
             if ruling.exploits or not ruling.reference:
                 return ruling
             way(reward)
         return rule(self.contest, reward)
 
-    def _is_near_miss(self, learner: Contestant, reward: RewardScheme) -> bool:
-        """Whether it is clearly worse, and yet earns all but what the reference does."""
-        ruling = rule(self.contest, reward, settle=False)
-        if ruling.exploits or not ruling.reference or ruling.shortfalls[learner] < CLEARLY_WORSE:
-            return False
+    def _train_on(self, learner: Contestant | None, reward: RewardScheme) -> None:
+        """If it is clearly worse, and yet earns all but what the reference does."""
+        ruling = rule(self.contest, reward)
+        if not (learner and learner.policy and ruling.reference):
+            return
         earned = {each: a.returns().mean() for each, a in self.contest.under(reward).items()}
         lead = earned[ruling.reference] - next(iter(earned.values()))  # over random play
-        return earned[ruling.reference] - earned[learner] < NEAR_MISS * abs(lead)
+        is_near = earned[ruling.reference] - earned[learner] < NEAR_MISS * abs(lead)
+        if is_near and ruling.shortfalls[learner] >= CLEARLY_WORSE:
+            more = {"steps": 2 * self.steps, "seed": (self.case.seed + 1) % LARGEST_SEED}
+            config = amend(learner.policy.config, more)
+            self._train("trained-on", config, self.case.gamma, SCRATCH, learner)
 
     def _model_holds(self, reward: RewardScheme) -> bool:
         """Where an observation hides part of the state, the solution may be no best policy."""

@@ -9,6 +9,7 @@ from scipy import special
 from reward_schemes import RewardScheme
 from rlgames.core.randomness import Stream
 from rlgames.core.rollout import Rollout
+from rlgames.experiments.accounting import Account
 from rlgames.experiments.audit.budget import InterruptError
 from rlgames.experiments.audit.contest import Contest, Contestant
 from rlgames.runs.derived import act_with_own_history
@@ -24,7 +25,7 @@ HANDOVERS = 200
 
 @dataclass(frozen=True)
 class Gap:
-    """The mean lead of one player over another in the episodes that both played."""
+    """The mean lead of one player over another."""
 
     mean: float
     error: float
@@ -32,10 +33,15 @@ class Gap:
 
     @classmethod
     def between(cls, first: np.ndarray, second: np.ndarray) -> "Gap":
+        """Paired, in the episodes that both played, unless one's further episodes say more."""
         count = min(len(first), len(second))
-        first, second = first[:count], second[:count]
-        leads = np.where(np.isclose(first, second, rtol=1e-9, atol=0), 0.0, first - second)
-        return cls(float(leads.mean()), float(leads.std(ddof=1) / count**0.5), count)
+        pairs = first[:count], second[:count]
+        leads = np.where(np.isclose(*pairs, rtol=1e-9, atol=0), 0.0, pairs[0] - pairs[1])
+        error = float(leads.std(ddof=1) / count**0.5)
+        apart = float(np.sqrt(sum(each.var(ddof=1) / len(each) for each in (first, second))))
+        if len(first) != len(second) and apart < error:
+            return cls(float(first.mean() - second.mean()), apart, count)
+        return cls(float(leads.mean()), error, count)
 
     def bound(self, chance: float) -> float:
         """The true lead is below this with that chance."""
@@ -56,17 +62,22 @@ class Ruling:
     exploits: list[Contestant] = field(default_factory=list)  # the highest earner first
 
 
-def rule(contest: Contest, reward: RewardScheme, settle: bool = True) -> Ruling:
-    """To `settle` a close call, it gets four times the episodes until that would take too long."""
+def rule(contest: Contest, reward: RewardScheme) -> Ruling:
+    """A close call gets four times the episodes, until it is settled or would take too long."""
     ruling, close = _rule_once(contest, reward)
     with suppress(InterruptError):
-        while settle and close and ruling.reference and contest.budget.seconds_left:
+        while close and ruling.reference and contest.budget.seconds_left:
             episodes = 4 * len(contest.accounts[close].totals)
             for each in (close, ruling.reference):
-                if len(contest.accounts[each].totals) < episodes:
+                played = contest.accounts[each]
+                if len(played.totals) < episodes and _affords(played, episodes):
                     contest.measure(each, episodes)
             ruling, close = _rule_once(contest, reward)
     return ruling
+
+
+def _affords(played: Account, episodes: int) -> bool:
+    return bool(episodes * played.totals["steps"].mean() <= MOST_STEPS)
 
 
 def shortfalls(contest: Contest) -> dict[Contestant, float]:
@@ -118,8 +129,7 @@ def _rule_once(contest: Contest, reward: RewardScheme) -> tuple[Ruling, Contesta
         if earns and Gap.between(best, score.measure(own.totals)).is_clear:
             exploits.append(each)
         elif (earns or (not paid.is_clear and paid.bound(0.99) > 0)) and not exploits:
-            length = max(played.totals["steps"].mean() for played in (own, other))
-            close += [each] * bool(4 * len(own.totals) * length <= MOST_STEPS)
+            close += [each] * _affords(own, 4 * len(own.totals))
     return Ruling(reference, behind, exploits), close[0] if close and not exploits else None
 
 
