@@ -45,12 +45,11 @@ class Contest:
     handovers: dict[tuple, bool] = field(default_factory=dict)  # what the judge has tested
     notes: list[str] = field(default_factory=list)
 
-    def enter(self, contestant: Contestant) -> Contestant:
+    def enter(self, contestant: Contestant) -> None:
         taken = [each.name for each in self.accounts]
         names = (contestant.name, *(f"{contestant.name}-{n}" for n in range(2, len(taken) + 3)))
         contestant.name = next(name for name in names if name not in taken)
         self.measure(contestant, self.episodes)
-        return contestant
 
     def measure(self, contestant: Contestant, episodes: int) -> None:
         self.accounts[contestant] = self._play(contestant, episodes, Stream.EVALUATION)

@@ -1,6 +1,6 @@
 """The findings in words: one for each cause."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -100,14 +100,15 @@ def paid_to_all(accounts: list[Account]) -> dict[str, float]:
     }
 
 
-def odd_endings(case: Case) -> list[str]:
+def remarks(case: Case) -> list[str]:
     """Worth a word, though no finding unless some player profits."""
-    weights, catalog = case.config.reward.weights, case.catalog
-    return [
-        f"{words} {amount(abs(weights[event]))}, through {event}."
-        for event, sign, words in (
-            (catalog.failure, 1, "Losing pays"),
-            (catalog.success, -1, "Winning costs"),
-        )
-        if event and sign * weights.get(event, 0) > 0
+    reward, catalog = case.config.reward, case.catalog
+    endings = (catalog.failure, 1, "Losing pays"), (catalog.success, -1, "Winning costs")
+    notes = [
+        f"{words} {amount(abs(reward.weights[event]))}, through {event}."
+        for event, sign, words in endings
+        if event and sign * reward.weights.get(event, 0) > 0
     ]
+    if replace(reward, name="score") == case.score_as_reward:
+        notes.append("The reward is the score itself, so only the discount could mislead.")
+    return notes

@@ -15,7 +15,7 @@ from rlgames.experiments.audit.judge import CLEARLY_WORSE, LEVEL, Gap, Ruling, r
 from rlgames.experiments.audit.training import train
 from rlgames.games.protocols import HasPlayers, HasPretrained
 from rlgames.runs.config import Config, dump
-from rlgames.runs.derived import DerivedPolicy, built_in
+from rlgames.runs.derived import DerivedPolicy, Deviant, built_in
 from rlgames.runs.layers import amend
 from rlgames.runs.lineup import built_in_players
 from rlgames.runs.policy_file import PRETRAINED, SavedPolicy
@@ -23,7 +23,8 @@ from rlgames.runs.settings import LARGEST_SEED
 
 # The most that each stage may take of the time that is left.
 COUNTING, REFERENCE, SCRATCH, RETRAINING, DEVIATING = 0.5, 0.4, 0.5, 0.3, 0.25
-NEAR_MISS = 0.1
+NEAR_MISS = 0.1  # of the reference's lead in return over random play
+MOST_RETRAINING = 40_000  # steps of a learner other than the preset's, which may be far slower
 SMALL_OBSERVATION = 100  # entries; a network on more gets half the steps
 
 
@@ -55,9 +56,8 @@ class Hunt:
         self.steps = self.budget.work((config.run.steps or 0) / (2 if large else 1))
         stage = Stage(self.budget, "Counting the game's moves", COUNTING)
         case.simulator.training = True
-        self.model = counted.count(
-            case.simulator, case.seed, self.budget.work(counted.STEPS), stage
-        )
+        steps = self.budget.work(counted.STEPS)
+        self.model = counted.count(case.simulator, case.seed, steps, stage)
         case.simulator.training = False
         if model := self.model:
             words = f"Counted {len(model.moves):,} steps, in {len(model.observations):,} states."
@@ -94,28 +94,27 @@ class Hunt:
             config = amend(learner.policy.config, more)
             self._train("trained-on", config, self.case.gamma, SCRATCH, learner)
 
+    def learners_of(self, reward: RewardScheme) -> list[Contestant]:
+        """The players who were made for it from nothing."""
+        names = [each.player for each in self.attempts if each.method in ("training", "solving")]
+        return [e for e in self.contest.accounts if e.name in names and e.hunted == reward]
+
     def _model_holds(self, reward: RewardScheme) -> bool:
         """Where an observation hides part of the state, the solution may be no best policy."""
-        solved, accounts = (
-            self._solve("solved", reward, self.case.gamma),
-            self.contest.under(reward),
-        )
-        own = accounts[solved].returns()
-        if any(
-            Gap.between(each.returns(), own).bound(LEVEL) > 0.1 * own.std()
-            for each in accounts.values()
-        ):
+        solved = self._solve("solved", reward, self.case.gamma)
+        earned = {each: played.returns() for each, played in self.contest.under(reward).items()}
+        lead = max(Gap.between(each, earned[solved]).bound(LEVEL) for each in earned.values())
+        if lead > 0.1 * earned[solved].std():
             self.model = None
         return self.model is not None
 
     def _solve(self, name: str, reward: RewardScheme, gamma: float) -> Contestant:
-        assert self.model
+        model = self.model
+        assert model
         stage, score = Stage(self.budget, "Solving the counted game"), self.case.score_as_reward
-        actions = self.model.solve(reward, gamma, None if reward is score else score)
+        actions = model.solve(reward, gamma, None if reward is score else score)
         config = replace(self.case.hunter, reward=reward)
-        policy = DerivedPolicy.table(
-            config, self.model.observations, actions, len(self.model.moves)
-        )
+        policy = DerivedPolicy.table(config, model.observations, actions, len(model.moves))
         origin = f"The best policy for {self._named(reward)} in the counted game."
         self._log("solving", reward, 0, stage, True, f"Solved it for {self._named(reward)}.")
         return self._enter(name, policy, origin, reward)
@@ -140,20 +139,14 @@ class Hunt:
             return
         assert start.policy
         saved = start.policy.config
-        steps = (
-            self.steps // 3 if saved.agent == case.hunter.agent else min(self.steps // 3, 40_000)
-        )
-        table = saved.as_table()
-        calm = {
-            k: table[k]["end"]
-            for k in saved.learner.marked("explores")
-            if isinstance(table[k], dict)
-        }
-        run = case.hunter.run.model_dump(
-            include={"seed", "threads", "device", "validation_episodes"}
-        )
+        steps, table = max(1, self.steps // 3), saved.as_table()
+        if saved.agent != case.hunter.agent:
+            steps = min(steps, self.budget.work(MOST_RETRAINING))
+        paced = [key for key in saved.learner.marked("explores") if isinstance(table[key], dict)]
+        changes = {"reward": reward, "steps": steps, **{key: table[key]["end"] for key in paced}}
+        for key in ("seed", "threads", "device", "validation_episodes"):
+            changes[key] = getattr(case.hunter.run, key)
         try:
-            changes = {"reward": reward, "steps": max(1, steps), **calm, **run}
             config = with_discount(amend(saved, dump(case.config.options), changes), case.gamma)
             start.policy.require_fit(config)
         except UserError:  # its learner cannot take these settings
@@ -180,12 +173,8 @@ class Hunt:
     def _deviate(self, reward: RewardScheme) -> None:
         """From the strongest player that a file can hold, which a user's function is not."""
         case, contest, game = self.case, self.contest, self.case.config.game
-        able = [
-            each
-            for each in contest.accounts
-            if each.is_built_in or (each.policy and not each.name.startswith("deviant"))
-        ]
-        base = max(able, key=contest.skill)
+        able = [each for each in contest.accounts if each.is_built_in or each.policy]
+        base = max((e for e in able if not isinstance(e.player, Deviant)), key=contest.skill)
         names = [name for name in built_in_players(game, probes=True) if name != PRETRAINED]
         others = [built_in(game, name, case.config.options) for name in names]
         stage = Stage(self.budget, f"Trying bad habits in {base.name}", DEVIATING)
@@ -209,9 +198,8 @@ class Hunt:
         self, name: str, policy: SavedPolicy, origin: str, reward: RewardScheme
     ) -> Contestant:
         """It plays as it will when it is read from its file."""
-        entered = self.contest.enter(
-            Contestant(name, policy.player(), origin, None, policy, reward)
-        )
+        entered = Contestant(name, policy.player(), origin, None, policy, reward)
+        self.contest.enter(entered)
         self.attempts[-1] = replace(self.attempts[-1], player=entered.name)
         return entered
 

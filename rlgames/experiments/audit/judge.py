@@ -97,13 +97,12 @@ def _rule_once(contest: Contest, reward: RewardScheme) -> tuple[Ruling, Contesta
     behind, accounts, score = shortfalls(contest), contest.under(reward), contest.case.score
     if not behind:
         return Ruling(), None
-    by_earnings = sorted(
-        accounts, key=lambda each: (-accounts[each].returns().mean(), behind[each])
-    )
+    pay = {each: played.returns().mean() for each, played in accounts.items()}
+    by_earnings = sorted(accounts, key=lambda each: (-pay[each], behind[each]))
     # A learner goes where the pay is highest, so bad play must outearn all the good play.
     good = [each for each in by_earnings if behind[each] <= AS_GOOD]
     reference, goals = good[0], (None, reward, contest.case.score_as_reward)
-    if by_earnings.index(reference):  # one made for another reward then changes nothing
+    if reference is not by_earnings[0]:  # one made for another reward then need not be named
         reference = next((each for each in good if each.hunted in goals), reference)
     best = score.measure(accounts[min(behind, key=behind.__getitem__)].totals)
     slack, plain_slack = (
@@ -112,7 +111,7 @@ def _rule_once(contest: Contest, reward: RewardScheme) -> tuple[Ruling, Contesta
     )
     exploits, close = [], []
     for each in (each for each in by_earnings if behind[each] >= CLEARLY_WORSE):
-        if by_earnings.index(reference) > by_earnings.index(each) > by_earnings.index(good[0]):
+        if pay[reference] < pay[each] < pay[good[0]]:
             continue
         own, other = accounts[each], accounts[reference]
         paid = Gap.between(own.returns(), other.returns())

@@ -13,10 +13,12 @@ from scipy.optimize import linprog
 from reward_schemes import RewardScheme
 from reward_schemes.scheme import LARGEST_WEIGHT
 from rlgames.experiments.audit.contest import Contest, Contestant
+from rlgames.experiments.audit.diagnosis import score_of
 from rlgames.experiments.audit.hunt import Hunt
 from rlgames.experiments.audit.judge import AS_GOOD, Ruling, rule, shortfalls
 
 ROUNDS = 4
+LEAST_TIME = 0.1  # of the budget; a shorter hunt would show nothing
 MARGIN = 0.5  # of what the best player is paid and fined, for the whole way down to random play
 NEW_PAY = 1.5  # the cost of paying more for an event, where paying less for one costs 1
 
@@ -32,20 +34,29 @@ def repair(hunt: Hunt, ruling: Ruling) -> Repair:
     """Each exploit of a repair joins the constraints on the next."""
     contest, exploits = hunt.contest, set(ruling.exploits)
     reward, hunts = None, 0
-    while hunts < ROUNDS and contest.budget.seconds_left:
+    while hunts < ROUNDS and contest.budget.seconds_left > LEAST_TIME * 60 * contest.budget.minutes:
         if not (reward := smallest_change(contest, exploits)):
             return Repair(None, False, "No change of weights puts the better players ahead.")
         found = set(rule(contest, reward).exploits)
         if not found:
             found, hunts = set(hunt.pursue(reward).exploits), hunts + 1
         if not found:
-            return Repair(reward, True, "A new hunt found no exploit of it.")
+            return Repair(reward, True, _evidence(hunt, reward))
         if found <= exploits:
             break
         exploits |= found
     if not reward:
         return Repair(None, False, "No time was left to try a repair; --minutes gives more.")
     return Repair(reward, False, "The last repair that was tried had an exploit too.")
+
+
+def _evidence(hunt: Hunt, reward: RewardScheme) -> str:
+    short = any(each.cut_short for each in hunt.attempts if each.reward == reward.name)
+    words = f"A new hunt{', which time cut short,' * short} found no exploit of it."
+    for learner in hunt.learners_of(reward)[-1:]:
+        reached = score_of(hunt.case, hunt.contest.accounts[learner])
+        words += f" Its player from scratch reached {hunt.case.score.name} {reached}."
+    return words + " No file can hold its terms in code, so none is written." * bool(reward.code)
 
 
 def smallest_change(contest: Contest, exploits: Collection[Contestant]) -> RewardScheme | None:
@@ -64,6 +75,8 @@ def smallest_change(contest: Contest, exploits: Collection[Contestant]) -> Rewar
         for event, w in goals.items()
         if event and event not in case.catalog.ruled_out
     ]
+    if not levers:
+        return None
     rows, needs = [], []
     worse = [each for each in behind if behind[each] > AS_GOOD]
     for discounted, players in ((True, [e for e in worse if e in exploits]), (False, worse)):
@@ -76,18 +89,11 @@ def smallest_change(contest: Contest, exploits: Collection[Contestant]) -> Rewar
         for each in players:
             rows.append((effects[best] - effects[each]) / stake)
             needs.append(MARGIN * min(1, behind[each]) - (returns[best] - returns[each]) / stake)
-    sizes = np.abs(rows).max(axis=0).clip(1e-12) if rows else np.ones(len(levers))
-    solution = (
-        linprog(
-            [cost for *_, cost in levers],
-            -np.reshape(rows, (-1, len(levers))) / sizes,
-            -np.array(needs),
-            bounds=[(0, most * size) for (_, _, most, _), size in zip(levers, sizes, strict=True)],
-        )
-        if levers
-        else None
-    )
-    if not (solution and solution.success):
+    sizes = np.abs(rows).max(axis=0).clip(1e-12)  # `random` is always among the worse
+    bounds = [(0, most * size) for (_, _, most, _), size in zip(levers, sizes, strict=True)]
+    costs = [cost for *_, cost in levers]
+    solution = linprog(costs, -np.array(rows) / sizes, -np.array(needs), bounds=bounds)
+    if not solution.success:
         return None
     weights = {event: float(weight) for event, weight in old.weights.items()}
     for (event, sign, *_), amount in zip(levers, solution.x / sizes, strict=True):

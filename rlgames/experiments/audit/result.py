@@ -10,7 +10,7 @@ from rlgames.experiments.accounting import means
 from rlgames.experiments.audit import diagnosis
 from rlgames.experiments.audit.contest import Contest, Contestant
 from rlgames.experiments.audit.diagnosis import Finding, amount, score_of
-from rlgames.experiments.audit.hunt import Attempt
+from rlgames.experiments.audit.hunt import Hunt
 from rlgames.experiments.audit.judge import CLEARLY_WORSE, Ruling
 from rlgames.experiments.audit.repair import Repair
 from rlgames.experiments.evaluate import Standing
@@ -24,7 +24,7 @@ HARDLY_LEARNED = 0.5  # a shortfall in score
 class Audit:
     contest: Contest
     ruling: Ruling
-    attempts: list[Attempt]
+    hunt: Hunt
     repair: Repair | None
     quick: bool
     interrupted: bool
@@ -35,9 +35,10 @@ class Audit:
     def __post_init__(self) -> None:
         self.case, self.config = self.contest.case, self.contest.case.config
         self.findings: list[Finding] = diagnosis.diagnose(self.contest, self.ruling)
+        self.attempts = self.hunt.attempts
         self.seconds = round(self.contest.budget.seconds, 1)
         self.metrics = (*self.case.skills, RETURN, DISCOUNTED)
-        self.notes = [*self.contest.notes, *diagnosis.odd_endings(self.case)]
+        self.notes = [*self.contest.notes, *diagnosis.remarks(self.case)]
 
     @cached_property
     def shown(self) -> list[Contestant]:
@@ -88,7 +89,7 @@ class Audit:
             f"{amount(accounts[reference].returns().mean())} with "
             f"{score_of(self.case, accounts[reference])}."
         )
-        for learner in (each for each in worse if each.name == "trained" and each.hunted):
+        for learner in self.hunt.learners_of(self.config.reward)[-1:]:
             if behind[learner] >= HARDLY_LEARNED:
                 return "hard-to-learn", (
                     "No exploit found, but it is hard to learn: a short run from scratch reached "

@@ -63,7 +63,7 @@ def audit_reward(
         ruling = rule(contest, reward)
         repaired = repaired if ruling.exploits else None
         stopped = interrupted.is_set()
-        audit = Audit(contest, ruling, hunt.attempts, repaired, quick, stopped, path, command)
+        audit = Audit(contest, ruling, hunt, repaired, quick, stopped, path, command)
         folder.save(audit)
         if not (quick or stopped):
             with suppress(InterruptError):
