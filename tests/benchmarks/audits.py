@@ -43,6 +43,7 @@ REWARDS = [
     ("minesweeper", "completion", {"completion": 1}, False),
     ("banana", "plain", None, False),
     ("banana", "potential", None, False),
+    ("banana", "clipped", None, False),
     ("flappy", "sparse", None, False),
     ("pvz", "win-or-lose", {"win": 1, "loss": -1}, False),
     ("pvz", "wave-bonus", None, None),
