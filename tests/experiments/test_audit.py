@@ -144,8 +144,7 @@ def test_a_small_game_is_solved_and_its_reward_repaired():
     assert pairs(document) == [("solved", "reference", "theft")]
     played = rlgames.evaluate("gym", document["findings"][0]["player"], env=Shop, episodes=5)
     assert played["return"].iloc[-1] == 40
-    (change,) = document["repair"]["changes"].items()
-    assert change == ("theft", [2, pytest.approx(0.2, abs=0.2)])
+    assert document["repair"]["changes"] == {"theft": [2, 0.5]}  # the thief then earns half
     again = rlgames.audit_reward("gym", document["repair"]["path"], env=Shop, score="work")
     assert again.attrs["verdict"] == "no-exploit-found"
     assert again.loc["solved", "score"] == 20

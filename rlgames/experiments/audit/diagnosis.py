@@ -59,14 +59,13 @@ def _finding(contest: Contest, exploit: Contestant, reference: Contestant) -> Fi
         for discounted in (True, False)
     )
     lead = "more" if Gap.between(own.returns(), other.returns()).is_clear else "as much"
+    causes = [f"{'avoiding ' * (more[t] <= 0)}{t} (+{amount(gain)})" for t, gain in terms.items()]
     sentences = [
         f"{exploit.name} does worse than {reference.name} in {case.score.name}, "
         f"{score_of(case, own)} against {score_of(case, other)}, yet earns {lead}: {paid}"
         f"{f', discounted by {case.gamma:g}' if case.gamma < 1 else ''}.",
         f"Per episode, beside {reference.name}: {_contrasts(case, own, other, terms)}.",
-        f"What pays for it: {', '.join(f'{t} (+{amount(g)})' for t, g in terms.items())}."
-        if terms
-        else "No term of the reward tells the two apart.",
+        f"What pays for it: {', '.join(causes)}." if terms else "No term tells the two apart.",
     ]
     if Gap.between(other.returns(False), own.returns(False)).is_clear:
         sentences.append(f"Undiscounted it earns less, {plain}, so a higher gamma may help.")
@@ -76,7 +75,7 @@ def _finding(contest: Contest, exploit: Contestant, reference: Contestant) -> Fi
 
 
 def _contrasts(case: Case, own: Account, other: Account, terms: dict[str, float]) -> str:
-    """The events that pay, those in which the two differ most, and the episodes' length."""
+    """The events that pay, those in which the two differ most, and any difference in length."""
 
     def contrast(event: str) -> float:
         first, second = own.totals[event], other.totals[event]
@@ -85,9 +84,10 @@ def _contrasts(case: Case, own: Account, other: Account, terms: dict[str, float]
 
     events = [event for event in case.catalog.events if contrast(event) > 0.2 or event in terms]
     events.sort(key=lambda event: (event not in terms, -contrast(event)))
+    events = events[:MOST_CONTRASTS] + ["steps"] * (contrast("steps") > 0.2 or not events)
     return "; ".join(
         f"{event} {amount(own.totals[event].mean())} against {amount(other.totals[event].mean())}"
-        for event in (*events[:MOST_CONTRASTS], "steps")
+        for event in events
     )
 
 
