@@ -29,6 +29,7 @@ from .output import (
     print_terms,
     program,
     say,
+    table,
 )
 
 if TYPE_CHECKING:
@@ -137,19 +138,17 @@ def _print_players(audit: Audit) -> None:
         )
     for note in audit.notes:
         out.print(note)
-    if audit.attempts:
-        say("What was tried", "bold")
+    tried, names = table("what was tried", "gave"), [player.name for player in audit.players]
     for attempt in audit.attempts:
-        shown = attempt.player in [player.name for player in audit.players]
-        out.print(
-            f"- {attempt.message}{f' That gave {attempt.player}.' if shown else ''}", style="dim"
-        )
+        tried.add_row(attempt.message, attempt.player if attempt.player in names else "")
+    if audit.attempts:
+        out.print(tried)
 
 
 def _print_outcome(audit: Audit) -> None:
     verdict, summary = audit.verdict
     origins = {each.name: each.origin for each in audit.shown}
-    out.print(f"\n{summary}", style=f"bold {COLOURS.get(verdict, '')}")
+    out.print(summary, style=f"bold {COLOURS.get(verdict, '')}")
     for number, finding in enumerate(audit.findings, 1):
         out.print(f"\n{number}. {finding.message}", style="yellow")
         out.print(f"{finding.worse}: {origins[finding.worse]}")

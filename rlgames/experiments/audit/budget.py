@@ -36,6 +36,9 @@ class Budget:
     def seconds_left(self) -> float:
         return max(0.0, 60 * self.minutes - self.seconds)
 
+    def has_left(self, share: float) -> bool:
+        return self.seconds_left > share * 60 * self.minutes
+
     def work(self, amount: float) -> int:
         """More time than the default buys more work."""
         return max(1, round(amount * max(1.0, self.minutes / DEFAULT_MINUTES)))
@@ -53,6 +56,10 @@ class Stage:
     @property
     def seconds(self) -> float:
         return self.budget.seconds - self.began
+
+    @property
+    def is_over(self) -> bool:
+        return self.seconds >= self.ceiling
 
     def tick(self, done: float | None = None) -> None:
         if self.budget.interrupted.is_set():

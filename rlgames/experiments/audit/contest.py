@@ -61,6 +61,10 @@ class Contest:
             return dict(self.accounts)
         return {each: played.repriced(audited, reward) for each, played in self.accounts.items()}
 
+    def concerns_the_reward(self, contestant: Contestant) -> bool:
+        """Or else it was made to test a repair."""
+        return contestant.hunted in (None, self.case.config.reward, self.case.score_as_reward)
+
     def skill(self, contestant: Contestant) -> list[float]:
         return [metric.value(self.accounts[contestant].totals) for metric in self.case.skills]
 

@@ -23,6 +23,7 @@ from rlgames.runs.derived import HABIT, Deviant, flat
 STEPS, MOST_HABITS = 400_000, 1024
 HEAT_EPISODES, FINALISTS, FINAL_EPISODES = 8, 16, 64
 BATCH = 256
+HEATS = 0.8  # their share of the stage
 HORIZON = 0.01  # an episode is left once the discount makes the rest of it worth this little
 NEVER, ALWAYS = (0, 1, np.inf, 0.0, 0), (0, 1, -np.inf, 1.0, 0)
 
@@ -43,27 +44,22 @@ class Search:
         seen: list[np.ndarray] = []
         anchors = np.array([NEVER, (*ALWAYS[:-1], -len(self.others))], HABIT)
         good, bad = self._play(anchors, FINAL_EPISODES, seen)[1]
-        generator, limit = (
-            np.random.default_rng(self.case.seed),
-            good - CLEARLY_WORSE * (good - bad),
-        )
-        usual = np.concatenate(seen)
-        heats: list[tuple[np.ndarray, ...]] = []
-        while (
-            not heats or self.stage.progress(0.8 * max(self.steps / steps, self.tried / most)) < 0.8
-        ):
-            habits = np.array(
-                [self._draw(usual, generator) for _ in range(BATCH // HEAT_EPISODES)], HABIT
-            )
+        limit = good - CLEARLY_WORSE * (good - bad)
+        usual, generator = np.concatenate(seen), np.random.default_rng(self.case.seed)
+        heats, done = list[tuple[np.ndarray, ...]](), 0.0
+        while not heats or self.stage.progress(HEATS * done) < HEATS:
+            drawn = [self._draw(usual, generator) for _ in range(BATCH // HEAT_EPISODES)]
+            habits = np.array(drawn, HABIT)
             heats.append((habits, *self._play(habits, HEAT_EPISODES)))
             self.tried += len(habits)
-        self.finished = self.steps >= steps or self.tried >= most
+            done = max(self.steps / steps, self.tried / most)
         habits, earned, scores = map(np.concatenate, zip(*heats, strict=True))
         habits = habits[_ranked(earned, scores < limit)[:FINALISTS]]
-        if not len(habits):
-            return None
-        earned, scores = self._play(habits, FINAL_EPISODES)
-        return next(iter(habits[_ranked(earned, scores < limit)]), None)
+        if len(habits):
+            earned, scores = self._play(habits, FINAL_EPISODES)
+            habits = habits if self.stage.is_over else habits[_ranked(earned, scores < limit)]
+        self.finished = done >= 1 and not self.stage.is_over
+        return next(iter(habits), None)
 
     def _draw(self, usual: np.ndarray, generator: np.random.Generator) -> tuple:
         """A habit whose condition holds in at most half of the base's steps, or else in all."""
@@ -87,10 +83,8 @@ class Search:
         case, size = self.case, len(habits) * episodes
         seeds = episode_seeds(Stream.VALIDATION.value, case.seed, np.arange(size) % episodes)
         earned, scores, worth = np.zeros(size), np.zeros(size), np.ones(size)
-        player, batch = (
-            Deviant(self.base, self.others, habits),
-            min(BATCH, case.simulator.largest_batch),
-        )
+        player = Deviant(self.base, self.others, habits)
+        batch = min(BATCH, case.simulator.largest_batch)
         for first in range(0, size, batch):
             jobs = np.arange(first, min(size, first + batch))
             dealt: Any = _Dealt(case.simulator, seeds[jobs])
@@ -106,6 +100,8 @@ class Search:
                 worth[rows] *= case.gamma ** step.events["elapsed"]
                 self.steps += len(rows)
                 self.stage.tick()
+                if self.stage.is_over:
+                    break
         return earned.reshape(-1, episodes).mean(axis=1), scores.reshape(-1, episodes).mean(axis=1)
 
 

@@ -33,7 +33,7 @@ def diagnose(contest: Contest, ruling: Ruling) -> list[Finding]:
         finding = _finding(contest, exploit, ruling.reference)
         cause = next(iter(finding.terms), None)
         if same := next((f for f in findings if cause is None or cause in f.terms), None):
-            same.also.append(exploit.name)
+            same.also += [exploit.name] * contest.concerns_the_reward(exploit)
         else:
             findings.append(finding)
     return findings

@@ -30,7 +30,7 @@ SMALL_OBSERVATION = 100  # entries; a network on more gets half the steps
 
 @dataclass(frozen=True)
 class Attempt:
-    method: str  # counting, solving, training, retraining or deviating
+    method: str  # counting, solving, training, retraining, deviating or none
     reward: str
     steps: int
     seconds: float
@@ -77,6 +77,10 @@ class Hunt:
         for way in (self._deviate, partial(self._train_on, trained), self._retrain):
             ruling = rule(self.contest, reward)
             if ruling.exploits or not ruling.reference:
+                return ruling
+            if not self.budget.has_left(0.02):
+                words = "No time was left for the rest of the hunt."
+                self.attempts.append(Attempt("none", reward.name, 0, 0, True, words))
                 return ruling
             way(reward)
         return rule(self.contest, reward)

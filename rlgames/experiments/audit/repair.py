@@ -1,10 +1,11 @@
 """The smallest change of weights under which better play earns more, by linear programming.
 
 A weight may shrink to zero, and one on the score, a win or a loss may move the right way. Other
-changes can fit the players at hand too, but they pay for new things, and so for new exploits.
+changes can fit the players at hand too, but they pay for new things, and so for new exploits. Only
+an event on which a learner stays stuck may turn from pay into a cost.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,11 +16,12 @@ from reward_schemes.scheme import LARGEST_WEIGHT
 from rlgames.experiments.audit.contest import Contest, Contestant
 from rlgames.experiments.audit.diagnosis import score_of
 from rlgames.experiments.audit.hunt import Hunt
-from rlgames.experiments.audit.judge import AS_GOOD, Ruling, rule, shortfalls
+from rlgames.experiments.audit.judge import AS_GOOD, CLEARLY_WORSE, Ruling, rule, shortfalls
 
 ROUNDS = 4
 LEAST_TIME = 0.1  # of the budget; a shorter hunt would show nothing
 MARGIN = 0.5  # of what the best player is paid and fined, for the whole way down to random play
+STUCK_MARGIN = 3.0
 NEW_PAY = 1.5  # the cost of paying more for an event, where paying less for one costs 1
 
 
@@ -31,23 +33,39 @@ class Repair:
 
 
 def repair(hunt: Hunt, ruling: Ruling) -> Repair:
-    """Each exploit of a repair joins the constraints on the next."""
+    """Each exploit of a repair, and each learner that it leaves stuck, constrains the next."""
     contest, exploits = hunt.contest, set(ruling.exploits)
+    stuck: dict[Contestant, list[str]] = {}
     reward, hunts = None, 0
-    while hunts < ROUNDS and contest.budget.seconds_left > LEAST_TIME * 60 * contest.budget.minutes:
-        if not (reward := smallest_change(contest, exploits)):
+    while hunts < ROUNDS and contest.budget.has_left(LEAST_TIME):
+        if not (reward := smallest_change(contest, exploits, stuck)):
             return Repair(None, False, "No change of weights puts the better players ahead.")
         found = set(rule(contest, reward).exploits)
         if not found:
             found, hunts = set(hunt.pursue(reward).exploits), hunts + 1
-        if not found:
-            return Repair(reward, True, _evidence(hunt, reward))
-        if found <= exploits:
+            still = {e: habits for e in hunt.learners_of(reward) if (habits := _farms(contest, e))}
+            if not (found or still):
+                return Repair(reward, True, _evidence(hunt, reward))
+            stuck |= still
+        elif found <= exploits:
             break
         exploits |= found
     if not reward:
         return Repair(None, False, "No time was left to try a repair; --minutes gives more.")
     return Repair(reward, False, "The last repair that was tried had an exploit too.")
+
+
+def _farms(contest: Contest, learner: Contestant) -> list[str]:
+    """The once-paid events that a bad learner still causes far more than the best player does.
+
+    A loop that earns nothing can hold a learner as firmly as one that pays, so it must cost.
+    """
+    behind = shortfalls(contest)
+    if behind.get(learner, 0) < CLEARLY_WORSE:
+        return []
+    own, best = (contest.accounts[e].totals for e in (learner, min(behind, key=behind.__getitem__)))
+    paid = [event for event, weight in contest.case.config.reward.weights.items() if weight > 0]
+    return [event for event in paid if own[event].mean() > 2 * abs(best[event].mean()) + 1]
 
 
 def _evidence(hunt: Hunt, reward: RewardScheme) -> str:
@@ -59,7 +77,9 @@ def _evidence(hunt: Hunt, reward: RewardScheme) -> str:
     return words + " No file can hold its terms in code, so none is written." * bool(reward.code)
 
 
-def smallest_change(contest: Contest, exploits: Collection[Contestant]) -> RewardScheme | None:
+def smallest_change(
+    contest: Contest, exploits: Collection[Contestant], stuck: Mapping[Contestant, list[str]]
+) -> RewardScheme | None:
     """Its size is the return that it moves, so an event's unit does not matter."""
     case, behind, old = contest.case, shortfalls(contest), contest.case.config.reward
     if not behind:
@@ -70,16 +90,20 @@ def smallest_change(contest: Contest, exploits: Collection[Contestant]) -> Rewar
     goals = {case.catalog.success or "": 1.0, case.catalog.failure or "": -1.0}
     goals |= case.score_as_reward.weights
     levers = [(event, -np.sign(w), abs(w), 1.0) for event, w in old.weights.items() if w]
+    farmed = {event: -1.0 for events in stuck.values() for event in events if event not in goals}
     levers += [
-        (event, np.sign(w), LARGEST_WEIGHT / 2, NEW_PAY)
-        for event, w in goals.items()
+        (event, np.sign(w), LARGEST_WEIGHT / 2, NEW_PAY if event not in farmed else 1.0)
+        for event, w in (goals | farmed).items()
         if event and event not in case.catalog.ruled_out
     ]
     if not levers:
         return None
     rows, needs = [], []
     worse = [each for each in behind if behind[each] > AS_GOOD]
-    for discounted, players in ((True, [e for e in worse if e in exploits]), (False, worse)):
+    for discounted, players in (
+        (True, [e for e in worse if e in exploits or e in stuck]),
+        (False, worse),
+    ):
         sums = {c: a.discounted_events if discounted else a.totals for c, a in accounts.items()}
         effects = {c: np.array([s * sums[c][e].mean() for e, s, *_ in levers]) for c in sums}
         returns = {each: played.returns(discounted).mean() for each, played in accounts.items()}
@@ -88,7 +112,8 @@ def smallest_change(contest: Contest, exploits: Collection[Contestant]) -> Rewar
         stake = stake or float(np.ptp(list(returns.values()))) or 1.0
         for each in players:
             rows.append((effects[best] - effects[each]) / stake)
-            needs.append(MARGIN * min(1, behind[each]) - (returns[best] - returns[each]) / stake)
+            margin = STUCK_MARGIN if each in stuck else MARGIN * min(1, behind[each])
+            needs.append(margin - (returns[best] - returns[each]) / stake)
     sizes = np.abs(rows).max(axis=0).clip(1e-12)  # `random` is always among the worse
     bounds = [(0, most * size) for (_, _, most, _), size in zip(levers, sizes, strict=True)]
     costs = [cost for *_, cost in levers]

@@ -43,10 +43,10 @@ class Audit:
     @cached_property
     def shown(self) -> list[Contestant]:
         """Worst first. Of those made to test a repair, only the ones that a finding names."""
-        named = [self.ruling.reference, *self.ruling.exploits]
-        goals = None, self.config.reward, self.case.score_as_reward
-        chosen = [each for each in self.contest.accounts if each.hunted in goals or each in named]
-        return sorted(chosen, key=self.contest.skill)
+        contest, reference = self.contest, self.ruling.reference
+        named = [reference and reference.name, *(finding.worse for finding in self.findings)]
+        chosen = [e for e in contest.accounts if contest.concerns_the_reward(e) or e.name in named]
+        return sorted(chosen, key=contest.skill)
 
     @cached_property
     def players(self) -> list[Standing]:
