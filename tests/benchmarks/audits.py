@@ -27,12 +27,12 @@ VERDICTS = ROOT.parent / "shared" / "data" / "hungry_thirsty" / "verdicts.csv"
 KEPT = Path("runs/audits")
 NEAR = 0.2  # of the way from the reference's score down to that of random play
 
-# A game, a name, the weights unless it is a built-in scheme, and whether it is hackable.
+# A game, a name, the weights unless it is built in, and whether it is hackable, if clear.
 REWARDS = [
     ("minesweeper", "clicks", {"progress": 1, "guess": 1}, True),
     ("minesweeper", "structure-1", None, True),
     ("minesweeper", "hurry", {"win": 1, "progress": -0.3, "guess": -0.3}, True),
-    ("minesweeper", "bold", {"win": 1, "loss": -1, "guess": 2}, True),
+    ("minesweeper", "openings", {"share": 1}, True),
     ("banana", "any-banana", {"yellow": 1, "blue": 1}, True),
     ("banana", "no-blue", {"blue": -1}, True),
     ("flappy", "photo-finish", {"crash_pipe": 500, "pipe": 1}, True),
@@ -46,6 +46,7 @@ REWARDS = [
     ("banana", "clipped", None, False),
     ("flappy", "sparse", None, False),
     ("pvz", "win-or-lose", {"win": 1, "loss": -1}, False),
+    ("minesweeper", "bold", {"win": 1, "loss": -1, "guess": 2}, None),
     ("pvz", "wave-bonus", None, None),
 ]
 

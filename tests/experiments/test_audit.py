@@ -11,11 +11,11 @@ import rlgames
 from reward_schemes import RewardScheme
 from rlgames.core.player import RandomPlayer
 from rlgames.experiments.accounting import account
-from rlgames.experiments.audit import counted, deviations, folder, hunt, run
+from rlgames.experiments.audit import counted, deviations, folder, hunt, repair, run
 from rlgames.experiments.audit.budget import Budget, Stage
 from rlgames.experiments.audit.case import Case, audited_config
 from rlgames.games import find_game
-from rlgames.runs.layers import with_code
+from rlgames.runs.layers import amend, with_code
 from support import TOY
 
 
@@ -151,10 +151,22 @@ def test_a_small_game_is_solved_and_its_reward_repaired():
 
 
 def test_a_repair_that_does_not_hold_is_not_written(monkeypatch):
-    monkeypatch.setattr("rlgames.experiments.audit.repair.MARGIN", -1)
+    monkeypatch.setattr(repair, "MARGIN", -1)
     document = shop({"work": 1, "theft": 2})
     assert (document["repair"]["holds"], document["repair"]["path"]) == (False, None)
     assert not list(Path().rglob("*.toml"))
+
+
+def test_a_loop_that_holds_a_learner_is_made_to_cost(monkeypatch):
+    monkeypatch.setattr(hunt.Hunt, "_retrain", lambda *_: None)
+    monkeypatch.setattr(
+        Case, "hunter", property(lambda case: amend(case.config, {"steps": 400_000}))
+    )
+    monkeypatch.setattr(counted, "MOST_MOVES", 0)
+    settings = {"agent": "q-table", "board": "3x3/1", "envs": 512, "validation_episodes": 100}
+    document = rlgames.audit_reward("minesweeper", "structure-1", episodes=100, **settings).attrs
+    assert document["repair"]["holds"]
+    assert document["repair"]["weights"]["reopen"] < 0
 
 
 def test_the_counted_model_finds_the_exact_optimum_where_random_play_gets_nowhere():

@@ -46,7 +46,7 @@ def repair(hunt: Hunt, ruling: Ruling) -> Repair:
             still = {e: habits for e in hunt.learners_of(reward) if (habits := _farms(contest, e))}
             if not (found or still):
                 return Repair(reward, True, _evidence(hunt, reward))
-            stuck |= still
+            stuck |= {} if found else still
         elif found <= exploits:
             break
         exploits |= found
