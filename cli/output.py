@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -26,6 +27,10 @@ if TYPE_CHECKING:
     from rlgames.core.metrics import Metric
     from rlgames.experiments.evaluate import Evaluation, Standing
     from rlgames.experiments.statistics import Estimate
+
+GAP = 2  # between two columns
+LONGEST_TITLE = 20  # of a column, beyond which it is folded
+Column = tuple[str, Sequence[Text]]
 
 out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
@@ -81,25 +86,49 @@ def estimate_cell(estimate: Estimate, is_fraction: bool = False) -> Text:
     return stacked(*mean_and_interval(estimate, is_fraction), "bold")
 
 
+def print_columns(header: str, names: Sequence[str], columns: Sequence[Column]) -> None:
+    """Columns that do not fit beside the names go on in another table below."""
+
+    def width(*cells: str | Text) -> int:
+        return max(cell_len(line) for cell in cells for line in str(cell).split("\n")) + GAP
+
+    room = out.width - min(width(header, *names), out.width // 3) - GAP
+    parts: list[list[Column]] = []
+    used = room
+    for title, cells in columns:
+        if (used := used + (own := width(title[:LONGEST_TITLE], *cells))) > room:
+            parts.append([])
+            used = own
+        parts[-1].append((title, cells))
+    for part in parts:
+        grid = table(header, numbers=[title for title, _ in part])
+        for column, (title, cells) in zip(grid.columns[1:], part, strict=True):
+            column.width = width(title[:LONGEST_TITLE], *cells) - GAP
+        for name, *row in zip(names, *(cells for _, cells in part), strict=True):
+            grid.add_row(name, *row)
+        out.print(grid)
+
+
 def print_standings(header: str, metrics: Sequence[Metric], standings: Sequence[Standing]) -> None:
-    trained = any(standing.trained for standing in standings)
-    grid = table(header, numbers=[*(metric.name for metric in metrics), *["trained"] * trained])
-    for column in grid.columns[1:]:
-        column.no_wrap = True
-    for standing in standings:
-        cells = [estimate_cell(standing.metrics[m.name], m.is_fraction) for m in metrics]
-        grid.add_row(standing.name, *cells, *[stacked(*steps_and_time(standing.trained))] * trained)
-    out.print(grid)
+    columns: list[Column] = [
+        (m.name, [estimate_cell(each.metrics[m.name], m.is_fraction) for each in standings])
+        for m in metrics
+    ]
+    if any(each.trained for each in standings):
+        columns.append(("trained", [stacked(*steps_and_time(each.trained)) for each in standings]))
+    print_columns(header, [each.name for each in standings], columns)
     if any(value.lower_bound for each in standings for value in each.metrics.values()):
         out.print("≥ marks a lower bound: games reached the cap without one failure.", style="dim")
 
 
 def print_terms(standings: Sequence[Standing]) -> None:
-    grid = table("mean return from", numbers=[standing.name for standing in standings])
-    for term in standings[0].terms:
-        grid.add_row(term, *(number(standing.terms[term]) for standing in standings))
-    grid.add_row("all", *(number(sum(each.terms.values())) for each in standings), style="bold")
-    out.print(grid)
+    def cells(terms: Mapping[str, float]) -> list[Text]:
+        amounts = [Text(number(terms[name])) for name in names]
+        return [*amounts, Text(number(sum(terms.values())), "bold")]
+
+    names = list(standings[0].terms)
+    columns = [(each.name, cells(each.terms)) for each in standings]
+    print_columns("mean return from", [*names, "all"], columns)
 
 
 def print_evaluation(evaluation: Evaluation) -> None:

@@ -30,7 +30,7 @@ def list_runs(game: Any = None, folder: Location | None = None) -> pd.DataFrame:
 
 def report(
     *folders: Any,
-    out: Location = "report.html",
+    output: Location = "report.html",
     title: str | None = None,
     videos: bool = True,
     **code: Any,
@@ -42,7 +42,7 @@ def report(
     from rlgames.reports.page.writer import write_report  # which brings pygame
 
     require_known_keys(code, CODE)
-    path = as_path("out", out) or Path()
+    path = as_path("output", output) or Path()
     for note in write_report(_as_folders(folders), path, title, videos, code):
         print(note, file=sys.stderr)
     return path

@@ -37,9 +37,9 @@ def train(
     shown = in_notebook() or console.is_terminal if progress is None else progress
     with showing_progress(console) if shown else nullcontext(lambda _: None) as report:
         run = loop.train(config, resumed or folder, resumed is not None, report)
+        conclude(run)
     if note := thinning_note(run.episodes):
         logging.getLogger(__name__).warning(note)
-    conclude(run)
     if run.interrupted:
         raise KeyboardInterrupt(f"training stopped; it is saved in {run.path}")
     return SavedRun.of(run)

@@ -42,6 +42,10 @@ def binned(episodes: pd.DataFrame) -> Any:
     return episodes.groupby((episodes["steps"] - 1) * count // episodes["steps"].max())
 
 
+def seconds_at(log: pd.DataFrame, steps: Any) -> np.ndarray:
+    return np.interp(steps, [0, *log["steps"]], [0, *log["seconds"]])
+
+
 def run_curve(log: pd.DataFrame, episodes: pd.DataFrame, metric: Metric) -> pd.DataFrame:
     """The clocks, and `mean`, `low` and `high`. It has a band where its episodes are on record."""
     name = metric.name
@@ -51,9 +55,8 @@ def run_curve(log: pd.DataFrame, episodes: pd.DataFrame, metric: Metric) -> pd.D
         if len(known) and (from_the_start or name not in log):
             stretches = binned(known)
             steps, counts = stretches[["steps", "episode"]].mean().to_numpy().T
-            seconds = np.interp(steps, [0, *log["steps"]], [0, *log["seconds"]])
             points = [_estimate(metric, values.to_numpy()) for _, values in stretches[name]]
-            return _curve([steps, counts, seconds], points)
+            return _curve([steps, counts, seconds_at(log, steps)], points)
     rows = log.reindex(columns=[*CLOCKS, name]).replace([np.inf, -np.inf], np.nan).dropna()
     return _curve(rows[CLOCKS].to_numpy().T, [Estimate(mean, None, None) for mean in rows[name]])
 

@@ -55,6 +55,7 @@ class SavedRun:
         saved.game, saved.config, saved.solved_at = run.config.game, run.config, run.solved_at
         saved.log, saved.episodes, saved.policy_steps = run.log, run.episodes, run.policy_steps
         saved.trained = Trained(run.clock.steps, run.seconds, bool(start))
+        _ = saved.record  # now, since a later extension would replace it
         return saved
 
     def __fspath__(self) -> str:

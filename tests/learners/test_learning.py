@@ -16,7 +16,12 @@ _PIXELS |= {"reward": "potential", "learning_rate": {"start": 2e-3}, "frames_per
 _PIXELS_DQN = {**_PIXELS, "update_every": 16, "replay_size": 8000, "warmup": 200, "tau": 0.1}
 _LAWN = {"units": 24, "envs": 32, "batch_size": 64, "learning_rate": {"start": 3e-3}}
 _LAWN_DQN = {**_LAWN, "update_every": 32, "tau": 0.1, "replay_size": 8000}
-_SEARCH = {"simulations": 2, "training_simulations": 2, "search_update_every": 32, "search_share": 0.3}
+_SEARCH = {
+    "simulations": 2,
+    "training_simulations": 2,
+    "search_update_every": 32,
+    "search_share": 0.3,
+}
 
 # The steps, the settings, and the total that must rise by at least this much.
 CASES = {

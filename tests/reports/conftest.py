@@ -10,7 +10,7 @@ from support import TINY
 ODD = '<img src=x onerror="alert(1)"></script>$a$ %{y} & co'
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def shelf(tmp_path_factory):
     """A folder with two runs and a study of two rewards on three seeds, all of the Q-table."""
     folder = tmp_path_factory.mktemp("shelf")
@@ -31,7 +31,7 @@ def copied(shelf):
     shutil.copytree(shelf, Path(), dirs_exist_ok=True)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def odd():
     """The name of the study's second reward."""
     return ODD

@@ -19,7 +19,7 @@ def page(shelf, tmp_path_factory, odd):
 
     assert BROWSER, "CI must have Chromium"
     file = tmp_path_factory.mktemp("report") / "report.html"
-    rlgames.report(shelf / "runs/study", out=file, title=odd)
+    rlgames.report(shelf / "runs/study", output=file, title=odd)
     problems = []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=BROWSER, args=["--disable-gpu"])

@@ -6,8 +6,13 @@ import pandas as pd
 import pytest
 
 import rlgames
+from rlgames.core.metrics import Metric
+from rlgames.experiments.evaluate import Standing
+from rlgames.experiments.statistics import Estimate
 from rlgames.runs import loop
 from rlgames.runs.run_folder import RunFolder
+from rlgames.runs.trained import Trained
+from rlgames_cli.output import print_standings
 from support import ROOT, TOY, tiny
 
 
@@ -102,3 +107,16 @@ def test_two_runs_and_a_study_go_on_one_plot(copied):
     ]
     validations = pd.read_csv("second/metrics.csv")["validation"].dropna()
     assert plot.lines[1].get_ydata().tolist() == validations.tolist()
+
+
+@pytest.mark.parametrize("count", [1, 4, 5, 12])
+def test_a_table_keeps_names_and_numbers_whole_with_any_number_of_metrics(capsys, count):
+    metrics = [Metric(f"metric_{number}", len) for number in range(count)]
+    scores = {metric.name: Estimate(1234, 1200, 1299) for metric in metrics}
+    name = "runs/pvz-20260101-120000"
+    print_standings("player", metrics, [Standing(name, scores, trained=Trained(560_000, 75))])
+    said = capsys.readouterr().out
+    assert said.count("1,200 to 1,299") == count
+    assert said.count(name) == said.count("player") <= 1 + count // 3
+    assert "560,000" in said
+    assert max(map(len, said.splitlines())) <= 80

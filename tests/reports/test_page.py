@@ -1,3 +1,4 @@
+import base64
 import html
 import json
 import re
@@ -126,3 +127,34 @@ def test_bad_input_gets_a_short_error_and_costs_nothing(copied, refused, argumen
     before = snapshot(".")
     assert cause in refused("report", arguments)
     assert snapshot(".") == before
+
+
+def test_an_audit_brings_its_findings_and_videos_from_wherever_it_now_lies(cli):
+    audit = rlgames.audit_reward("minesweeper", "structure-1", quick=True, episodes=50, out="audit")
+    video = rlgames.render_video("minesweeper", "random", output="audit/exploit.mp4", seconds=0.3)
+    document = json.loads(Path("audit/audit.json").read_text("utf-8"))
+    document["findings"][0]["video"] = r"C:\elsewhere\exploit.mp4"
+    Path("audit/audit.json").write_text(json.dumps(document))
+    page = html.unescape(rlgames.report(audit).read_text("utf-8"))
+    assert document["findings"][0]["message"] in page
+    assert f"{audit['win_rate'].max():.1%}" in page
+    assert base64.b64encode(Path(video).read_bytes()).decode() in page
+    assert "audit: hackable" in cli("runs").out
+    Path(video).write_bytes(b"")
+    assert "missing or damaged" in cli("report audit").err
+
+
+def test_a_runs_environment_is_not_imported_until_it_is_named_again(cli, monkeypatch):
+    monkeypatch.setattr("rlgames.games.gym.Gym.evaluation_episodes", lambda *_: 2)
+    source = "import gymnasium\nopen('imported', 'w').close()\n"
+    source += "make = lambda: gymnasium.make('FrozenLake-v1')\n"
+    Path("own.py").write_text(source)
+    rlgames.train("gym", env="own.py:make", steps=100, envs=2, validate_every=100, out="run")
+    Path("own.py").write_text(source + "\n")  # so that an import would run it anew
+    Path("imported").unlink()
+    assert "name it again with --env" in cli("report run").err
+    assert "own.py:make" in cli("runs").out
+    assert not Path("imported").exists()
+    assert charts_of(Path("report.html").read_text("utf-8"))["terms"][0]["reward"]["mean"]
+    assert cli("report run --env own.py:make --no-videos").status == 0
+    assert "train gym --env own.py:make" in Path("report.html").read_text("utf-8")

@@ -1,5 +1,6 @@
 """What the page says of a comparison: a study, or runs of one game."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +11,7 @@ from rlgames.core.metrics import TERM, Metric, total
 from rlgames.experiments.statistics import differ
 from rlgames.experiments.tuning import PLOT_FILE
 from rlgames.reports.comparison import Comparison, Contender, differing_keys
-from rlgames.reports.curves import terms_of, thinning_note
+from rlgames.reports.curves import seconds_at, terms_of, thinning_note
 from rlgames.reports.page.commands import recipe_of, replay_command
 from rlgames.reports.page.films import Film, film
 from rlgames.reports.page.scores import Row, score_table
@@ -21,6 +22,7 @@ from rlgames.reports.wording import counted, describe_settings, in_words, mean_a
 from rlgames.runs.config import Table
 
 MOST_FILMED, MOST_BY_TERM = 6, 12  # players of a comparison, from the best down
+MOST_DOTS = 2000
 
 
 def comparison_section(comparison: Comparison, videos: bool, tell: Callable[[str], None]) -> Table:
@@ -74,9 +76,9 @@ def _summary(comparison: Comparison) -> list[str]:
     name, amount = in_words(score.name), mean + f" (95% interval: {interval})" * bool(interval)
     rivals = [each for each in others if each.tested]
     if not rivals:
-        sentences = [f"In its test, {best.label} has a mean {name} of {amount}."]
+        sentences = [f"In its test, {best.label} reached {amount} in {name}."]
     else:
-        sentences = [f"The highest {name} is that of {best.label}: {amount}."]
+        sentences = [f"The best in {name} is {best.label}, with {amount}."]
         sentences.append(_verdict(best, rivals, score))
     if not others and len(best.runs) == 1 and best.typical.solved_at:
         sentences.append(f"It solved the game at episode {best.typical.solved_at:,}.")
@@ -129,9 +131,24 @@ def _charts(comparison: Comparison, films: dict[str, list[Film]]) -> Table:
             }
             for metric in comparison.quantities
         ],
+        "episodes": _dots(ranked[0].runs[0]) if len(ranked) == len(ranked[0].runs) == 1 else None,
         "terms": terms,
         "colours": colour_numbers(names),
     }
+
+
+def _dots(run: SavedRun) -> Table | None:
+    """One run alone has room for its episodes, unless each is only won or lost."""
+    score, episodes = run.metrics[0], run.episodes
+    if score.kind == "rate" or score.name not in episodes or not len(episodes):
+        return None
+    shown = episodes[:: math.ceil(len(episodes) / MOST_DOTS)]
+    clocks = {
+        "steps": shown["steps"],
+        "episodes": shown["episode"],
+        "seconds": seconds_at(run.log, shown["steps"]),
+    }
+    return {name: _numbers(each) for name, each in {**clocks, "score": shown[score.name]}.items()}
 
 
 def _columns(table: pd.DataFrame) -> dict[str, list[float | None]]:
