@@ -43,12 +43,12 @@ class EpisodeLog:
         self._clocks = np.empty((MOST_ROWS, 2), np.int64)  # episodes and steps, as each ended
         self._totals = np.empty((MOST_ROWS, len(totals_type.names or ())))
 
-    def add(self, totals: Totals, clock: Clock) -> None:
-        """Take in finished episodes, which `clock` already counts."""
+    def add(self, totals: np.ndarray, clock: Clock) -> None:
+        """Take in finished episodes, which `clock` already counts: (episodes, fields)."""
         self._thin(clock.episodes)
         first = clock.episodes - len(totals) + 1
         skipped = -first % self.stride
-        kept = totals.view(np.float64).reshape(len(totals), -1)[skipped :: self.stride]
+        kept = totals[skipped :: self.stride]
         rows = slice(self.count, self.count + len(kept))
         self._clocks[rows, 0] = np.arange(first + skipped, clock.episodes + 1, self.stride)
         self._clocks[rows, 1], self._totals[rows], self.count = clock.steps, kept, rows.stop

@@ -1,6 +1,7 @@
 """What a run remembers of its own progress."""
 
 import math
+from collections import deque
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -35,26 +36,37 @@ class TrainingLog:
             raise UserError(f"the log would have two columns named '{name}'")
         self.terms, self.episodes = terms, EpisodeLog([*self.metrics, *terms], totals_type)
         self.rows: list[dict[str, float]] = []
-        self.recent = np.zeros(0, totals_type)
+        # The latest episodes, as plain numbers. Joining them at every step would be slow.
+        self._batches = deque([np.zeros((0, len(totals_type.names or ())))])
+        self._held = 0
         self.solved_at = 0  # the episode that completed the goal's window; 0 until then
         self._stretch = np.zeros(1, totals_type)  # the sum of the episodes since the last row
         self._mirror: TensorBoard | None = None
 
     def add_episodes(self, totals: Totals, clock: Clock) -> None:
         """Take in finished episodes, which `clock` already counts."""
-        self.episodes.add(totals, clock)
         numbers = totals.view(np.float64).reshape(len(totals), -1)
         self._stretch.view(np.float64)[:] += np.einsum("ij->j", numbers)  # faster than `sum`
-        # As plain numbers: joining record arrays is slow.
-        recent = np.concatenate([self.recent.view(np.float64), totals.view(np.float64)])
-        recent = recent.view(totals.dtype)
-        if self.goal and not self.solved_at and len(recent) >= self.goal.window:
-            scores = self.score.measure(recent)
+        self.episodes.add(numbers, clock)
+        self._batches.append(numbers)
+        self._held += len(numbers)
+        if self.goal and not self.solved_at and self._held >= self.goal.window:
+            scores = self.score.measure(self._latest(self._held))
             sums = np.convolve(scores, np.ones(self.goal.window), mode="valid")
             reached = np.flatnonzero(sums >= self.goal.score * self.goal.window)
             if len(reached):
                 self.solved_at = clock.episodes - (len(sums) - 1 - int(reached[0]))
-        self.recent = recent[-RECENT_EPISODES:]
+        while self._held - len(self._batches[0]) >= RECENT_EPISODES:
+            self._held -= len(self._batches.popleft())
+
+    @property
+    def recent(self) -> Totals:
+        return self._latest(RECENT_EPISODES)
+
+    def _latest(self, count: int) -> Totals:
+        self._batches = deque([np.concatenate(self._batches)[-count:]])
+        self._held = len(self._batches[0])
+        return self._batches[0].view(self._stretch.dtype)[:, 0]
 
     def add_row(
         self, clock: Clock, seconds: float, statistics: Mapping[str, float], validation: float
@@ -106,8 +118,8 @@ class TrainingLog:
 
     def restore(self, state: Arrays) -> None:
         self.rows = pd.DataFrame(part(state, "rows")).to_dict("records")
-        recent = np.zeros(len(state["recent.steps"]), self.recent.dtype)
-        self.recent = fill_fields(recent, part(state, "recent"))
+        self._batches = deque([np.zeros((len(state["recent.steps"]), len(self._stretch[0])))])
+        fill_fields(self.recent, part(state, "recent"))
         fill_fields(self._stretch, part(state, "stretch"))
         self.episodes.restore(part(state, "episodes"))
         self.solved_at = int(state["solved_at"])

@@ -56,7 +56,7 @@ def test_thinning_keeps_every_nth_episode_however_they_arrive(batches, restored_
             if number == restored_at:
                 state, log = log.state(), episode_log.EpisodeLog([RETURN], kind)
                 log.restore(state)
-            totals = np.arange(clock.episodes + 1.0, clock.episodes + count + 1).view(kind)
+            totals = np.arange(clock.episodes + 1.0, clock.episodes + count + 1)[:, None]
             log.add(totals, clock := Clock(number, clock.episodes + count))
     stride = next(2**n for n in range(20) if sum(batches) // 2**n <= 10)
     table = log.table()
