@@ -20,7 +20,7 @@ COMMANDS = {
     "compare-rewards": "Train under several reward schemes, and rank them.",
     "audit-reward": "Hunt for play that earns the reward and misses the point.",
     "sweep": "Train under several values of settings, and rank them.",
-    "export": "Write a player's network as an ONNX model.",
+    "export": "Write a player's network as an ONNX model or a PyTorch state dict.",
 }
 
 app = typer.Typer(

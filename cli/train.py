@@ -7,6 +7,7 @@ import typer
 
 from rlgames.core.errors import UserError
 from rlgames.core.game import Game
+from rlgames.games import all_games
 from rlgames.games.protocols import HasView
 from rlgames.reports.wording import duration
 from rlgames.runs.config import Config, Table
@@ -79,7 +80,9 @@ def command(
     print_evaluation(evaluation)
     say("\nNext:", "bold")
     shown = [f"play {named}", f"render-video {named} -o {shell_word(game.name)}.mp4"]
-    for line in (f"evaluate {named}", *shown * isinstance(game, HasView)):
+    own_game = f" --game {typed}" * (game.name not in all_games())
+    handed_in = f"report {folder}{own_game} -o report.html"
+    for line in (f"evaluate {named}", *shown * isinstance(game, HasView), handed_in):
         say(f"  {program()} {line}")
 
 

@@ -6,12 +6,15 @@
 import functools
 import importlib
 import re
+import shlex
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
 
 from reward_schemes.files import find_scheme
 from reward_schemes.pvz import CATALOG
+from rlgames_cli.main import app
 from support import ROOT
 
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -40,13 +43,20 @@ def test_commands_parse(cli, monkeypatch):
     text = "\n".join(
         block for name in PAGES.keys() - {"extending.md"} for block in blocks(name, "sh")
     ).replace("\\\n", " ")
-    lines, parsed = re.findall(r"^rlgames (?!list)([^#\n]+)", text, re.MULTILINE), []
+    lines, parsed = re.findall(r"^rlgames (?!list|runs|report)([^#\n]+)", text, re.MULTILINE), []
     for name in {line.split()[0].replace("-", "_") for line in lines}:
         module = importlib.import_module(f"rlgames_cli.{name}")
         record = functools.wraps(module.command)(lambda game, **_: parsed.append(game))
         monkeypatch.setattr(module, "command", record)
     assert [line for line in lines if cli(line).status] == []
     assert len(parsed) == len(lines) > 20
+
+
+def test_commands_without_a_game_parse():
+    lines = re.findall(r"^rlgames (.+)", "".join(blocks("reports.md", "sh")), re.MULTILINE)
+    for name, *words in map(shlex.split, lines):
+        assert get_command(app).commands[name].make_context(name, words).params
+    assert len(lines) > 2
 
 
 def test_links_lead_somewhere():

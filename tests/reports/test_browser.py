@@ -19,7 +19,9 @@ def page(shelf, tmp_path_factory, odd):
 
     assert BROWSER, "CI must have Chromium"
     file = tmp_path_factory.mktemp("report") / "report.html"
-    rlgames.report(shelf / "runs/study", output=file, title=odd)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("rlgames.reports.page.films.SECONDS", 2)
+        rlgames.report(shelf / "runs/study", output=file, title=odd)
     problems = []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=BROWSER, args=["--disable-gpu"])

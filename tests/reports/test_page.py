@@ -131,16 +131,17 @@ def test_bad_input_gets_a_short_error_and_costs_nothing(copied, refused, argumen
 
 def test_an_audit_brings_its_findings_and_videos_from_wherever_it_now_lies(cli):
     audit = rlgames.audit_reward("minesweeper", "structure-1", quick=True, episodes=50, out="audit")
-    video = rlgames.render_video("minesweeper", "random", output="audit/exploit.mp4", seconds=0.3)
+    video = Path("audit/exploit.mp4")
+    rlgames.render_video("minesweeper", "random", output=video, seconds=0.3)
     document = json.loads(Path("audit/audit.json").read_text("utf-8"))
     document["findings"][0]["video"] = r"C:\elsewhere\exploit.mp4"
     Path("audit/audit.json").write_text(json.dumps(document))
     page = html.unescape(rlgames.report(audit).read_text("utf-8"))
     assert document["findings"][0]["message"] in page
     assert f"{audit['win_rate'].max():.1%}" in page
-    assert base64.b64encode(Path(video).read_bytes()).decode() in page
+    assert base64.b64encode(video.read_bytes()).decode() in page
     assert "audit: hackable" in cli("runs").out
-    Path(video).write_bytes(b"")
+    video.write_bytes(b"")
     assert "missing or damaged" in cli("report audit").err
 
 
