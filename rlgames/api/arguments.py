@@ -14,6 +14,7 @@ from rlgames.reports.saved_run import SavedRun
 from rlgames.runs.config import Table
 from rlgames.runs.layers import merged, read_config, with_code
 from rlgames.runs.lineup import Lineup
+from rlgames.runs.policy_file import SavedPolicy
 
 Location = str | PathLike[str]
 
@@ -57,7 +58,7 @@ def as_choice(player: Any) -> Any:
     if isinstance(player, SavedRun):
         with suppress(UserError):  # as above
             if player.config.code:
-                return player.policy()
+                return SavedPolicy.read(player.path, player.game, player.config.code)
     return Path(player) if isinstance(player, PathLike) else player
 
 

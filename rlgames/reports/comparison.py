@@ -126,7 +126,7 @@ class Comparison:
         if self.unlike_games or run.random_scores:
             return {} if self.unlike_games else run.random_scores
         try:
-            config = run.policy().config
+            config = run.policy.config
             changes = dump(config.options) | (
                 {} if config.reward.missing_code else {"reward": config.reward}
             )
@@ -149,7 +149,8 @@ class Comparison:
         try:
             if not is_run(run.path):
                 raise UserError("it has saved no policy yet")
-            random, own = evaluate(run.game, [run.policy()]).players
+            _ = run.policy, run.log, run.episodes  # all of one moment, though training goes on
+            random, own = evaluate(run.game, [run.policy]).players
             run.scores, run.random_scores = own.metrics, random.metrics
         except UNUSABLE as error:
             self.notes.append(f"{label} could not be tested: {error}.")

@@ -83,6 +83,7 @@ class SavedRun:
         given = self.named.get(key)
         return given if isinstance(given, list) else [] if given is None else [given]
 
+    @cached_property
     def policy(self) -> SavedPolicy:
         return SavedPolicy.read(self.path, self.game, self.config.code)
 
@@ -96,7 +97,7 @@ class SavedRun:
 
     @cached_property
     def trained(self) -> Trained:
-        return run_trained(self.folder)
+        return run_trained(self.log, self.settings)
 
     @cached_property
     def policy_steps(self) -> int:

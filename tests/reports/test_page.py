@@ -13,7 +13,8 @@ import pytest
 from scipy import stats
 
 import rlgames
-from rlgames.experiments.sweep import sweep_study
+from rlgames.experiments.sweep import parse_variations, sweep_study
+from rlgames.experiments.tuning import tuning_of
 from rlgames.runs import loop
 from rlgames.runs.run_folder import RunFolder
 from support import ROOT, TINY, snapshot, tiny
@@ -92,6 +93,21 @@ def test_the_command_of_a_sweep_has_its_set_ups(cli, monkeypatch, alone):
     monkeypatch.setattr("rlgames_cli.studies.StudyOptions.run", lambda _, study: made.append(study))
     cli(*commands_of(page)[0])
     assert made[0].setups == study.setups
+
+
+def test_the_command_of_a_tuning_has_its_search(cli, monkeypatch):
+    axes = parse_variations(["gamma=0.5..0.99", "envs=2..40:linear", "symmetry=true,false"])
+    layer = {**TINY["q-table"][1], "steps": 8, "board": "3x3/1"}
+    tuning = tuning_of(tiny("q-table").game, axes, 2, 1, [layer])
+    study = tuning.retest({"untuned": tuning.probes.first})
+    for trial in study.trials(Path("tune")):
+        loop.train(trial.config, trial.folder)
+    Path("tune/study.json").write_text(json.dumps({**tuning.plan, "setups": study.plan["setups"]}))
+    Path("tune/search.csv").write_text("trial\n1\n2\n")
+    made = []
+    monkeypatch.setattr("rlgames_cli.sweep.tune", lambda tuning, *_: made.append(tuning))
+    cli(*commands_of(page_of("tune"))[0])
+    assert (made[0].plan, made[0].trials) == (tuning.plan, 2)
 
 
 def test_old_stopped_and_running_runs_are_shown_and_left_as_they_are(monkeypatch):

@@ -16,6 +16,7 @@ import tomli_w
 from reward_schemes.files import as_table
 from rlgames.core.errors import UserError
 from rlgames.experiments.compare import reward_study, study_base
+from rlgames.experiments.ranges import parse_range
 from rlgames.experiments.study import Study
 from rlgames.experiments.sweep import parse_variations, sweep_study
 from rlgames.experiments.tuning import SEARCH_FILE, UNTUNED, tuning_of
@@ -123,14 +124,27 @@ def _sweep(setups: dict[str, Config], recipe: Recipe) -> list[str]:
 
 
 def _tuning(study: StudyFolder, untuned: Config, recipe: Recipe) -> list[str]:
-    texts = [f"{key}={span.removeprefix('one of ')}" for key, span in study.plan["ranges"].items()]
+    texts = [f"{key}={_as_axis(span)}" for key, span in study.plan["ranges"].items()]
     trials = len(pd.read_csv(study.path / SEARCH_FILE))
     untuned = amend(untuned, {"seed": untuned.run.seed - 1})  # the search has the seed before
     layer = _study_layer(untuned)
-    probes = tuning_of(untuned.game, _variations(untuned, texts), trials, 1, [layer]).probes
+    tuning = tuning_of(untuned.game, _variations(untuned, texts), trials, 1, [layer])
+    if tuning.ranges != study.plan["ranges"]:
+        raise UserError("that would be another search")
     searched = study.plan["settings"].items()
-    _require_same({k: saved_config(untuned.game, t, untuned.code) for k, t in searched}, probes)
+    _require_same(
+        {k: saved_config(untuned.game, t, untuned.code) for k, t in searched}, tuning.probes
+    )
     return [*_repeated("--vary", texts), "--trials", str(trials), *_words(untuned, layer, recipe)]
+
+
+def _as_axis(described: str) -> str:
+    """A range as it is typed, from the words in which a plan keeps it."""
+    if described.startswith("one of "):
+        return described.removeprefix("one of ").replace(", ", ",")
+    ends, *_, scale = described.replace(" to ", "..").split(", ")
+    typed = (ends + suffix for suffix in ("", ":linear", ":log"))
+    return next((text for text in typed if str(parse_range(text)).endswith(scale)), ends)
 
 
 def _study_layer(config: Config) -> Table:

@@ -52,7 +52,7 @@ class Film:
 
 def film(label: str, run: SavedRun) -> list[Film]:
     """From the episodes of its test, under its own reward."""
-    lineup = line_up(run.game, [(label, run.policy())], {})
+    lineup = line_up(run.game, [(label, run.policy)], {})
     (entrant,) = lineup.entrants
     view = view_of(lineup.game, entrant.options)
     width, height = view.canvas_size(view.overlay_by_default)
