@@ -24,7 +24,7 @@ def setting(default: Any, description: str, *marks: str, **limits: Any) -> Any:
     local      It concerns this machine, so no policy file carries it.
     resumable  It may change when a run is resumed.
     explores   It is a schedule of exploration, which a trained agent begins at its end.
-    warmup     It is steps without learning; a preset's are cut to a tenth of the budget.
+    warmup     It is steps to wait; a preset's shrink in proportion to a smaller budget.
     code       It may name the user's own code, which only the user may bring: no file does.
     """
     return Field(default, description=description, json_schema_extra={"marks": [*marks]}, **limits)

@@ -21,6 +21,7 @@ from rlgames.core.storage import Arrays, nest, part
 from rlgames.learners.compiled.check import accelerate
 from rlgames.learners.meter import Meter
 from rlgames.learners.reward_scale import RewardScale
+from rlgames.learners.roaming import Roaming
 from rlgames.learners.settings import DqnSettings, switches
 from rlgames.nn.greedy import GreedyPlayer, on_best_device, tensors_for
 from rlgames.nn.hardware import flushing_denormals, has_bfloat16
@@ -103,20 +104,24 @@ class Dqn(Learner):
         self.bfloat16 = settings.bfloat16 and has_bfloat16(self.target_weights.device)
         self.has_training_mode = has_training_mode(self.online)
         self.reward_scale, self.meter = RewardScale(task.envs), Meter("loss")
+        self.roaming = Roaming(split(task.key, 5)[-1], task.envs, settings.roam_after)
         self.compiled, self.update_in_use = accelerate(self)
 
     def act(self, turn: Turn, clock: Clock) -> tuple[np.ndarray, Any]:
         """Epsilon-greedy."""
         self.draw_noise(2 * clock.steps)
         greedy = (self.compiled or self.online.player()).act(turn)
-        epsilon = self.settings.epsilon.at(clock)
-        return explore(greedy, turn.masks, turn.keys, epsilon, self.settings.explore_idle), None
+        epsilon, keys = self.settings.epsilon.at(clock), turn.keys
+        if self.roaming.is_due(clock.steps):
+            epsilon, keys = 1.0, self.roaming.held_keys(clock.steps)
+        return explore(greedy, turn.masks, keys, epsilon, self.settings.explore_idle), None
 
     @flushing_denormals()
     def observe(self, transition: Transition, extras: Any, clock: Clock) -> None:
         """Store the step. Then sample and learn, once for every `update_every` steps."""
         settings, gamma = self.settings, self.discount(clock)
         self.replay.add(transition, labels=extras)
+        self.roaming.observe(transition)
         if settings.scale_rewards:
             self.reward_scale.observe(transition, gamma, self.reward_limit)
         outcomes = []
@@ -251,6 +256,7 @@ class Dqn(Learner):
                 online=self.optimizer.state(),
                 replay=self.replay.state(),
                 reward_scale=self.reward_scale.state(),
+                roaming=self.roaming.state(),
             ),
         }
 
@@ -261,3 +267,4 @@ class Dqn(Learner):
         self.optimizer.restore(part(state, "online"))
         self.replay.restore(part(state, "replay"))
         self.reward_scale.restore(part(state, "reward_scale"))
+        self.roaming.restore(part(state, "roaming"))

@@ -32,6 +32,12 @@ class DqnSettings(Settings):
     gamma: Schedule = setting(0.99, "Discount for each unit of the game's time.")
     epsilon: Schedule = setting(0.05, "Share of moves that explore.", "explores")
     explore_idle: float = setting(0, "Share of exploring moves that take action 0.", ge=0, le=1)
+    roam_after: int = setting(
+        0,
+        "Steps of unvarying reward, after which it holds random moves; 0 is never.",
+        "warmup",
+        ge=0,
+    )
     learning_rate: Schedule = setting(5e-4, "Adam's step size.")
     muon: float = setting(0, "Muon's step for matrices, in learning rates; 0 is off.", ge=0)
     tau: Schedule = setting(0.01, "Weight of the online network in a soft target update.")

@@ -82,8 +82,9 @@ def in_shares(groups: tuple[type[Settings], ...], table: Table) -> Table:
 def _suited(learner: type[Settings], table: Table, given: Table, stretches: bool) -> Table:
     """A preset's warm-up for a small budget, and its exploration for a trained agent."""
     table, steps = dict(table), given.get("steps")
-    for key in learner.marked("warmup") if stretches and isinstance(steps, int | float) else ():
-        table[key] = max(0, min(table[key], (steps or 0) // 10))
+    if stretches and table.get("steps") and isinstance(steps, int | float) and steps > 0:
+        share = min(1, steps / table["steps"])
+        table |= {key: int(table[key] * share) for key in learner.marked("warmup")}
     for key in learner.marked("explores") if given.get("start_from") else ():
         table[key] = table[key]["end"] if isinstance(table[key], dict) else table[key]
     return table

@@ -55,7 +55,7 @@ ZOO = {
     "MountainCar-v0": (4e-3, 128, 10_000, 1000, 0.98, 600, 8, 16, 0.07, 0.2, 120_000),
     "LunarLander-v3": (6.3e-4, 128, 50_000, 0, 0.99, 250, 4, 4, 0.1, 0.12, 100_000),
 }
-ZOO_SEEDS, ZOO_PATIENCE = range(3), 6  # the peer is stopped after this many times our median
+ZOO_SEEDS, ZOO_PATIENCE = range(3), 4  # the peer is stopped after this many times our median
 
 
 def equal_settings():

@@ -163,6 +163,17 @@ def test_a_time_limit_is_bootstrapped():
     assert trainer.learner.weights()["values"] == pytest.approx(0.75 / (1 - 0.5), abs=1e-3)
 
 
+def test_a_learner_with_nothing_to_learn_from_roams_until_it_has():
+    def arrivals(roam_after):
+        reward = {"name": "mine", "weights": {"step": -1}}
+        settings = {"reward": reward, "epsilon": 1, "warmup": 10**6, "roam_after": roam_after}
+        trainer = trainer_of(config_of(gym_envs.Corridor, **settings), 12_000)
+        return trainer.learner.replay.slots["terminal"].sum()
+
+    assert arrivals(0) == 0
+    assert 20 <= arrivals(100) < 36  # once there are 20, only the 16 games in progress may add
+
+
 def test_an_episode_depends_on_its_seed_alone():
     config, before = config_of(gym_envs.Careless), random.getstate()
     alone = totals_of(config, RandomPlayer(), 12, batch=1)

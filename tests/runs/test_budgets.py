@@ -39,7 +39,7 @@ def test_under_its_own_budget_a_preset_keeps_its_steps():
 def test_a_pace_that_the_user_wrote_and_a_reports_recipe_stay():
     own = resolve(BANANA, {"steps": 5000, "epsilon": {"steps": 900}, "validate_every": 700})
     assert (own.learner.epsilon.steps, own.run.validate_every) == (900, Period(steps=700))
-    assert own.learner.warmup == 500
+    assert own.learner.warmup == 23
     report = resolve(MINESWEEPER, {"preset": "report", "steps": 5000}).learner
     assert (report.epsilon.steps, report.warmup, report.learning_rate.end) == (
         1_500_000,
