@@ -78,7 +78,8 @@ def _contents(namespace: Any) -> list[Any]:
     return [
         (name, value)
         for name, value in namespace.items()
-        if isinstance(value, FunctionType) or not name.startswith(("__", "_abc"))
+        if not name.startswith(("__", "_abc"))
+        or (isinstance(value, FunctionType) and _is_users(value.__module__))
     ]
 
 
