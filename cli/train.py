@@ -5,7 +5,6 @@ from typing import Annotated, Any
 
 import typer
 
-from rlgames.core.errors import UserError
 from rlgames.core.game import Game
 from rlgames.games import all_games
 from rlgames.games.protocols import HasView
@@ -35,10 +34,9 @@ def command(
     tensorboard: Annotated[bool, option("--tensorboard", help="Also log for TensorBoard.")] = False,
     **settings: Any,
 ) -> None:
-    from rlgames.runs.resume import departures, new_config, resumed_config
+    from rlgames.runs.resume import departures, new_config, require_one_folder, resumed_config
 
-    if resume and out and resume.resolve() != out.resolve():
-        raise UserError("a resumed run stays in its folder, so leave out --out")
+    require_one_folder(out, resume)
     layers = training.layers(
         game, {**settings, "reward": reward, "tensorboard": tensorboard or None}
     )

@@ -125,7 +125,7 @@ def test_an_error_shows_the_users_own_traceback(cli, error):
         ("train mine.py:Coin --agent mcts-ddqn", "needs a model to search"),
         ("evaluate banana mine.py:EVENTS", "a player should be"),
         ("render-video mine.py:Coin -o v.mp4", "has no view"),
-        ("play mine.py:Coin", "has no controls"),
+        ("play mine.py:Coin", "has no view"),
     ],
 )
 def test_mistakes(refused, command, cause):

@@ -14,7 +14,7 @@ from rlgames.reports.curves import thinning_note
 from rlgames.reports.progress import in_notebook, showing_progress
 from rlgames.reports.saved_run import SavedRun
 from rlgames.runs import loop
-from rlgames.runs.resume import new_config, resumed_config
+from rlgames.runs.resume import new_config, require_one_folder, resumed_config
 from rlgames.runs.study_folder import find_setup
 
 
@@ -31,6 +31,7 @@ def train(
     Unless `progress` says otherwise, that is shown in a notebook or a terminal, and not in a pipe.
     """
     chosen, folder, resumed = find_game(game), as_path("out", out), as_path("resume", resume)
+    require_one_folder(folder, resumed)
     layers = as_layers(chosen, settings, resume)
     config = resumed_config(chosen, resumed, *layers) if resumed else new_config(chosen, *layers)
     console = Console(markup=False, highlight=False, emoji=False, stderr=True)

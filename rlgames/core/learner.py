@@ -52,6 +52,7 @@ class Learner(ABC):
     Settings: ClassVar[type[Settings]] = Settings
     requires: ClassVar[tuple[Requirement, ...]] = ()
     generalizes: ClassVar[bool] = True  # whether its weights can serve a game of another shape
+    can_start: ClassVar[tuple[type, ...]] = ()  # other learners, which `converted` serves
     history = 1  # how many frames it looks at
 
     def __init__(self, task: Task, settings: Any) -> None:
@@ -82,6 +83,11 @@ class Learner(ABC):
         learner = cls(task, settings)
         learner.adopt(weights)
         return learner.policy()
+
+    @classmethod
+    def converted(cls, weights: Arrays, like: Arrays) -> Arrays:
+        """Its saved weights as a start for one of `can_start`, whose own are `like`."""
+        return weights
 
     def state(self) -> Arrays:
         """All that an exact resume needs."""

@@ -1,7 +1,9 @@
 """A digest of all the code that decides a trial's result, so that no stale trial is reused."""
 
+import dis
 import functools
 import hashlib
+import importlib.util
 import io
 import pickle
 import secrets
@@ -29,7 +31,6 @@ def fingerprint(config: Config) -> str:
     return hashlib.sha256(_our_source() + description.getvalue()).hexdigest()[:16]
 
 
-@functools.cache
 def _our_source() -> bytes:
     folders = [Path(outside.__file__).parents[1] / name for name in TRAINING_FOLDERS]
     folders.append(Path(reward_schemes.__file__).parent)
@@ -54,12 +55,13 @@ class _Describer(pickle.Pickler):
             parts = _contents(vars(thing)) if _is_users(thing.__name__) else [thing.__name__]
         elif isinstance(thing, property | staticmethod | classmethod | functools.cached_property):
             parts = [getattr(thing, name, None) for name in ("fget", "__func__", "func")]
-        elif hasattr(thing, "py_func"):  # a numba function
-            parts = [thing.py_func]
+        elif not isinstance(thing, FunctionType | type) and hasattr(thing, "__wrapped__"):
+            parts = [thing.__wrapped__]  # as by numba, or by functools.cache
         elif isinstance(thing, FunctionType) and _is_users(thing.__module__):
             used = {name: thing.__globals__.get(name) for name in _names(thing.__code__)}
             cells = [cell.cell_contents for cell in thing.__closure__ or ()]
             parts = [thing.__code__, thing.__defaults__, thing.__kwdefaults__, cells, used]
+            parts += _imported_sources(thing.__code__)
         elif isinstance(thing, type) and _is_users(thing.__module__):
             parts = [thing.__bases__, _contents(vars(thing))]
         else:
@@ -81,6 +83,19 @@ def _contents(namespace: Any) -> list[Any]:
         if not name.startswith(("__", "_abc"))
         or (isinstance(value, FunctionType) and _is_users(value.__module__))
     ]
+
+
+def _imported_sources(code: CodeType) -> list[bytes]:
+    """Of the user's modules that a function imports only when it runs."""
+    names = [each.argval for each in dis.get_instructions(code) if each.opname == "IMPORT_NAME"]
+    specs = [importlib.util.find_spec(name.partition(".")[0]) for name in names if name]
+    files = [
+        Path(s.origin)
+        for s in specs
+        if s and s.origin and s.has_location and outside.is_users(s.name, s.origin)
+    ]
+    packages = [file.parent.rglob("*.py") if file.stem == "__init__" else [file] for file in files]
+    return [file.read_bytes() for package in packages for file in sorted(package)]
 
 
 def _names(code: CodeType) -> Iterator[str]:

@@ -14,6 +14,7 @@ from rlgames.experiments.ranges import Range, parse_range
 from rlgames.experiments.study import MOST_SETUPS, Study
 from rlgames.runs.config import Config, Table
 from rlgames.runs.layers import as_layer, parse_value, with_code
+from rlgames.runs.rewards import is_amendment
 
 FIXED = {"seed": "use --seeds", "game": "run one sweep for each game", "threads": "trials take one"}
 OUTER_COMMA = re.compile(r",(?![^\[{]*[\]}])")  # not inside a list or a table
@@ -80,7 +81,11 @@ def sweep_layers(variations: Mapping[str, Axis], layers: Layers) -> Layers:
 
 
 def setup_at(game: Game, layers: Layers, values: Table) -> Config:
-    changes = (with_code(game, as_layer(key, value)) for key, value in values.items())
+    """A varied `reward` lies below all changes of its weights, whether set or varied."""
+    changes = [with_code(game, as_layer(k, v)) for k, v in values.items() if k != "reward"]
+    if "reward" in values:
+        amendments = [each["reward"] for each in layers if is_amendment(each.get("reward"))]
+        changes.insert(0, {"reward": (values["reward"], *amendments)})
     return study_base(game, [*layers, *changes])
 
 

@@ -16,11 +16,13 @@ from rlgames.core.learner import Requirement, Task
 from rlgames.core.player import Player, Turn
 from rlgames.core.schedule import Clock
 from rlgames.core.simulator import HasLabels, HasOdds
+from rlgames.core.storage import Arrays
 from rlgames.learners.dqn import Dqn, QNetwork, at_actions, dueling
 from rlgames.learners.settings import LabelledSettings
 from rlgames.nn.greedy import GreedyPlayer
 
 LABEL_WEIGHT = 5.0  # dense labels say far more than one TD error, so they lead the shared layers
+Q_PER_LOGIT = 0.1  # brings confident logits to about the size of a return
 
 
 class SafetyNetwork(QNetwork):
@@ -49,6 +51,7 @@ class SafetyNetwork(QNetwork):
 class Labelled(Dqn):
     Settings = LabelledSettings
     Network = SafetyNetwork
+    can_start = (Dqn,)
     requires = (Requirement("dense labels", lambda simulator: isinstance(simulator, HasLabels)),)
     settings: LabelledSettings
     online: SafetyNetwork
@@ -96,6 +99,18 @@ class Labelled(Dqn):
         target = target.where(was_safe, predicted.detach())
         losses = self.td_loss(predicted, target) * was_safe[:, 0]
         return losses + misjudged, (target - predicted).mean(dim=1).abs() + misjudged
+
+    @classmethod
+    def converted(cls, weights: Arrays, like: Arrays) -> Arrays:
+        """The DQN's Q-values begin as the logits of safety, so it takes the safest action."""
+        weights = dict(weights)
+        for name in weights.keys() & like.keys():
+            array, wanted = weights[name], like[name].shape
+            if array.shape[1:] == wanted[1:] and array.shape > wanted:  # a layer of the outputs
+                by_action = array.reshape(len(array) - wanted[0], -1, *wanted[1:])
+                safety = by_action[:, -1:].repeat(by_action.shape[1] - 1, axis=1)
+                weights[name] = Q_PER_LOGIT * safety.reshape(wanted)
+        return weights
 
     def describe(self) -> list[str]:
         source = "hidden state and a solver" if self.settings.exact_odds else "hidden state"

@@ -86,7 +86,9 @@ def _suited(learner: type[Settings], table: Table, given: Table, stretches: bool
         share = min(1, steps / table["steps"])
         table |= {key: int(table[key] * share) for key in learner.marked("warmup")}
     for key in learner.marked("explores") if given.get("start_from") else ():
-        table[key] = table[key]["end"] if isinstance(table[key], dict) else table[key]
+        own_pace = isinstance(given.get(key), Mapping) and given[key].keys() & PACES
+        if isinstance(table[key], dict) and not own_pace:
+            table[key] = {**table[key], "start": table[key]["end"]}
     return table
 
 

@@ -76,9 +76,14 @@ def line_up(game: Game, choices: Sequence[Any], changes: Mapping[str, Any]) -> L
     for group in groups:
         validated(group, changes)
 
-    theirs = dump(saved[0].config.options) if saved else {}
+    games = [  # a loaded policy brings the game that it was loaded for
+        dump(source.options if isinstance(source, Entrant) else source.config.options)
+        for _, source in sources
+        if isinstance(source, Entrant | SavedPolicy)
+    ]
+    theirs = games[0] if games else {}
     changes = merged([{key: theirs[key] for key in changes if key in theirs}, changes])  # tables
-    options = _agreed_options(game, saved, changes)
+    options = _agreed_options(game, games, changes)
     brought = [p.config.reward for p in saved[:1] if not p.config.reward.missing_code]
     reward = choose_reward(game.catalog(options), *brought, changes.get("reward", ()))
     options = game.reporting(options, reward.weights)
@@ -213,8 +218,7 @@ def _pretrained(
     return Entrant(name, policy.player(own), validated(type(options), own), policy)
 
 
-def _agreed_options(game: Game, saved: list[SavedPolicy], changes: Mapping[str, Any]) -> Any:
-    tables = [dump(policy.config.options) for policy in saved]
+def _agreed_options(game: Game, tables: list[Table], changes: Mapping[str, Any]) -> Any:
     for key in game.options.model_fields.keys() - {*changes, *game.options.marked("personal")}:
         values = list(dict.fromkeys(str(table.get(key)) for table in tables))
         if len(values) > 1:

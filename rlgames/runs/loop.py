@@ -24,6 +24,7 @@ from rlgames.runs.migrations import read_saved
 from rlgames.runs.policy_file import describe, save_policy
 from rlgames.runs.resume import require_same_run, saved_config
 from rlgames.runs.run_folder import RunFolder, claimed
+from rlgames.runs.settings import BUDGETS
 from rlgames.runs.tensorboard import TensorBoard
 from rlgames.runs.trainer import Trainer
 
@@ -199,5 +200,12 @@ def _load_checkpoint(trainer: Trainer, folder: RunFolder) -> None:
             f"{folder.checkpoint} was made under other rules of the game, so it cannot go on; "
             "use --from to train on from its policy"
         )
-    require_same_run(saved_config(config.game, header["config"], config.code), config)
+    saved = saved_config(config.game, header["config"], config.code)
+    require_same_run(saved, config)
     trainer.restore(state)
+    rebudgeted = any(getattr(saved.run, key) != getattr(config.run, key) for key in BUDGETS)
+    if rebudgeted and trainer.clock.progress >= 1:
+        raise UserError(
+            f"the run has spent that budget already, in {trainer.clock.steps:,} steps, "
+            f"{trainer.clock.episodes:,} episodes and {trainer.seconds / 60:.1f} minutes"
+        )

@@ -106,7 +106,7 @@ class SavedPolicy:
     def require_fit(self, config: Config) -> None:
         """Refuse settings under which these weights would mean something else."""
         learner = find_agent(self.config.agent).load()
-        if learner is not find_agent(config.agent).load():
+        if find_agent(config.agent).load() not in (learner, *learner.can_start):
             raise UserError(f"it is a {self.config.agent} agent, not {config.agent}")
         own, other = self.config.as_table(), config.as_table()
         keys = [] if learner.generalizes else config.options.marked("shape")

@@ -24,6 +24,11 @@ def saved_config(game: Game, table: Table, code: list[Code]) -> Config:
     return Config.from_table(game, with_named_code(table, code_keys(game), code), saved=True)
 
 
+def require_one_folder(out: Path | None, resume: Path | None) -> None:
+    if resume and out and resume.resolve() != out.resolve():
+        raise UserError("a resumed run stays in its folder, so leave out --out")
+
+
 def resumed_config(game: Game, path: Path, *layers: Mapping[str, Any]) -> Config:
     folder = RunFolder(path)
     if not folder.config.is_file():
@@ -71,6 +76,13 @@ def new_config(game: Game, *layers: Mapping[str, Any], preset: str | None = None
         brought += [] if "preset" in given else ["reward"]
         brought += [*type(saved.options).model_fields, *type(saved.architecture).model_fields]
         below.insert(0, {key: table[key] for key in brought if key in table})
+        if (
+            saved.agent == "labelled"
+            and "reward" in given
+            and not {"agent", "dense_labels"} & {*given}
+        ):
+            below.append({"agent": "dqn"} if preset else {})  # a study needs the whole reward
+            _require_heeded(saved, resolve(game, *below, *layers))
     config = resolve(game, *below, *layers)
     for other in {str(layer["preset"]) for layer in layers if "preset" in layer} - {config.preset}:
         overridden = resolve(game, *below, *layers, {"preset": other})
@@ -80,6 +92,16 @@ def new_config(game: Game, *layers: Mapping[str, Any], preset: str | None = None
                 "gives every setting; leave out one of the two"
             )
     return config
+
+
+def _require_heeded(start: Config, config: Config) -> None:
+    failure = str(config.game.catalog(config.options).failure)
+    weight = config.reward.weights.get(failure)
+    if config.agent == "labelled" and weight not in (None, start.reward.weights.get(failure)):
+        raise UserError(
+            f"that player learns from labels, under which the weight of {failure} does nothing; "
+            "add --agent dqn to learn from the whole reward, or else --agent labelled"
+        )
 
 
 def departures(config: Config) -> Table:

@@ -54,7 +54,10 @@ class Trainer:
             saved = starting_policy(config)
             try:
                 saved.require_fit(config)
-                self.learner.adopt(saved.weights)
+                source, weights = find_agent(saved.config.agent).load(), saved.weights
+                if source is not type(self.learner):
+                    weights = source.converted(weights, self.learner.weights())
+                self.learner.adopt(weights)
             except UserError as error:
                 raise UserError(f"cannot start from {saved.path}: {error}") from None
 

@@ -12,14 +12,13 @@ import pytest
 import rlgames
 from reward_schemes import RewardScheme
 from reward_schemes.minesweeper import STRUCTURE_2
-from rlgames.experiments import provenance
 from rlgames.experiments.compare import reward_study
 from rlgames.experiments.study import Execution
 from rlgames.experiments.sweep import parse_variations, sweep_study
 from rlgames.experiments.tuning import run_tuning, tuning_of
 from rlgames.games import find_game
 from rlgames.runs.layers import parse_assignments
-from support import RLGAMES, snapshot
+from support import RLGAMES, snapshot, trainer_of
 
 MINESWEEPER = find_game("minesweeper")
 QUICK = {
@@ -152,7 +151,6 @@ def test_the_plan_follows_our_own_learners_source(monkeypatch):
     before, read = reward_study(MINESWEEPER).plan, Path.read_bytes
     with monkeypatch.context() as patch:
         patch.setattr(Path, "read_bytes", lambda p: read(p) + b"#" * (p.name == "dqn.py"))
-        patch.setattr(provenance, "_our_source", provenance._our_source.__wrapped__)
         assert reward_study(MINESWEEPER).plan != before
 
 
@@ -258,3 +256,32 @@ def test_a_grid_and_one_at_a_time():
 def test_all_is_checked_before_the_first_trial(refused, command, cause):
     assert cause in refused(command)
     assert not list(Path().iterdir())
+
+
+def test_the_plan_follows_cached_helpers_and_late_imports(monkeypatch):
+    monkeypatch.syspath_prepend(Path.cwd())
+
+    def plan(cached, imported):
+        Path("late_helper.py").write_text(f"BONUS = {imported}")
+        scope = {"__name__": "__main__"}
+        exec(f"import functools\n@functools.cache\ndef base(): return {cached}", scope)
+        exec("def term(e):\n import late_helper\n return base() * late_helper.BONUS", scope)
+        return reward_study(MINESWEEPER, [STRUCTURE_2.extend("x", code={"x": scope["term"]})]).plan
+
+    assert plan(1, 1) == plan(1, 1)
+    assert plan(2, 1) != plan(1, 1) != plan(1, 2)
+
+
+def test_a_varied_reward_keeps_the_weights_that_are_set_or_varied():
+    vary = {"reward.weights.win": [5], "reward": ["structure-1", "structure-4"]}
+    study = sweep_study(MINESWEEPER, vary, layers=parse_assignments(["reward.weights.loss=-50"]))
+    weights = [config.reward.weights for config in study.setups.values()]
+    assert [(each["win"], each["loss"]) for each in weights] == [(5, -50)] * 2
+
+
+def test_rewards_are_compared_from_a_labelled_player_by_a_dqn_that_starts_as_well():
+    layer = {"board": "beginner", "start_from": "pretrained", "validation_episodes": 30}
+    trainer = trainer_of(reward_study(MINESWEEPER, ["structure-4"], layers=[layer]).first)
+    trainer.adopt_start()
+    assert trainer.config.agent == "dqn"
+    assert trainer.validate() > 0.7

@@ -153,3 +153,8 @@ def test_an_object_of_the_wrong_type_gets_a_short_error(call):
     with pytest.raises(rlgames.UserError):
         call()
     assert not list(Path().iterdir())
+
+
+def test_the_others_play_the_game_that_a_policy_was_loaded_for():
+    loaded = rlgames.evaluate("pvz", rlgames.load_policy("pretrained", "pvz"), episodes=1)
+    assert loaded.attrs["settings"]["difficulty"] == 1  # it was trained at 10

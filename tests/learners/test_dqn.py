@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 
+from rlgames.core.outside import outside
 from rlgames.core.player import best_legal
 from rlgames.core.schedule import Clock
 from rlgames.games import find_game
@@ -199,6 +200,7 @@ def test_an_edit_to_the_loss_changes_what_the_readmes_command_learns(edit, monke
 
     said, before = weights()
     assert "runs compiled" in said
+    EDITS[edit][1].__module__ = Dqn.__module__  # as if written in that file
     monkeypatch.setattr(Dqn, *EDITS[edit])
     said, after = weights()
     assert "differs" in said
@@ -225,3 +227,17 @@ def test_stored_shaping_follows_the_gamma_of_the_update(clip):
     paid = [config.reward(np.concatenate(events)[batch.slots], gamma) for gamma in (0.9, 0.3)]
     assert batch.returns == pytest.approx(paid[0], abs=1e-6)
     assert batch.returns != pytest.approx(paid[1], abs=1e-2)
+
+
+def test_a_subclass_with_a_loss_of_its_own_runs_in_torch():
+    class Halved(Dqn):
+        def __init__(self, task, settings):
+            super().__init__(task, settings)
+            self.factor = 0.5
+
+        def td_loss(self, predicted, target):
+            return self.factor * super().td_loss(predicted, target)
+
+    half, whole = (trainer_of(tiny("banana", agent=each), 28) for each in (outside(Halved), "dqn"))
+    losses = [trainer.learner.statistics(trainer.clock)["loss"] for trainer in (half, whole)]
+    assert 2 * losses[0] == pytest.approx(losses[1], rel=1e-4)

@@ -84,3 +84,12 @@ def test_a_trained_agent_explores_little_unless_told_to():
 )
 def test_labels_are_never_called_dqn_and_never_override_a_reward_unasked(layer, agent):
     assert resolve(MINESWEEPER, layer).agent == agent
+
+
+@pytest.mark.parametrize(
+    ("part", "ends"),
+    [({"start": 0.3}, (0.3, 0.02)), ({"end": 0.05}, (0.02, 0.05)), ({"steps": 9}, (1, 0.02))],
+)
+def test_part_of_a_trained_agents_exploration_can_be_set(part, ends):
+    epsilon = new_config(BANANA, {"start_from": "pretrained"}, {"epsilon": part}).learner.epsilon
+    assert (epsilon.start, epsilon.end) == ends

@@ -61,6 +61,12 @@ def test_a_config_file_repeats_its_run(run, cli):
         ("train banana --resume run --set gamma=0.5", "cannot change 'gamma'"),
         ("train banana --resume run --no-double", "--from"),
         ("train banana --resume run --unity player", "cannot change 'unity'"),
+        ("train banana --resume run --steps 100", "has spent that budget already"),
+        ("train banana --resume run --out other", "stays in its folder"),
+        (
+            "train minesweeper --board beginner --from pretrained --reward structure-2",
+            "does nothing",
+        ),
         ("train banana --resume nowhere", "no run to resume"),
         ("train banana --from run --set trunk=7", "do not fit"),
         ("train banana --out run/config.toml/below", "cannot make the folder"),

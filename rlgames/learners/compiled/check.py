@@ -13,6 +13,7 @@ from rlgames.nn.networks import DenseNetwork, Stream
 from rlgames.nn.replay import Batch
 
 KNOWN_LAYERS = (DenseNetwork, Encoder, Stream, nn.Sequential, nn.Linear, nn.LayerNorm, nn.ReLU)
+UPDATE = ("Network", "td_target", "loss", "td_loss", "learn")
 RETURN_SIZES = (0.1, 3, 1000)  # two losses may differ only on small errors, or only on large ones
 SAMPLES, TOLERANCE = 32, 1e-4
 
@@ -24,6 +25,8 @@ def accelerate(dqn: Any) -> tuple[CompiledUpdate | None, str]:
         all(type(module) in KNOWN_LAYERS for module in body.modules())
         and body.action_stream[-1].out_features == body.actions
         and dqn.target_weights.is_cpu
+        # A subclass's own update may rest on state that it has yet to set, or that changes later.
+        and all(getattr(dqn, name).__module__ == "rlgames.learners.dqn" for name in UPDATE)
         and not (settings.muon or settings.clip_gradient_norm or settings.clip_gradient_value)
     )
     if not (settings.compiled and covered):
