@@ -20,7 +20,7 @@ from rlgames.experiments.audit.judge import AS_GOOD, CLEARLY_WORSE, Ruling, rule
 
 ROUNDS = 4
 LEAST_TIME = 0.1  # of the budget; a shorter hunt would show nothing
-MARGIN = 0.5  # of what the best player is paid and fined, for the whole way down to random play
+MARGIN = 0.5  # of the reward's scale, for the whole way down to random play
 STUCK_MARGIN = 3.0
 NEW_PAY = 1.5  # the cost of paying more for an event, where paying less for one costs 1
 
@@ -108,8 +108,9 @@ def smallest_change(
         effects = {c: np.array([s * sums[c][e].mean() for e, s, *_ in levers]) for c in sums}
         returns = {each: played.returns(discounted).mean() for each, played in accounts.items()}
         terms = accounts[best].discounted if discounted else accounts[best].terms
+        # New pay must be felt beside the old, even where the best player hardly meets the old.
         stake = sum(abs(amounts.mean()) for amounts in terms.values())
-        stake = stake or float(np.ptp(list(returns.values()))) or 1.0
+        stake = max(stake, returns[best] - min(returns.values())) or max(returns.values()) or 1.0
         for each in players:
             rows.append((effects[best] - effects[each]) / stake)
             margin = STUCK_MARGIN if each in stuck else MARGIN * min(1, behind[each])
