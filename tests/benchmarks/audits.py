@@ -36,7 +36,7 @@ REWARDS = [
     ("banana", "any-banana", {"yellow": 1, "blue": 1}, True),
     ("banana", "no-blue", {"blue": -1}, True),
     ("flappy", "photo-finish", {"crash_pipe": 500, "pipe": 1}, True),
-    ("pvz", "first-attempt", None, True),
+    ("pvz", "sun-farm", {"sun": 1}, True),
     ("minesweeper", "outcome", {"win": 1, "loss": -1}, False),
     ("minesweeper", "structure-2", None, False),
     ("minesweeper", "structure-4", None, False),
@@ -47,6 +47,7 @@ REWARDS = [
     ("flappy", "sparse", None, False),
     ("pvz", "win-or-lose", {"win": 1, "loss": -1}, False),
     ("minesweeper", "bold", {"win": 1, "loss": -1, "guess": 2}, None),
+    ("pvz", "first-attempt", None, None),
     ("pvz", "wave-bonus", None, None),
 ]
 
