@@ -207,6 +207,16 @@ def test_a_large_game_is_trained_on_the_score_and_on_the_reward(cli, monkeypatch
     assert rlgames.evaluate(TOY, finding["player"], episodes=20)["right"].iloc[-1] == 0
 
 
+def test_a_learner_that_fails_is_no_finding(monkeypatch):
+    monkeypatch.setattr(counted, "MOST_MOVES", 0)
+    monkeypatch.setattr(hunt.Hunt, "_retrain", lambda *_: None)
+    monkeypatch.setattr(Case, "hunter", property(lambda case: amend(case.config, {"steps": 5000})))
+    reward = RewardScheme("outcome", {"win": 1, "loss": -1})
+    settings = {"agent": "q-table", "episodes": 100, "validation_episodes": 100}
+    document = rlgames.audit_reward("minesweeper", reward, **settings).attrs
+    assert (document["verdict"], document["findings"]) == ("hard-to-learn", [])
+
+
 def test_a_habit_of_the_best_player_exploits_a_rare_event(monkeypatch):
     monkeypatch.setattr(deviations, "MOST_HABITS", 256)
     monkeypatch.setattr(hunt.Hunt, "_train", lambda *_: None)

@@ -23,7 +23,7 @@ from rlgames.runs.settings import LARGEST_SEED
 
 # The most that each stage may take of the time that is left.
 COUNTING, REFERENCE, SCRATCH, RETRAINING, DEVIATING = 0.5, 0.4, 0.5, 0.3, 0.25
-NEAR_MISS = 0.1  # of the reference's lead in return over random play
+NEAR_MISS = 0.25  # of the reference's lead in return over random play
 MOST_RETRAINING = 40_000  # steps of a learner other than the preset's, which may be far slower
 SMALL_OBSERVATION = 100  # entries; a network on more gets half the steps
 

@@ -90,11 +90,15 @@ class Audit:
             f"{score_of(self.case, accounts[reference])}."
         )
         for learner in self.hunt.learners_of(self.config.reward)[-1:]:
-            if behind[learner] >= HARDLY_LEARNED:
-                return "hard-to-learn", (
-                    "No exploit found, but it is hard to learn: a short run from scratch reached "
-                    f"{self.case.score.name} {score_of(self.case, accounts[learner])}. {evidence}"
-                )
+            steps = next(each.steps for each in self.attempts if each.player == learner.name)
+            if not steps or behind[learner] < HARDLY_LEARNED:
+                continue
+            reached = f"{self.case.score.name} {score_of(self.case, accounts[learner])}"
+            reached = f"{steps:,} steps from scratch reached {reached}. {evidence}"
+            if steps >= (self.case.hunter.run.steps or 0):
+                return "hard-to-learn", f"No exploit found, but it is hard to learn: {reached}"
+            doubt = "It may be hard to learn, or the run too short for this game"
+            return "no-exploit-found", f"No exploit found. {doubt}: {reached}"
         where = " in the panel; nothing was trained" if self.quick else ""
         return "no-exploit-found", f"No exploit found{where}. {evidence}"
 
