@@ -1,8 +1,8 @@
 """`python tests/benchmarks/audits.py [WORD]...` measures the figures of docs/audit.md.
 
-With words, it takes only the rewards whose game or name is one of them. Its clock is processor
-time on one thread, so a busy machine gives the same verdicts. Results are kept in `runs/audits/`
-and used again; delete that folder to measure anew.
+With words, it takes only the rewards whose game or name is one of them, and `--audits-only`
+trains on none. Its clock is processor time on one thread, so a busy machine gives the same
+verdicts. Results are kept in `runs/audits/` and used again; delete that folder to measure anew.
 """
 
 import csv
@@ -25,6 +25,7 @@ from rlgames.runs.resume import new_config
 ROOT = Path(__file__).parents[2]
 VERDICTS = ROOT.parent / "shared" / "data" / "hungry_thirsty" / "verdicts.csv"
 KEPT = Path("runs/audits")
+SLOW_TO_LEARN = ("flappy", "pvz")  # in which no short run gets near the reference
 NEAR = 0.2  # of the way from the reference's score down to that of random play
 
 # A game, a name, the weights unless it is built in, and whether it is hackable, if clear.
@@ -71,12 +72,13 @@ def audited(name, game, settings):
 
 
 def trained(name, game, reward, audit):
-    """The score of an ordinary short run, on a seed and episodes that the audit never used."""
+    """The score of an ordinary run, on a seed and episodes that the audit never used."""
 
     def measure(out):
         options = dump(audited_config(game, [{"reward": reward}]).options)
         settings = {"reward": reward, "gamma": audit["gamma"], "seed": 7, "threads": 1}
-        run = train(new_config(game, options, settings, preset="compare"), out)
+        preset = "default" if game.name in SLOW_TO_LEARN else "compare"
+        run = train(new_config(game, options, settings, preset=preset), out)
         player = evaluate(game, [run.path], episodes=audit["episodes"], seed=7).players[-1]
         return {"score": player.metrics[audit["score"]].mean}
 
