@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from rlgames.core.kernels import compile_seconds
 
 DEFAULT_MINUTES = 3.0
+RESERVE = 0.1  # of the time, for measuring the last players and for filming
 REPORT_SECONDS = 0.2
 
 Reporter = Callable[[str, float | None], None]  # a stage's title, and any share of it that is done
@@ -34,7 +35,7 @@ class Budget:
 
     @property
     def seconds_left(self) -> float:
-        return max(0.0, 60 * self.minutes - self.seconds)
+        return max(0.0, (1 - RESERVE) * 60 * self.minutes - self.seconds)
 
     def has_left(self, share: float) -> bool:
         return self.seconds_left > share * 60 * self.minutes
