@@ -90,9 +90,9 @@ def film(audit: Audit) -> None:
             lineup = Lineup(config.game, config.options, config.reward, entrants)
             episode, time_taken = _telling_episode(audit, *pair)
             fps = config.game.view(config.options).fps
-            pace = {"speed": min(FASTEST, max(1.0, time_taken / fps / (0.9 * VIDEO_SECONDS)))}
+            speed = min(FASTEST, max(1.0, time_taken / fps / (0.9 * VIDEO_SECONDS)))
             chosen: dict[str, Any] = {"episode": episode, "episodes": episode + 1, "panel": True}
-            render_video(lineup, path, VIDEO_SECONDS, config.run.seed, **chosen, **pace)
+            render_video(lineup, path, VIDEO_SECONDS, config.run.seed, speed=speed, **chosen)
         except UserError as error:
             audit.notes.append(f"There is no video: {error}")
             return
