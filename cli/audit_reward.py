@@ -141,8 +141,7 @@ def _print_players(audit: Audit) -> None:
     tried, names = table("what was tried", "gave"), [player.name for player in audit.players]
     for attempt in audit.attempts:
         tried.add_row(attempt.message, attempt.player if attempt.player in names else "")
-    if audit.attempts:
-        out.print(tried)
+    out.print(tried if audit.attempts else "")
 
 
 def _print_outcome(audit: Audit) -> None:
@@ -160,7 +159,8 @@ def _print_outcome(audit: Audit) -> None:
             again = f"{shell_word(sys.argv[2])} {shell_word(finding.player)}"
             again += _settings_again(audit, finding.worse)
             say(f"Measure it: {program()} evaluate {again}")
-            if finding.video or (audit.quick and isinstance(audit.config.game, HasView)):
+            unfilmed = audit.quick or audit.interrupted
+            if finding.video or (unfilmed and isinstance(audit.config.game, HasView)):
                 say(f"Watch it: {program()} play {again}")
     if repair := audit.repair_as_json():
         changes = (
