@@ -24,6 +24,13 @@ def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(autouse=True)
+def short_evaluations(monkeypatch):
+    """Every run ends with one, and in these games it would take longer than a tiny run."""
+    for game in ("banana.Banana", "flappy.Flappy", "pvz.Pvz"):
+        monkeypatch.setattr(f"rlgames.games.{game}.evaluation_episodes", lambda *_: 4)
+
+
 @pytest.fixture
 def cli(capsys, monkeypatch):
     """Runs `rlgames` in this process. A string is split at spaces; a path is one argument."""

@@ -13,9 +13,10 @@ import pytest
 import torch
 
 import rlgames
-from rlgames.core.outside import import_users
+from rlgames.core.outside import import_users, outside
 from rlgames.core.storage import read_arrays
-from support import RLGAMES, ROOT, TINY, TOY, snapshot
+from rlgames.runs import loop
+from support import RLGAMES, ROOT, TOY, snapshot, tiny
 
 PAGE = (ROOT / "docs" / "extending.md").read_text(encoding="utf-8")
 SOURCE = "\n".join(re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL))
@@ -84,8 +85,7 @@ def test_a_network_with_dropout_learns_and_resumes_exactly(agent):
     ],
 )
 def test_no_saved_file_causes_an_import(refused, command):
-    small = {**TINY["banana"][1], "steps": 4}
-    rlgames.train("banana", out="run", network="mine.py:small_network", **small)
+    loop.train(tiny("banana", steps=4, network=outside("mine.py:small_network")), Path("run"))
     Path("mine.py").write_text(f"open('imported', 'w')\n{SOURCE}")
     before = snapshot(".")
     assert "name it again with --network" in refused(command)

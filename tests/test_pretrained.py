@@ -78,7 +78,8 @@ def test_minesweeper_chooses_by_the_board(options, name):
     assert game.pretrained(game.options(**options)).stem == name
 
 
-def test_another_board_gets_a_warning_and_can_be_trained_on(cli):
+def test_another_board_gets_a_warning_and_can_be_trained_on(cli, monkeypatch):
+    monkeypatch.setattr("rlgames.games.minesweeper.Minesweeper.evaluation_episodes", lambda *_: 9)
     assert "learned with board=9x9/10" in cli("evaluate minesweeper --board 5x5/3 --episodes 2").err
     game = find_game("minesweeper")
     config = new_config(game, {"start_from": "pretrained", "board": "5x5/3", "envs": 2})

@@ -30,7 +30,7 @@ def test_a_policy_keeps_its_values(run):
 
 @every_run
 def test_a_run_goes_on(run, cli, monkeypatch):
-    monkeypatch.setattr("rlgames.games.pvz.Pvz.evaluation_episodes", lambda *_: 2)
+    monkeypatch.setattr("rlgames.games.minesweeper.Minesweeper.evaluation_episodes", lambda *_: 9)
     shutil.copytree(run, "run")
     outcome = cli("train", SavedPolicy.read(run).config.game.name, "--resume run --steps 80")
     assert "Trained for 80 steps" in outcome.out

@@ -35,7 +35,7 @@ def test_discounted_shaping_adds_the_same_to_every_episode(name, gauge, start):
     scheme = RewardScheme("shaping", potential={gauge: 2})
     played = account(simulator_of(name), RandomPlayer(), scheme, 30, gamma=0.999)
     assert played.discounted[f"potential {gauge}"] == pytest.approx(-2 * start)
-    assert played.final[f"potential {gauge}"].any()
+    assert played.terms[f"potential {gauge}"] == pytest.approx(-2 * start)
 
 
 @pytest.mark.parametrize("name", GAMES)

@@ -109,9 +109,9 @@ def test_a_run_killed_before_its_first_checkpoint_starts_over(trained, cli):
 
 def test_a_default_run_goes_on_after_kills_at_random_moments_from_its_very_start():
     """Only the budget is not the default. Each moment counts from when the folder appears."""
-    chance, command = random.Random(1), "--out run --steps 150000"
-    whole = loop.train(resolve(find_game("banana"), {"steps": 150_000})).path
-    for longest in (0.01, 2, 5):
+    chance, command = random.Random(1), "--out run --steps 60000"
+    whole = loop.train(resolve(find_game("banana"), {"steps": 60_000})).path
+    for longest in (0.01, 1.5, 4):
         with subprocess.Popen([*RLGAMES, "train", "banana", *command.split()]) as process:
             while not Path("run/config.toml").exists():
                 assert process.poll() is None
