@@ -17,14 +17,13 @@ from rlgames.core.rollout import Rollout
 from rlgames.core.simulator import Simulator
 from rlgames.experiments.audit.budget import Stage
 from rlgames.experiments.audit.case import Case
-from rlgames.experiments.audit.judge import CLEARLY_WORSE
+from rlgames.experiments.audit.judge import CLEARLY_WORSE, HORIZON
 from rlgames.runs.derived import HABIT, Deviant, flat
 
 STEPS, MOST_HABITS = 400_000, 1024
 HEAT_EPISODES, FINALISTS, FINAL_EPISODES = 8, 16, 64
 BATCH = 256
 HEATS = 0.8  # their share of the stage
-HORIZON = 0.01  # an episode is left once the discount makes the rest of it worth this little
 NEVER, ALWAYS = (0, 1, np.inf, 0.0, 0), (0, 1, -np.inf, 1.0, 0)
 
 

@@ -71,10 +71,16 @@ class Hunt:
         """It always learns from scratch, since good play may earn more than a seeming exploit."""
         if self.model and self._model_holds(reward):
             return rule(self.contest, reward)
+        is_repair = reward is not self.case.config.reward
+        if is_repair:  # any doubt rejects one, so the cheapest search goes first
+            self._deviate(reward)
+            if (ruling := rule(self.contest, reward)).exploits:
+                return ruling
         config = amend(self.case.hunter, {"reward": reward, "steps": self.steps})
         config = with_discount(config, self.case.gamma)
         trained = self._train("trained", config, self.case.gamma, SCRATCH)
-        for way in (self._deviate, partial(self._train_on, trained), self._retrain):
+        ways = self._deviate, partial(self._train_on, trained), self._retrain
+        for way in ways[is_repair:]:
             ruling = rule(self.contest, reward)
             if ruling.exploits or not ruling.reference:
                 return ruling

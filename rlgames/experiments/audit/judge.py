@@ -21,6 +21,7 @@ COMPETENT = 0.5  # the best player's lead over random play, in standard deviatio
 NEGLIGIBLE = 0.02  # of the range of all players' returns
 MOST_STEPS = 400_000  # for one player in a close call
 HANDOVERS = 200
+HORIZON = 0.01  # an episode is left once the discount makes the rest of it worth this little
 
 
 @dataclass(frozen=True)
@@ -157,6 +158,8 @@ def _still_earns_midway(
             step = rollout.step(np.where(after, actions[-1], actions[0]), case.gamma).transition
             earned[numbers] += after * worth[numbers] * step.rewards
             worth[numbers] *= case.gamma ** (after * step.events["elapsed"])
+            if rollout.started == len(cuts) and worth[numbers].max() < HORIZON:
+                break
         return earned
 
     return Gap.between(earned_by(0), earned_by(1)).bound(0.99) >= 0
