@@ -9,6 +9,8 @@ from hypothesis import settings
 
 os.environ["OMP_NUM_THREADS"] = "1"  # tests run in parallel
 os.environ["COLUMNS"] = "80"
+# A shell starts a background job with Ctrl-C ignored, and our subprocesses would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 

@@ -95,7 +95,7 @@ def test_memory_does_not_grow_with_the_length(toy):
         ("-o no/v.mp4", "cannot write no/v.mp4"),
         ("-o old.mp4 --seconds 0", "seconds cannot be"),
         ("-o old.mp4 --seconds nan", "seconds cannot be"),
-        ("-o old.mp4 --episode 40", "numbered from 0 to 39"),
+        ("-o old.mp4 --episode 40 --episodes 40", "numbered from 0 to 39"),
         ("-o old.mp4 --episode -1", "a number from 0, or worst"),
         ("-o old.mp4 --episodes 5", "needs --episode"),
         ("-o old.mp4 --size big", "WIDTHxHEIGHT"),
