@@ -29,7 +29,7 @@ from rlgames.runs.tensorboard import TensorBoard
 from rlgames.runs.trainer import Trainer
 
 REPORT_SECONDS = 0.2
-FIRST_CHECKPOINT_SECONDS = 5  # then at 10, 20, 40 and so on, up to `checkpoint_seconds` apart
+FIRST_CHECKPOINT_SECONDS = 5  # then at 20, 80 and so on, up to `checkpoint_seconds` apart
 EPISODES_PER_SECOND = 2000  # a long episodes.csv is rewritten so seldom that it costs no time
 
 _log = logging.getLogger(__name__)
@@ -143,7 +143,7 @@ def _loop(
                 trainer.set_clock(*trainer.clock[:2])
         elif run.log_every.passed(before, trainer.clock):
             trainer.write_row(math.nan)
-        interval = min(run.checkpoint_seconds, max(FIRST_CHECKPOINT_SECONDS, saved_at))
+        interval = min(run.checkpoint_seconds, max(FIRST_CHECKPOINT_SECONDS, 3 * saved_at))
         if trainer.seconds - saved_at >= interval:
             _save_checkpoint(trainer, folder)
             saved_at = elapsed()
