@@ -60,14 +60,14 @@ def _contents(function: Any) -> list[Any]:
     code = function.__code__
     cells = [cell.cell_contents for cell in function.__closure__ or ()]
     scope = {**function.__globals__, **dict(zip(code.co_freevars, cells, strict=True))}
-    named = list(_named(scope, sorted({*_names(code), *code.co_freevars}), set()))
+    named = list(_named(scope, sorted({*names_in(code), *code.co_freevars}), set()))
     return [function.__module__, code, function.__defaults__, named, extras]
 
 
-def _names(code: CodeType) -> Iterator[str]:
+def names_in(code: CodeType) -> Iterator[str]:
     yield from code.co_names
     for inner in filter(inspect.iscode, code.co_consts):
-        yield from _names(inner)
+        yield from names_in(inner)
 
 
 def _named(scope: Mapping[str, Any], names: list[str], entered: set[ModuleType]) -> Iterator[Any]:

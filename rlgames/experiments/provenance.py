@@ -8,13 +8,13 @@ import io
 import pickle
 import secrets
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import reward_schemes
 from rlgames.core import outside
+from rlgames.core.fingerprint import names_in
 from rlgames.runs.config import Config
 
 TRAINING_FOLDERS = ("core", "nn", "learners", "games", "runs")
@@ -58,7 +58,7 @@ class _Describer(pickle.Pickler):
         elif not isinstance(thing, FunctionType | type) and hasattr(thing, "__wrapped__"):
             parts = [thing.__wrapped__]  # as by numba, or by functools.cache
         elif isinstance(thing, FunctionType) and _is_users(thing.__module__):
-            used = {name: thing.__globals__.get(name) for name in _names(thing.__code__)}
+            used = {name: thing.__globals__.get(name) for name in names_in(thing.__code__)}
             cells = [cell.cell_contents for cell in thing.__closure__ or ()]
             parts = [thing.__code__, thing.__defaults__, thing.__kwdefaults__, cells, used]
             parts += _imported_sources(thing.__code__)
@@ -96,10 +96,3 @@ def _imported_sources(code: CodeType) -> list[bytes]:
     ]
     packages = [file.parent.rglob("*.py") if file.stem == "__init__" else [file] for file in files]
     return [file.read_bytes() for package in packages for file in sorted(package)]
-
-
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names(constant)
