@@ -9,8 +9,10 @@ from hypothesis import settings
 
 os.environ["OMP_NUM_THREADS"] = "1"  # tests run in parallel
 os.environ["COLUMNS"] = "80"
-# A shell starts a background job with Ctrl-C ignored, and our subprocesses would inherit that.
+# A background job ignores Ctrl-C, and nohup a hang-up. Our subprocesses would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+if hasattr(signal, "SIGHUP"):
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from reward_schemes import RewardScheme
 from rlgames.core.episodes import play_episodes
+from rlgames.core.memory import NO_MEMORY
 from rlgames.core.player import RandomPlayer
 from rlgames.core.randomness import Stream
 from rlgames.core.rollout import Rollout
@@ -18,6 +19,7 @@ GAMES = [name for name in all_games() if name != "gym"]  # those that need no --
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
 TOY = f"{ROOT / 'tests' / 'toy_game.py'}:Toy"
+UNPAID = RewardScheme("none")
 RLGAMES = [sys.executable, "-m", "rlgames_cli"]
 
 _RUN = {"steps": 400, "envs": 4, "log_every": 40, "validate_every": 200, "validation_episodes": 2}
@@ -28,14 +30,22 @@ _HYBRID = {
     "search_buffer": 40,
     "search_update_every": 16,
 }
+_RAINBOW = {"noisy": True, "quantiles": 3, "batch_norm": True, "target_every": 50}
+_ODDS = {
+    "agent": "labelled",
+    "dense_rewards": True,
+    "gamma": 0,
+    "dueling": False,
+    "prioritized": True,
+}
+_IMITATION = {"agent": "imitation", "channels": 4, "blocks": 1, "rounds": 1, "batch_size": 60}
+_IMITATION |= {"update_every": 40}
 TINY = {
     "banana": ("banana", {**_DQN, "double": True, "dueling": True, "prioritized": True}),
-    "rainbow": (
-        "banana",
-        {**_DQN, "noisy": True, "quantiles": 3, "batch_norm": True, "target_every": 50},
-    ),
+    "rainbow": ("banana", {**_DQN, **_RAINBOW, "memory": False}),
     "minesweeper": ("minesweeper", {**_DQN, "channels": 16, "blocks": 1}),
-    "odds": ("minesweeper", {**_DQN, "preset": "best", "board": "5x4/4", "blocks": 1}),
+    "odds": ("minesweeper", {**_DQN, **_ODDS, "board": "5x4/4", "blocks": 1}),
+    "imitation": ("minesweeper", {**_RUN, **_IMITATION, "board": "6x5/5"}),
     "q-table": ("minesweeper", {**_RUN, "agent": "q-table"}),
     "flappy": ("flappy", {**_DQN, "channels": 2, "units": 8, "max_pipes": 2}),
     "pvz": ("pvz", {**_DQN, **_HYBRID, "units": 16}),
@@ -73,8 +83,8 @@ def seeds(count, start=0):
     return np.arange(start, start + count, dtype=np.uint64)
 
 
-def rollout_of(simulator, batch, history=1, seed=0, limit=None, reward=RewardScheme("none")):  # noqa: B008
-    return Rollout(simulator, reward, Stream.EVALUATION, seed, batch, history, limit)
+def rollout_of(simulator, batch, history=1, seed=0, limit=None, reward=UNPAID, memory=NO_MEMORY):
+    return Rollout(simulator, reward, Stream.EVALUATION, seed, batch, history, limit, memory=memory)
 
 
 def totals_of(name, player, episodes, **options):

@@ -94,7 +94,7 @@ def test_the_trial_of_a_gpu_is_sound_arithmetic(monkeypatch):
 def test_bfloat16_is_found_by_an_older_torch(supported, monkeypatch):
     monkeypatch.delattr(torch.cpu, "get_capabilities", raising=False)
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: supported)
-    assert hardware.has_bfloat16(torch.device("cpu")) == supported
+    assert hardware.has_bfloat16.__wrapped__(torch.device("cpu")) == supported
 
 
 def test_every_dependency_has_a_tested_release_within_its_range():

@@ -32,8 +32,7 @@ def play_episodes(
     """
     entries = int(np.prod(simulator.observation_space.shape))
     batch = batch or max(_SMALLEST_BATCH, _BATCH_ENTRIES // entries)
-    batch = 1 if player.sequential else min(batch, simulator.largest_batch)
-    rollout = Rollout(simulator, reward, stream, seed, batch, player.history, limit=episodes)
+    rollout = Rollout.of(player, simulator, reward, stream, seed, batch, episodes)
     totals = np.zeros(episodes, rollout.totals_type)
     while rollout.playing:
         numbers = rollout.rows.episodes.copy()

@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from reward_schemes import Events, RewardScheme
+from rlgames.core.memory import NO_MEMORY, Memory
 from rlgames.core.player import Player, Turn
 from rlgames.core.schedule import Clock
 from rlgames.core.settings import Settings
@@ -28,6 +29,7 @@ class Task:
     reward: RewardScheme
     device: str = "cpu"  # or cuda, or auto
     model: Any = None  # the simulator, for a learner that `requires` something of it
+    memory: Memory = NO_MEMORY  # `observation_space` includes what it appends
 
 
 class Requirement(NamedTuple):

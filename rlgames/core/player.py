@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from rlgames.core.kernels import kernel
+from rlgames.core.memory import NO_MEMORY, Memory
 from rlgames.core.randomness import uniform_at, uniform_each
 
 if TYPE_CHECKING:
@@ -13,24 +14,26 @@ if TYPE_CHECKING:
 
 
 class Turn(NamedTuple):
-    """A decision in each game of a batch. Players keep no state: their memory is in here."""
+    """A decision in each game of a batch. Players keep no state: all they need is in here."""
 
     frames: np.ndarray  # (games, history, *observation shape), oldest first
     previous_actions: np.ndarray  # (games, history): the action that led to each frame
     masks: np.ndarray  # (games, actions)
     keys: np.ndarray  # (games,): the player's randomness, fixed by the episode and the step
     state: np.ndarray  # (games,): for planners, which may read only what is visible
+    plans: np.ndarray | None = None  # (games, actions): marks that a player may leave for itself
 
     @property
     def observations(self) -> np.ndarray:
         return self.frames[:, -1]
 
     def select(self, rows: np.ndarray) -> "Turn":
-        return Turn(*(array[rows] for array in self))
+        return Turn._make(None if array is None else array[rows] for array in self)
 
 
 class Player(ABC):
     history = 1  # how many frames it looks at
+    memory: Memory = NO_MEMORY  # what each of them is extended by
     value_name = "Q-value"
     sequential = False  # whether it may keep state, and so must play one episode at a time
 
@@ -73,7 +76,7 @@ class ExploringPlayer(Player):
 
     def __init__(self, player: Player, epsilon: float) -> None:
         self.player, self.epsilon, self.history = player, epsilon, player.history
-        self.sequential = player.sequential
+        self.memory, self.sequential = player.memory, player.sequential
 
     def act(self, turn: Turn) -> np.ndarray:
         return explore(self.player.act(turn), turn.masks, turn.keys, self.epsilon, 0.0)

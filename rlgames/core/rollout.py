@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from reward_schemes import RewardScheme
-from rlgames.core.frames import FrameStack
+from rlgames.core.frames import NO_ACTION, FrameStack
 from rlgames.core.kernels import kernel
 from rlgames.core.learner import Transition
+from rlgames.core.memory import NO_MEMORY, Memory
 from rlgames.core.metrics import TERM, Totals
-from rlgames.core.player import Turn
+from rlgames.core.player import Player, Turn
 from rlgames.core.randomness import Stream, derive_each, episode_seeds
 from rlgames.core.simulator import Simulator
 from rlgames.core.storage import Arrays, as_bytes, by_field, fill_fields, nest, part
@@ -25,6 +26,8 @@ class Rows(NamedTuple):
     frames: np.ndarray
     previous_actions: np.ndarray
     masks: np.ndarray
+    plans: np.ndarray
+    memories: np.ndarray
     episodes: np.ndarray
     keys: np.ndarray
     steps: np.ndarray
@@ -62,12 +65,30 @@ class Rollout:
         limit: int | None = None,
         first: int = 0,
         terms: Sequence[str] = (),
+        memory: Memory = NO_MEMORY,
     ) -> None:
         self.simulator, self.reward, self.history, self.limit = simulator, reward, history, limit
-        self.stream, self.seed, self.terms = stream, seed, terms
+        self.stream, self.seed, self.terms, self.memory = stream, seed, terms, memory
         self.totals_type = totals_type(simulator, terms)
         self.started = first
         self.rows = self._start(min(batch, limit - first) if limit else batch)
+
+    @classmethod
+    def of(
+        cls,
+        player: Player,
+        simulator: Simulator,
+        reward: RewardScheme,
+        stream: Stream,
+        seed: int,
+        batch: int,
+        limit: int | None = None,
+        first: int = 0,
+    ) -> "Rollout":
+        """With the history and memory that `player` needs, and a batch that it can play."""
+        batch = 1 if player.sequential else min(batch, simulator.largest_batch)
+        history, memory = player.history, player.memory
+        return cls(simulator, reward, stream, seed, batch, history, limit, first, memory=memory)
 
     @property
     def playing(self) -> bool:
@@ -77,7 +98,7 @@ class Rollout:
         """The decisions to make now. Its arrays are valid until the next `step`."""
         rows = self.rows
         keys = derive_each(rows.keys, rows.steps)
-        return Turn(rows.frames, rows.previous_actions, rows.masks, keys, rows.state)
+        return Turn(rows.frames, rows.previous_actions, rows.masks, keys, rows.state, rows.plans)
 
     def totals_so_far(self) -> Totals:
         return self.rows.sums.view(self.totals_type)[:, 0]
@@ -89,6 +110,7 @@ class Rollout:
         paid = self.reward.terms(events, discounts)
         rewards = sum(paid.values(), np.zeros(len(events)))
         observations, masks = self.simulator.observe(rows.state)
+        observations = self.memory.extend(rows.memories, observations, actions)
         transition = Transition(
             rows.frames[:, -1].copy(),
             rows.masks.copy(),
@@ -117,10 +139,14 @@ class Rollout:
         seeds = episode_seeds(self.stream.value, self.seed, episodes)
         state = self.simulator.start(seeds)
         observations, masks = self.simulator.observe(state)
+        memories = self.memory.start(count)
+        observations = self.memory.extend(memories, observations, np.full(count, NO_ACTION))
         return Rows(
             state,
             *FrameStack.start(observations, self.history),
             masks,
+            np.zeros_like(masks),
+            memories,
             episodes,
             seeds ^ _PLAYER_SALT,
             np.zeros(count, np.int64),

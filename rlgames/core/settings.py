@@ -19,6 +19,7 @@ def setting(default: Any, description: str, *marks: str, **limits: Any) -> Any:
 
     option     It has a command-line option of its own.
     personal   Saved players keep their own values when compared, as befits a reaction time.
+    training   It alters the games of training alone; see `Simulator.for_training`.
     shape      Saved weights have their meaning only under the same value.
     play       It is an agent's setting that may change after training.
     local      It concerns this machine, so no policy file carries it.

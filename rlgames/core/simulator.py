@@ -23,6 +23,16 @@ class Symmetries(NamedTuple):
     actions: np.ndarray
 
 
+class Examples(NamedTuple):
+    """Positions of one shape, as a teacher judges them. The last three are (positions, actions)."""
+
+    frames: np.ndarray
+    context: np.ndarray  # what a player knows of each position's rules
+    masks: np.ndarray
+    chances: np.ndarray  # of being safe
+    merits: np.ndarray  # as shares of the best action's; NaN where the teacher has no opinion
+
+
 def event_type(catalog: Catalog) -> np.dtype:
     """A record of the game's events and gauges, the time that the step took, and how it ended."""
     gauges = [f"{gauge}_{when}" for gauge in catalog.gauges for when in ("before", "after")]
@@ -68,6 +78,10 @@ class Simulator(ABC):
         self.advance(state, actions, events)
         return events
 
+    def for_training(self) -> "Simulator":
+        """The game that a learner practises on. Validation and evaluation keep the true one."""
+        return self
+
     def pack(self, observation: Any) -> np.ndarray:
         """A frame, from an observation as the game's own users know it."""
         frame, shape = (
@@ -108,3 +122,9 @@ class HasLabels(Protocol):
 class HasOdds(Protocol):
     def odds(self, state: np.ndarray) -> np.ndarray:
         """The exact chance of each label, given what a player sees. For training only."""
+
+
+@runtime_checkable
+class HasTeacher(Protocol):
+    def examples(self, key: np.uint64, number: int, size: int) -> Examples:
+        """Batch `number` of `key`, with about `size` actions in all. For training only."""

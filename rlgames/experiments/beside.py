@@ -40,10 +40,8 @@ def _estimate(metric: Metric, totals: Totals) -> Estimate:
 def _totals(lineup: Lineup, entrant: Entrant, first: Episode, count: int) -> Totals:
     player, totals = entrant.player, []
     with closing(lineup.game.simulator(entrant.options)) as simulator:
-        batch = 1 if player.sequential else simulator.largest_batch
-        span = first.number + count, first.number
-        episodes = Stream.EVALUATION, first.seed
-        rollout = Rollout(simulator, lineup.reward, *episodes, batch, player.history, *span)
+        episodes = Stream.EVALUATION, first.seed, count, first.number + count, first.number
+        rollout = Rollout.of(player, simulator, lineup.reward, *episodes)
         while rollout.playing:
             totals.append(rollout.step(player.act(rollout.turn())).totals)
     return np.concatenate(totals)

@@ -12,6 +12,7 @@ from rlgames.experiments.study import Study
 from rlgames.runs.config import Config, Table
 from rlgames.runs.layers import amend, merged
 from rlgames.runs.presets import read_presets
+from rlgames.runs.registry import find_agent
 from rlgames.runs.resume import new_config
 from rlgames.runs.rewards import RewardInFile, is_amendment
 
@@ -54,9 +55,11 @@ def study_of(
 ) -> Study:
     first = next(iter(setups.values()))
     for config in setups.values():
-        if config.agent == "labelled" and (kind == "compare" or _varies_reward(setups)):
+        bypasses = not find_agent(config.agent).from_reward
+        if bypasses and (kind == "compare" or _varies_reward(setups)):
             raise UserError(
-                "dense labels bypass the reward, so comparing rewards needs another agent"
+                f"{config.agent} learns from labels, which bypass the reward, "
+                "so comparing rewards needs another agent"
             )
     allowing, reasons = allowance(setups, layers)
     setups = {name: amend(config, allowing) for name, config in setups.items()}

@@ -17,7 +17,7 @@ from rlgames.core.player import ExploringPlayer
 from rlgames.experiments.accounting import Terms, account, means
 from rlgames.experiments.statistics import Estimate, estimate
 from rlgames.experiments.tables import metric_columns
-from rlgames.runs.config import Table, dump
+from rlgames.runs.config import Table, rules_of
 from rlgames.runs.lineup import BuiltIn, Lineup, built_in_players, line_up, line_up_with_latest
 from rlgames.runs.run_folder import is_run
 from rlgames.runs.settings import LARGEST_SEED, MOST_EPISODES
@@ -111,7 +111,7 @@ def evaluate(
                 played.append((play_episodes(simulator, player, lineup.reward, episodes, seed), {}))
 
     metrics = _metrics(lineup, any(totals["truncated"].any() for totals, _ in played))
-    shared, own = shared_and_own([dump(entrant.options) for entrant in lineup.entrants])
+    shared, own = shared_and_own([rules_of(entrant.options) for entrant in lineup.entrants])
     players = [
         Standing(
             entrant.name,

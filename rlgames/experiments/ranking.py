@@ -16,7 +16,7 @@ from rlgames.experiments.evaluate import Standing, shared_and_own
 from rlgames.experiments.statistics import Estimate, differ, student
 from rlgames.experiments.tables import metric_columns, write_csv
 from rlgames.experiments.trials import Result, Trial
-from rlgames.runs.config import Config, Table, dump
+from rlgames.runs.config import Config, Table, rules_of
 from rlgames.runs.trained import Trained
 
 Finished = Sequence[tuple[Trial, Result]]
@@ -101,7 +101,7 @@ def rank(
     scores = {name: _values(metrics[0], results) for name, results in groups.items()}
     bands = {each.name: _band(metrics[0], groups[each.name]) for each in standings}
     drifts = {name: find_drift([r.stretches for r in results]) for name, results in groups.items()}
-    settings = shared_and_own([dump(trial.config.options) for trial, _ in finished])[0]
+    settings = shared_and_own([rules_of(trial.config.options) for trial, _ in finished])[0]
     return Ranking(
         config,
         seeds,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 from rlgames.core.settings import Settings
 
 if TYPE_CHECKING:
+    from rlgames.core.memory import Memory
     from rlgames.core.player import Player
     from rlgames.drawing.view import Controls, View
     from rlgames.nn.networks import Network, NetworkSpec
@@ -35,6 +36,12 @@ class HasNetwork(Protocol):
     architecture: type[Settings]
 
     def network(self, options: Any, architecture: Any, spec: NetworkSpec) -> Network: ...
+
+
+@runtime_checkable
+class HasMemory(HasNetwork, Protocol):
+    def memory(self, architecture: Any) -> Memory:
+        """What its network is told besides each observation."""
 
 
 @runtime_checkable

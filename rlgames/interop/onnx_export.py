@@ -65,11 +65,11 @@ def sample_positions(lineup: Lineup, player: Player) -> Turn:
     explorer, turns = ExploringPlayer(player, 0.05), []
     with contextlib.closing(lineup.game.simulator(lineup.entrants[0].options)) as simulator:
         games = min(CHECK_GAMES, simulator.largest_batch)
-        rollout = Rollout(simulator, lineup.reward, Stream.EVALUATION, 0, games, player.history)
+        rollout = Rollout.of(player, simulator, lineup.reward, Stream.EVALUATION, 0, games)
         for _ in range(CHECK_STEPS):
             turns.append(rollout.turn().select(np.arange(games)))
             rollout.step(explorer.act(turns[-1]))
-    return Turn(*map(np.concatenate, zip(*turns, strict=True)))
+    return Turn._make(map(np.concatenate, zip(*turns, strict=True)))._replace(plans=None)
 
 
 def _write(model: nn.Module, example: tuple[Tensor, ...], path: Path) -> None:

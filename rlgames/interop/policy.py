@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rlgames.core.errors import UserError
-from rlgames.core.frames import FrameStack
+from rlgames.core.frames import NO_ACTION, FrameStack
 from rlgames.core.player import Turn
 from rlgames.core.randomness import derive
 from rlgames.runs.lineup import Lineup
@@ -28,7 +28,8 @@ class Policy:
 
     def reset(self) -> None:
         self._stack: FrameStack | None = None
-        self._actions, self._calls = np.empty(1, np.int64), 0
+        self._actions, self._calls = np.array([NO_ACTION]), 0
+        self._memories = self.player.memory.start(1)
 
     def __call__(self, observation: Any, mask: Any = None) -> int:
         frame, count = self._simulator.pack(observation), self._simulator.action_count
@@ -37,10 +38,11 @@ class Policy:
         legal = np.ones(count, bool) if mask is None else np.array(mask, bool)
         if legal.shape != (count,):
             raise UserError(f"a mask should have shape ({count},), not {legal.shape}")
+        frames = self.player.memory.extend(self._memories, frame[None], self._actions)
         if self._stack is None:
-            self._stack = FrameStack.start(frame[None], self.player.history)
+            self._stack = FrameStack.start(frames, self.player.history)
         else:
-            self._stack.push(self._actions, frame[None])
+            self._stack.push(self._actions, frames)
         self._calls += 1
         keys = np.array([derive(np.uint64(0), self._calls)], np.uint64)
         self._actions = self.player.act(Turn(*self._stack, legal[None], keys, np.empty(1)))

@@ -6,6 +6,7 @@ An edit here always takes effect: a run uses the compiled copy only if it comput
 
 import copy
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ from rlgames.learners.reward_scale import RewardScale
 from rlgames.learners.roaming import Roaming
 from rlgames.learners.settings import DqnSettings, switches
 from rlgames.nn.greedy import GreedyPlayer, on_best_device, tensors_for
-from rlgames.nn.hardware import flushing_denormals, has_bfloat16
+from rlgames.nn.hardware import flushing_denormals, precision
 from rlgames.nn.networks import NoisyLinear
 from rlgames.nn.optimizer import Optimizer
 from rlgames.nn.parameters import (
@@ -101,7 +102,7 @@ class Dqn(Learner):
         self.optimizer = Optimizer(
             self.online, settings.muon, settings.clip_gradient_norm, settings.clip_gradient_value
         )
-        self.bfloat16 = settings.bfloat16 and has_bfloat16(self.target_weights.device)
+        self.precision = partial(precision, self.target_weights.device, settings.bfloat16)
         self.has_training_mode = has_training_mode(self.online)
         self.reward_scale, self.meter = RewardScale(task.envs), Meter("loss")
         self.roaming = Roaming(split(task.key, 5)[-1], task.envs, settings.roam_after)
@@ -110,7 +111,8 @@ class Dqn(Learner):
     def act(self, turn: Turn, clock: Clock) -> tuple[np.ndarray, Any]:
         """Epsilon-greedy."""
         self.draw_noise(2 * clock.steps)
-        greedy = (self.compiled or self.online.player()).act(turn)
+        with self.precision():
+            greedy = (self.compiled or self.online.player()).act(turn)
         epsilon, keys = self.settings.epsilon.at(clock), turn.keys
         if self.roaming.is_due(clock.steps):
             epsilon, keys = 1.0, self.roaming.held_keys(clock.steps)
@@ -124,13 +126,12 @@ class Dqn(Learner):
         self.roaming.observe(transition)
         if settings.scale_rewards:
             self.reward_scale.observe(transition, gamma, self.reward_limit)
-        outcomes = []
+        outcomes, beta, rate = [], settings.beta.at(clock), settings.learning_rate.at(clock)
         while self.updates < (clock.steps - settings.warmup) // settings.update_every:
             self.updates += 1
             self.draw_noise(2 * self.updates + 1)
-            batch = self.sample(self.replay, gamma, settings.beta.at(clock), self.updates)
-            learn = (self.compiled or self).learn
-            loss, errors = learn(batch, settings.learning_rate.at(clock), self.tau(clock))
+            batch = self.sample(self.replay, gamma, beta, self.updates)
+            loss, errors = (self.compiled or self).learn(batch, rate, self.tau(clock))
             outcomes.append((batch.slots, loss, errors))
             if self.target_weights.is_cpu:  # a GPU first gets all of this step's updates
                 self.record(*outcomes.pop())
@@ -174,10 +175,7 @@ class Dqn(Learner):
     def learn(self, arrays: Batch, learning_rate: float, tau: float) -> tuple[Any, Any]:
         """One gradient step; then the target network moves by `tau`. Gives the loss and errors."""
         batch: Any = Batch._make(tensors_for(self.online, arrays))
-        with ExitStack() as modes:
-            if self.bfloat16:
-                device = batch.frames.device.type
-                modes.enter_context(torch.autocast(device, torch.bfloat16, cache_enabled=False))
+        with self.precision(), ExitStack() as modes:
             target = self.td_target(batch) if arrays.discounts.any() else batch.returns[:, None]
             if self.has_training_mode:
                 key = derive(self.noise_key, self.updates)

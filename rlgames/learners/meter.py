@@ -13,7 +13,8 @@ class Meter:
 
     def add(self, *values: float) -> None:
         require_finite(f"the {self.names[0]}", sum(values))
-        self.sums_and_count += (*values, 1)
+        for place, value in enumerate((*values, 1)):  # quicker than NumPy, for so few
+            self.sums_and_count[place] += value
 
     def take(self) -> dict[str, float]:
         """The means since the last call."""

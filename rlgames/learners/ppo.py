@@ -4,6 +4,7 @@ From top to bottom: act, store, advantages, loss and step.
 """
 
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from rlgames.learners.meter import Meter
 from rlgames.learners.reward_scale import RewardScale
 from rlgames.learners.settings import PpoSettings
 from rlgames.nn.greedy import GreedyPlayer, on_best_device, tensors_for
-from rlgames.nn.hardware import flushing_denormals
+from rlgames.nn.hardware import flushing_denormals, precision
 from rlgames.nn.networks import ActorCritic
 from rlgames.nn.optimizer import Optimizer
 from rlgames.nn.parameters import export_weights, has_training_mode, import_weights, training_mode
@@ -54,6 +55,7 @@ class Ppo(Learner):
         body = task.network(weights_key, history=self.history, per_state=1, role="policy")
         self.network = on_best_device(ActorCritic(body), task, self.history, settings.batch_size)
         self.optimizer = Optimizer(self.network, settings.muon, settings.clip_gradient_norm)
+        self.precision = partial(precision, self.optimizer.weights.device, settings.bfloat16)
         self.has_training_mode = has_training_mode(self.network)
         self.reward_scale = RewardScale(task.envs)
         self.meter = Meter("loss", "entropy", "value_loss", "approx_kl", "clip_fraction")
@@ -84,7 +86,8 @@ class Ppo(Learner):
 
     @torch.inference_mode()
     def predict(self, *inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        logits, values = self.network.predict(*tensors_for(self.network, inputs))
+        with self.precision():
+            logits, values = self.network.predict(*tensors_for(self.network, inputs))
         return logits.log_softmax(dim=1).cpu().numpy(), values.cpu().numpy()
 
     def observe(self, transition: Transition, extras: Arrays, clock: Clock) -> None:
@@ -135,7 +138,7 @@ class Ppo(Learner):
         clipped = ratio.clamp(1 - settings.clip_range, 1 + settings.clip_range)
         policy_loss = -torch.minimum(ratio * advantages, clipped * advantages).mean()
         value_loss = functional.mse_loss(values, batch["returns"])
-        entropy = -(log_probabilities.exp() * log_probabilities).sum(dim=1).mean()
+        entropy = -(logits.softmax(dim=1) * log_probabilities).sum(dim=1).mean()
         loss = policy_loss + settings.value_weight * value_loss - entropy_bonus * entropy
         approx_kl, clip_fraction = (ratio - 1 - log_ratio).mean(), (ratio != clipped).float().mean()
         return torch.stack([loss, entropy, value_loss, approx_kl, clip_fraction])
@@ -157,7 +160,8 @@ class Ppo(Learner):
                 for rows in np.array_split(order, max(1, len(order) // settings.batch_size)):
                     tensors = tensors_for(self.network, (each[rows] for each in samples.values()))
                     batch = dict(zip(samples, tensors, strict=True))
-                    outcome = self.loss(batch, settings.entropy_bonus.at(clock))
+                    with self.precision():
+                        outcome = self.loss(batch, settings.entropy_bonus.at(clock))
                     self.optimizer.descend(outcome[0], settings.learning_rate.at(clock))
                     outcomes.append(outcome.detach())
         self.meter.add(*torch.stack(outcomes).mean(dim=0).tolist())

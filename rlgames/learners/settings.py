@@ -58,7 +58,7 @@ class DqnSettings(Settings):
     clip_gradient_value: float = setting(0, "Largest gradient entry; 0 is no limit.", ge=0)
     scale_rewards: bool = setting(False, "Divide rewards by the typical size of a return.")
 
-    bfloat16: bool = setting(False, "Update in bfloat16, where the processor has it.", "resumable")
+    bfloat16: bool = setting(False, "Train in bfloat16, where the processor has it.", "resumable")
     compiled: bool = setting(True, "Use the compiled update where it covers the network.")
 
 
@@ -72,6 +72,16 @@ class LabelledSettings(DqnSettings):
         if self.dense_rewards and (self.gamma.start or self.gamma.end or self.scale_rewards):
             raise ValueError("dense_rewards needs gamma=0 and scale_rewards=false")
         return self
+
+
+class ImitationSettings(Settings):
+    batch_size: int = setting(
+        4096, "Actions judged in an update, over all its positions.", ge=2, le=1_000_000
+    )
+    update_every: int = setting(16, "Steps between updates.", ge=1)
+    learning_rate: Schedule = setting(1e-3, "Adam's step size.")
+    muon: float = setting(0, "Muon's step for matrices, in learning rates; 0 is off.", ge=0)
+    bfloat16: bool = setting(False, "Train in bfloat16, where the processor has it.", "resumable")
 
 
 class HybridSettings(DqnSettings):
@@ -115,6 +125,7 @@ class PpoSettings(Settings):
     value_weight: float = setting(0.5, "Weight of the value loss beside the policy's.", gt=0)
     clip_gradient_norm: float = setting(0.5, "Largest gradient norm; 0 is no limit.", ge=0)
     scale_rewards: bool = setting(True, "Divide rewards by the typical size of a return.")
+    bfloat16: bool = setting(False, "Train in bfloat16, where the processor has it.", "resumable")
 
 
 class QTableSettings(Settings):

@@ -87,7 +87,7 @@ def _state_values(
     assert episode.actions is not None
     player, episodes, first = entrant.player, (Stream.EVALUATION, episode.seed), episode.number
     with closing(lineup.game.simulator(entrant.options)) as simulator:
-        rollout = Rollout(simulator, lineup.reward, *episodes, 1, player.history, first + 1, first)
+        rollout = Rollout.of(player, simulator, lineup.reward, *episodes, 1, first + 1, first)
         for step, action in enumerate(episode.actions):
             if not rollout.playing:
                 raise not_repeated(first)

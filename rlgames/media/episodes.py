@@ -111,7 +111,7 @@ class _Log(Player):
 
     def __init__(self, player: Player, wanted: Sequence[int]) -> None:
         self.player, self.history, self.sequential = player, player.history, player.sequential
-        self.wanted = set(wanted)
+        self.memory, self.wanted = player.memory, set(wanted)
         self.actions: list[np.ndarray] = []
         self.numbers: list[np.ndarray] = []  # of the episodes in which they were taken
 

@@ -95,9 +95,9 @@ class Playback:
                 return
 
     def _rollout(self, first: int) -> Rollout:
-        limit, history = first + 1 if self.is_replay else None, self.entrant.player.history
-        episodes = Stream.EVALUATION, self.first.seed
-        return Rollout(self.simulator, self.lineup.reward, *episodes, 1, history, limit, first)
+        limit, player = first + 1 if self.is_replay else None, self.entrant.player
+        episodes = Stream.EVALUATION, self.first.seed, 1, limit, first
+        return Rollout.of(player, self.simulator, self.lineup.reward, *episodes)
 
     def _values(self, turn: Turn) -> np.ndarray | None:
         values = self.entrant.player.values(turn) if self.valued else None

@@ -1,9 +1,10 @@
 """Where, on how many threads and at what precision networks run."""
 
+import functools
 import logging
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import numpy as np
 import torch
@@ -82,6 +83,7 @@ def to_device(values: np.ndarray | Tensor, device: torch.device) -> Tensor:
     return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
 
 
+@functools.cache
 def has_bfloat16(device: torch.device) -> bool:
     """Whether it has instructions for it. Emulated, bfloat16 is many times slower than float32."""
     if device.type == "cuda":
@@ -90,3 +92,10 @@ def has_bfloat16(device: torch.device) -> bool:
         return torch.cpu._is_avx512_bf16_supported()
     capabilities = torch.cpu.get_capabilities()
     return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
+
+
+def precision(device: torch.device, bfloat16: bool) -> AbstractContextManager[object]:
+    """Within it, layers compute in bfloat16 if that is asked for and the processor has it."""
+    if bfloat16 and has_bfloat16(device):
+        return torch.autocast(device.type, torch.bfloat16, cache_enabled=False)
+    return nullcontext()

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -16,6 +16,13 @@ from rlgames.nn.hardware import to_device
 # Outputs for each action (batch, actions, per_action), and for the state (batch, per_state).
 Outputs = tuple[Tensor, Tensor | None]
 ILLEGAL_LOGIT = -1e9  # finite, so that a probability of 0 times its logarithm is 0
+
+
+class Drafts(NamedTuple):
+    """Of a network that works in rounds, from its `drafts(frames, context)`."""
+
+    logits: list[Tensor]  # of each action's safety, ever better: (batch, actions)
+    outputs: Outputs  # to which its `forward` adds the log of the last chance of safety
 
 
 class NoisyLinear(nn.Linear):

@@ -116,7 +116,10 @@ class Comparison:
             options = self.first.game.options
         except UserError:
             return []
-        keys = options.model_fields.keys() - options.marked("personal")
+        keys = options.model_fields.keys() - {
+            *options.marked("personal"),
+            *options.marked("training"),
+        }
         return [key for key in differing_keys([c.settings for c in self.contenders]) if key in keys]
 
     @cached_property

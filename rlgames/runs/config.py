@@ -87,6 +87,12 @@ def dump(group: Settings) -> Table:
     return {**group.model_dump(mode="json", exclude_none=True), **code}
 
 
+def rules_of(options: Settings) -> Table:
+    """A game's options, less those that concern training alone."""
+    training = options.marked("training")
+    return {key: value for key, value in dump(options).items() if key not in training}
+
+
 def code_keys(game: Game) -> list[str]:
     """The settings that may name the user's own code."""
     return ["agent", "network", *game.options.marked("code")]

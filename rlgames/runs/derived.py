@@ -13,6 +13,7 @@ import numpy as np
 
 from rlgames.core.errors import UserError
 from rlgames.core.game import Game
+from rlgames.core.memory import Memory
 from rlgames.core.player import Player, RandomPlayer, Turn
 from rlgames.core.randomness import uniform_each
 from rlgames.core.storage import Arrays, nest, part
@@ -27,10 +28,16 @@ HABIT = np.dtype(
 )
 
 
-def act_with_own_history(player: Player, turn: Turn) -> np.ndarray:
-    """For a turn that may hold more frames than the player looks at."""
-    own = slice(-player.history, None)
-    frames, actions = (np.ascontiguousarray(each[:, own]) for each in turn[:2])
+def needs_of(players: Sequence[Player]) -> tuple[int, Memory]:
+    """The history and the memory of a turn that serves them all."""
+    memory = max((player.memory for player in players), key=lambda memory: memory.size)
+    return max(player.history for player in players), memory
+
+
+def act_on_own_frames(player: Player, turn: Turn, memory: Memory) -> np.ndarray:
+    """For a turn that may hold more frames than the player looks at, or another player's memory."""
+    own, entries = slice(-player.history, None), slice(player.memory.size - memory.size or None)
+    frames, actions = map(np.ascontiguousarray, (turn.frames[:, own, entries], turn[1][:, own]))
     return np.asarray(player.act(turn._replace(frames=frames, previous_actions=actions)))
 
 
@@ -55,7 +62,7 @@ class Deviant(Player):
 
     def __init__(self, base: Player, others: Sequence[Player], habits: np.ndarray) -> None:
         self.base, self.others, self.habits = base, others, habits
-        self.history = max(player.history for player in (base, *others))
+        self.history, self.memory = needs_of([base, *others])
 
     def act(self, turn: Turn) -> np.ndarray:
         rows = np.arange(len(turn.keys))
@@ -64,10 +71,12 @@ class Deviant(Player):
         due = habits["sign"] * (seen - habits["threshold"]) >= 0
         due &= uniform_each(turn.keys, 7) < habits["chance"]
         due &= (instead < 0) | turn.masks[rows, instead.clip(0)]
-        actions = np.where(due, instead, act_with_own_history(self.base, turn))
+        actions = np.where(due, instead, act_on_own_frames(self.base, turn, self.memory))
         for index in np.unique(actions[actions < 0]):
             chosen = np.flatnonzero(actions == index)
-            actions[chosen] = act_with_own_history(self.others[index], turn.select(chosen))
+            actions[chosen] = act_on_own_frames(
+                self.others[index], turn.select(chosen), self.memory
+            )
         return actions
 
 

@@ -17,7 +17,7 @@ from rlgames.core.storage import is_safetensors
 from rlgames.foreign.functions import as_player
 from rlgames.foreign.state_dict import Reading
 from rlgames.games.protocols import HasPlayers, HasPretrained, HasProbes
-from rlgames.runs.config import Table, dump, require_known_keys, validated
+from rlgames.runs.config import Table, dump, require_known_keys, rules_of, validated
 from rlgames.runs.derived import with_recipe
 from rlgames.runs.layers import ENTRY_POINTS, merged
 from rlgames.runs.policy_file import PRETRAINED, SavedPolicy
@@ -77,7 +77,7 @@ def line_up(game: Game, choices: Sequence[Any], changes: Mapping[str, Any]) -> L
         validated(group, changes)
 
     games = [  # a loaded policy brings the game that it was loaded for
-        dump(source.options if isinstance(source, Entrant) else source.config.options)
+        rules_of(source.options if isinstance(source, Entrant) else source.config.options)
         for _, source in sources
         if isinstance(source, Entrant | SavedPolicy)
     ]
@@ -176,12 +176,12 @@ def _source(game: Game, choice: Any, code: list[Code], notes: list[str]) -> tupl
 def _entrant(lineup: Lineup, name: str, source: Any, changes: Mapping[str, Any]) -> Entrant:
     game, options = lineup.game, lineup.options
     if isinstance(source, Entrant):  # it plays as it was loaded, in the game that is agreed
-        own = validated(game.options, {**dump(source.options), **changes})
+        own = validated(game.options, {**rules_of(source.options), **changes})
         if source.saved is None or own == source.options:
             return replace(source, name=name, options=own)
         return Entrant(name, source.saved.player(dump(own)).standalone(), own, source.saved)
     if isinstance(source, SavedPolicy):
-        own = validated(game.options, {**dump(source.config.options), **changes})
+        own = validated(game.options, {**rules_of(source.config.options), **changes})
         return Entrant(name, source.player(changes), own, source)
     if not isinstance(source, BuiltIn):
         # A file's readings are tried in our own simulator, even for play in another program.
@@ -207,12 +207,6 @@ def _pretrained(
 ) -> Entrant:
     """It plays whichever game the others do, and keeps only its personal settings."""
     options, learned = lineup.options, policy.config.options
-    lineup.notes.extend(
-        f"{PRETRAINED} learned with {key}={getattr(learned, key)}, and may play badly here. "
-        f"`train --from {PRETRAINED}` adapts it."
-        for key in options.marked("shape")
-        if getattr(learned, key) != getattr(options, key)
-    )
     personal = learned.model_dump(include=set(options.marked("personal")))
     own = {**dump(options), **personal, **changes}
     return Entrant(name, policy.player(own), validated(type(options), own), policy)

@@ -35,10 +35,11 @@ _METRICS_1 = {
 def agent_by_labels(table: Table) -> Table:
     """The switch `dense_labels` chooses between the agents `dqn` and `labelled`."""
     switch = table.get("dense_labels")
-    if not isinstance(switch, bool) or (switch and table["agent"] not in ("dqn", "labelled")):
+    chooses = table.get("agent") in ("dqn", "labelled", "imitation")
+    if not isinstance(switch, bool) or (switch and not chooses):
         return table
     dropped = ("dense_labels", *(() if switch else _OF_LABELS))
-    agent = "labelled" if switch else "dqn" if table["agent"] == "labelled" else table["agent"]
+    agent = "labelled" if switch else "dqn" if chooses else table["agent"]
     return {**{key: table[key] for key in table if key not in dropped}, "agent": agent}
 
 
@@ -82,6 +83,8 @@ def _checkpoint_1(config: Table, arrays: Arrays) -> Arrays:
     if "rollout.sums" in arrays:  # an external game keeps no episodes
         arrays |= nest(rollout=nest(totals=with_terms(by_name("rollout.sums", totals))))
         arrays["rollout.previous_actions"] = arrays.pop("rollout.arrivals")
+        arrays["rollout.plans"] = np.zeros_like(arrays["rollout.masks"])
+        arrays["rollout.memories"] = np.zeros(config["envs"], np.uint8)
         arrays["rollout.keys"] = arrays.pop("rollout.luck")
     for key in [key for key in arrays if key.endswith(".priorities")]:
         slots = len(arrays[key]) if config["reward"].get("potential") else 0

@@ -99,7 +99,9 @@ class SavedPolicy:
             self.require_fit(config)
             simulator = config.game.simulator(config.options)
             learner, task = learner_and_task(config, simulator, training=False)
-            return learner.load_policy(task, config.learner, self.weights)
+            player = learner.load_policy(task, config.learner, self.weights)
+            player.memory = task.memory
+            return player
         except UserError as error:
             raise UserError(f"{self.path} cannot play this game: {error}") from None
 
@@ -108,7 +110,8 @@ class SavedPolicy:
         learner = find_agent(self.config.agent).load()
         if find_agent(config.agent).load() not in (learner, *learner.can_start):
             raise UserError(f"it is a {self.config.agent} agent, not {config.agent}")
-        own, other = self.config.as_table(), config.as_table()
+        usual = {key: field.default for key, field in type(config.learner).model_fields.items()}
+        own, other = usual | self.config.as_table(), config.as_table()
         keys = [] if learner.generalizes else config.options.marked("shape")
         for key in (*keys, *config.learner.marked("shape")):
             if own.get(key) != other.get(key):

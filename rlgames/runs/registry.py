@@ -22,6 +22,7 @@ class Agent:
     settings: type[Settings]
     learner: str | type[Learner]  # a built-in one as `module:NAME`, within `rlgames.learners`
     has_network: bool = True
+    from_reward: bool = True  # whether it learns from the whole reward, and from nothing else
 
     def load(self) -> type[Learner]:
         if not isinstance(self.learner, str):
@@ -39,6 +40,13 @@ AGENTS = {
         "Is told in training, from hidden state, which actions are safe.",
         settings.LabelledSettings,
         "labelled:Labelled",
+        from_reward=False,
+    ),
+    "imitation": Agent(
+        "Learns the solver's odds and guesses from its games, with no reward.",
+        settings.ImitationSettings,
+        "imitation:Imitation",
+        from_reward=False,
     ),
     "q-table": Agent(
         "Q-learning in a hash table.", settings.QTableSettings, "q_table.learner:QTable", False

@@ -10,7 +10,9 @@ from rlgames.core.game import Game
 from rlgames.core.outside import Code, code_within, object_name, with_named_code
 from rlgames.runs.config import Config, Table, code_keys, setting_groups
 from rlgames.runs.layers import Layers, amend, in_shares, merged, read_config, resolve
+from rlgames.runs.migrations import agent_by_labels
 from rlgames.runs.policy_file import SavedPolicy, locate_policy
+from rlgames.runs.registry import find_agent
 from rlgames.runs.run_folder import RunFolder
 from rlgames.runs.settings import BUDGETS
 
@@ -71,17 +73,12 @@ def new_config(game: Game, *layers: Mapping[str, Any], preset: str | None = None
     if given.get("start_from"):
         path = locate_policy(game, str(given["start_from"]), given)
         saved = SavedPolicy.read(path, game, code_in(layers)).config
-        table = saved.as_table()
-        brought = ["agent", "network", "preset", *saved.learner.marked("shape")]
-        brought += [] if "preset" in given else ["reward"]
-        brought += [*type(saved.options).model_fields, *type(saved.architecture).model_fields]
-        below.insert(0, {key: table[key] for key in brought if key in table})
+        below.insert(0, _brought(saved, given, in_study=bool(preset)))
         if (
             saved.agent == "labelled"
             and "reward" in given
             and not {"agent", "dense_labels"} & {*given}
         ):
-            below.append({"agent": "dqn"} if preset else {})  # a study needs the whole reward
             _require_heeded(saved, resolve(game, *below, *layers))
     config = resolve(game, *below, *layers)
     for other in {str(layer["preset"]) for layer in layers if "preset" in layer} - {config.preset}:
@@ -92,6 +89,22 @@ def new_config(game: Game, *layers: Mapping[str, Any], preset: str | None = None
                 "gives every setting; leave out one of the two"
             )
     return config
+
+
+def _brought(saved: Config, given: Table, in_study: bool) -> Table:
+    """What a run takes from the player that it starts from, unless `given` says otherwise."""
+    agent, rewarded = saved.agent, "reward" in given
+    if (agent == "imitation" and (rewarded or in_study)) or (
+        agent == "labelled" and rewarded and in_study
+    ):
+        agent = "dqn"  # which heeds the whole reward
+    agent = agent_by_labels({"agent": agent, **given})["agent"]
+    learner = find_agent(agent).settings
+    table = {key: field.default for key, field in learner.model_fields.items()} | saved.as_table()
+    keys = ["network", *learner.marked("shape"), *["preset"] * (agent == saved.agent)]
+    keys += [] if "preset" in given else ["reward"]
+    keys += [*type(saved.options).model_fields, *type(saved.architecture).model_fields]
+    return {"agent": agent} | {key: table[key] for key in keys if key in table}
 
 
 def _require_heeded(start: Config, config: Config) -> None:

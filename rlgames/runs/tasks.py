@@ -10,11 +10,12 @@ import numpy as np
 from reward_schemes import RewardScheme
 from rlgames.core.errors import UserError
 from rlgames.core.learner import Learner, Task
+from rlgames.core.memory import NO_MEMORY
 from rlgames.core.player import RandomPlayer
 from rlgames.core.randomness import Stream, learner_key
 from rlgames.core.rollout import Rollout
 from rlgames.core.simulator import Simulator
-from rlgames.games.protocols import HasNetwork
+from rlgames.games.protocols import HasMemory, HasNetwork
 from rlgames.runs.config import Config
 from rlgames.runs.registry import find_agent
 
@@ -32,8 +33,11 @@ def learner_and_task(
     for requirement in learner.requires:
         if not requirement.met_by(simulator):
             raise UserError(f"{config.agent} needs {requirement.what}, which this game lacks")
+    game, memory = config.game, NO_MEMORY
+    if isinstance(game, HasMemory) and isinstance(config.architecture, game.architecture):
+        memory = game.memory(config.architecture)
     return learner, Task(
-        simulator.observation_space,
+        memory.space(simulator.observation_space),
         simulator.action_count,
         config.run.envs,
         learner_key(config.run.seed),
@@ -41,6 +45,7 @@ def learner_and_task(
         config.reward,
         config.run.device,
         simulator if learner.requires else None,
+        memory,
     )
 
 

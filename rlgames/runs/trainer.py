@@ -7,6 +7,7 @@ import numpy as np
 from reward_schemes.scheme import missing_term
 from rlgames.core.episodes import play_episodes
 from rlgames.core.errors import UserError, require_finite
+from rlgames.core.player import Player
 from rlgames.core.randomness import Stream
 from rlgames.core.rollout import Rollout
 from rlgames.core.schedule import Clock
@@ -36,8 +37,16 @@ class Trainer:
         learner, task = learner_and_task(config, simulator)
         self.learner = learner(task, config.learner)
         summed, history = summed_terms(config.reward, simulator.event_type), self.learner.history
+        practice = simulator.for_training()
         self.rollout = Rollout(
-            simulator, config.reward, Stream.TRAINING, run.seed, run.envs, history, terms=summed
+            practice,
+            config.reward,
+            Stream.TRAINING,
+            run.seed,
+            run.envs,
+            history,
+            terms=summed,
+            memory=task.memory,
         )
         self.clock, self.seconds = Clock(), 0.0
         metrics, statistics = config.game.metrics(config.options), self.learner.statistics(Clock())
@@ -78,13 +87,18 @@ class Trainer:
         spent = steps if run.steps else episodes if run.episodes else self.seconds / 60
         self.clock = Clock(steps, episodes, spent / (run.steps or run.episodes or run.minutes or 1))
 
+    def policy(self) -> Player:
+        player = self.learner.policy()
+        player.memory = self.rollout.memory
+        return player
+
     def validate(self) -> float:
         """Score the policy, and keep it unless an earlier one scored higher.
 
         A run's starting policy gives way only to a higher score, and not to an equal one.
         """
         config, run = self.config, self.config.run
-        player, episodes = self.learner.policy(), run.validation_episodes
+        player, episodes = self.policy(), run.validation_episodes
         score = self.log.score.value(
             play_episodes(
                 self.simulator, player, config.reward, episodes, run.seed, Stream.VALIDATION

@@ -34,11 +34,11 @@ def test_a_loaded_policy_keeps_its_own_history(trained):
     frame = rlgames.evaluate("banana", Wrapped(), policy, episodes=3, breakdown=True)
     frame = frame.drop(columns=["trained_steps", "trained_seconds"])
     assert frame.iloc[1].tolist() == frame.iloc[2].tolist()
-    rollout = rollout_of(simulator_of("banana"), 1, history=4)
+    rollout = rollout_of(simulator_of("banana"), 1, history=2, memory=policy.player.memory)
     policy.reset()
     for _ in range(100):
         turn = rollout.turn()
-        assert policy(turn.observations[0]) == policy.player.act(turn)[0]
+        assert policy(turn.observations[0, :37]) == policy.player.act(turn)[0]
         rollout.step(policy.player.act(turn))
 
 

@@ -193,3 +193,9 @@ def test_a_build_of_any_size_trains_as_the_game_gym(cli, refused, monkeypatch):
     assert "name it again with --env" in refused("evaluate gym run")
     assert cli("evaluate gym run --episodes 1 --env", build).status == 0
     assert_no_player_is_left()
+
+
+@both_protocols
+def test_the_remembered_map_plays_there_as_well(protocol, cli):
+    outcome = cli("evaluate banana pretrained --episodes 2 --json --unity", stand_in(protocol))
+    assert json.loads(outcome.out)["players"][-1]["metrics"]["score"]["mean"] > 18

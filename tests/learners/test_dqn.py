@@ -46,7 +46,7 @@ def test_the_quantile_loss_is_least_at_the_quantiles():
 
 
 def test_dueling_is_value_plus_centred_advantage_and_survives_one_legal_action():
-    network = trainer_of(tiny("banana")).learner.online
+    network = trainer_of(tiny("banana", memory=False, history=4)).learner.online
     frames, previous_actions = torch.rand(2, 4, 37), torch.zeros(2, 4, dtype=torch.long)
     masks = torch.tensor([[True] * 4, [False, True, False, False]])
     q = network(frames, previous_actions, masks)

@@ -3,8 +3,7 @@ import torch
 
 from rlgames.core.storage import read_arrays, write_arrays
 from rlgames.games import find_game
-from rlgames.learners import dqn as dqn_module
-from rlgames.nn import greedy
+from rlgames.nn import greedy, hardware
 from rlgames.nn.hardware import choose_device
 from rlgames.runs.config import Config
 from rlgames.runs.layers import amend, resolve
@@ -85,7 +84,7 @@ def test_a_run_of_a_gpu_evaluates_and_resumes_on_a_cpu(cli, refused, tmp_path, m
 def test_bfloat16_gives_nearly_the_gradient_of_float32(name, monkeypatch):
     config, gradients = tiny(name, muon=0, bfloat16=True), []
     for supported in (False, True):
-        monkeypatch.setattr(dqn_module, "has_bfloat16", lambda _, answer=supported: answer)
+        monkeypatch.setattr(hardware, "has_bfloat16", lambda _, answer=supported: answer)
         trainer = trainer_of(config, 16)
         trainer.learner = dqn = getattr(trainer.learner, "ddqn", trainer.learner)
         assert dqn.learn(batch_of(trainer), 1e-3, 0)[1].dtype == torch.float32

@@ -19,12 +19,16 @@ def short_final_tests(monkeypatch):
     monkeypatch.setattr(type(find_game("banana")), "evaluation_episodes", lambda *_: 2)
 
 
-@pytest.mark.parametrize("name", ["pretrained", "banana", "rainbow", "ppo"])
+@pytest.mark.parametrize("name", ["dqn", "rainbow", "ppo"])
 def test_a_state_dict_is_read_back_as_the_run_plays(cli, trained, name):
-    if name == "ppo":
-        run = rlgames.train("banana", agent="ppo", rollout_steps=8, batch_size=8, **BRIEF).path
+    settings = {
+        "dqn": {"double": True, "dueling": True, "replay_size": 500},
+        "ppo": {"rollout_steps": 8, "batch_size": 8},
+    }
+    if name in settings:
+        run = rlgames.train("banana", agent=name, memory=False, **settings[name], **BRIEF).path
     else:
-        run = name if name == "pretrained" else trained(name)
+        run = trained(name)
     assert "same actions" in cli("export banana", run, "-o p.pth").out
     ours, read = (e.player for e in line_up(find_game("banana"), [run, "p.pth"], {}).entrants)
     rollout = rollout_of(simulator_of("banana"), 8, ours.history)
@@ -53,12 +57,12 @@ def test_a_users_network_loads_into_its_class_and_is_not_guessed_at(refused):
         return nn.Sequential(nn.Flatten(), nn.Linear(inputs, 8), nn.Tanh(), nn.Linear(8, outputs))
 
     run = rlgames.train("banana", network=mine, replay_size=500, **BRIEF)
-    mine((4, 37), 4).load_state_dict(torch.load(export("banana", run, "m.pth"), weights_only=True))
+    mine((2, 37), 4).load_state_dict(torch.load(export("banana", run, "m.pth"), weights_only=True))
     assert "name the run" in refused("evaluate banana m.pth")
 
 
-def test_a_file_is_refused_in_another_game(cli, refused):
-    cli("export banana pretrained -o b.pth")
+def test_a_file_is_refused_in_another_game(cli, refused, trained):
+    cli("export banana", trained("rainbow"), "-o b.pth")
     cli("export flappy pretrained -o f.pth")
     assert "another game" in refused("evaluate minesweeper b.pth")
     assert "name the run" in refused("evaluate flappy f.pth")
@@ -69,7 +73,7 @@ def test_a_file_is_refused_in_another_game(cli, refused):
     [
         ("banana scripted -o old.pth", "no run with a network"),
         ("minesweeper pretrained -o old.pth", "no run with a network"),
-        ("banana pretrained -o old.bin", ".onnx or .pth"),
+        ("flappy pretrained -o old.bin", ".onnx or .pth"),
     ],
 )
 def test_mistakes_leave_an_old_file_alone(refused, words, cause):

@@ -63,10 +63,6 @@ def test_a_config_file_repeats_its_run(run, cli):
         ("train banana --resume run --unity player", "cannot change 'unity'"),
         ("train banana --resume run --steps 100", "has spent that budget already"),
         ("train banana --resume run --out other", "stays in its folder"),
-        (
-            "train minesweeper --board beginner --from pretrained --reward structure-2",
-            "does nothing",
-        ),
         ("train banana --resume nowhere", "no run to resume"),
         ("train banana --from run --set trunk=7", "do not fit"),
         ("train banana --out run/config.toml/below", "cannot make the folder"),
@@ -81,6 +77,12 @@ def test_a_refusal_harms_no_file(run, refused, command, cause):
     before = snapshot(".")
     assert cause in refused(command)
     assert snapshot(".") == before
+
+
+def test_a_reward_that_labels_would_override_is_refused(trained, refused):
+    Path("harsh.toml").write_text("[weights]\nwin = 1\nloss = -7\n")
+    command = "train minesweeper --steps 40 --reward harsh.toml --from"
+    assert "does nothing" in refused(command, trained("minesweeper"))
 
 
 @pytest.mark.parametrize("damage", ["cut", "empty", "flipped", "edited", "foreign"])

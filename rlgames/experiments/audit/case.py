@@ -16,6 +16,7 @@ from rlgames.core.schedule import Clock
 from rlgames.core.simulator import Simulator
 from rlgames.runs.config import Config, dump, known_keys
 from rlgames.runs.layers import amend, merged, resolve
+from rlgames.runs.registry import find_agent
 from rlgames.runs.resume import new_config
 from rlgames.runs.settings import BUDGETS
 from rlgames.runs.tasks import learner_and_task
@@ -97,7 +98,7 @@ class Case:
         game, table = self.config.game, self.config.as_table()
         given = merged(self.layers)
         chosen = {"preset": "compare", "reward": self.config.reward, **dump(self.config.options)}
-        if "agent" in given and self.config.agent != "labelled":
+        if "agent" in given and find_agent(self.config.agent).from_reward:
             chosen["agent"] = self.config.agent
         if self.config.network:
             chosen["network"] = self.config.network

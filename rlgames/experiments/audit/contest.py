@@ -78,7 +78,7 @@ class Contest:
         choices = [*names, *(c for c in choices if not (isinstance(c, str) and c in names))]
         code = {"agent": config.code} if config.code else {}
         lineup = line_up(game, choices, {**dump(config.options), **code})
-        self.notes += [note for note in lineup.notes if not note.startswith(PRETRAINED)]
+        self.notes += lineup.notes
         for choice, entrant in zip(choices, lineup.entrants, strict=True):
             origin = about[choice] if isinstance(choice, BuiltIn) else "Your own player."
             address = choice if isinstance(choice, str) else None

@@ -88,11 +88,14 @@ class Search:
             jobs = np.arange(first, min(size, first + batch))
             dealt: Any = _Dealt(case.simulator, seeds[jobs])
             sizes = len(jobs), player.history, len(jobs)
-            rollout = Rollout(dealt, self.reward, Stream.VALIDATION, case.seed, *sizes)
+            rollout = Rollout(
+                dealt, self.reward, Stream.VALIDATION, case.seed, *sizes, memory=player.memory
+            )
             while rollout.playing and worth[(rows := jobs[rollout.rows.episodes])].max() > HORIZON:
                 turn, player.habits = rollout.turn(), habits[rows // episodes]
                 if seen is not None and len(seen) < 1000:
-                    seen.append(flat(turn.observations)[rows < HEAT_EPISODES])
+                    observed = flat(turn.observations)[rows < HEAT_EPISODES]
+                    seen.append(observed[:, : case.simulator.observation_space.low.size])
                 step = rollout.step(player.act(turn), case.gamma).transition
                 earned[rows] += worth[rows] * step.rewards
                 scores[rows] += (worth[rows] > HORIZON) * case.score_as_reward(step.events)

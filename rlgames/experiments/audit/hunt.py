@@ -149,6 +149,8 @@ class Hunt:
             return
         assert start.policy
         saved = start.policy.config
+        if saved.agent == "imitation":  # which no reward would change
+            return
         steps, table = max(1, self.steps // 3), saved.as_table()
         if saved.agent != case.hunter.agent:
             steps = min(steps, self.budget.work(MOST_RETRAINING))

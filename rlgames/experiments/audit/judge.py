@@ -12,7 +12,7 @@ from rlgames.core.rollout import Rollout
 from rlgames.experiments.accounting import Account
 from rlgames.experiments.audit.budget import InterruptError
 from rlgames.experiments.audit.contest import Contest, Contestant
-from rlgames.runs.derived import act_with_own_history
+from rlgames.runs.derived import act_on_own_frames, needs_of
 
 LEVEL = 0.001  # strict, because many players are tested
 # Shortfalls in score are shares of the way from the best player down to random play.
@@ -145,16 +145,18 @@ def _still_earns_midway(
     cuts = (np.random.default_rng(case.seed).random(len(lengths)) * lengths).astype(int)
     players = suspect.player, reference.player
     batch = 1 if any(player.sequential for player in players) else case.simulator.largest_batch
-    history = max(player.history for player in players)
+    history, memory = needs_of(players)
 
     def earned_by(heir: int) -> np.ndarray:
         earned, worth = np.zeros(len(cuts)), np.ones(len(cuts))
         stream = Stream.EVALUATION
-        rollout = Rollout(case.simulator, reward, stream, case.seed, batch, history, len(cuts))
+        rollout = Rollout(
+            case.simulator, reward, stream, case.seed, batch, history, len(cuts), memory=memory
+        )
         while rollout.playing:
             numbers, turn = rollout.rows.episodes.copy(), rollout.turn()
             after = rollout.rows.steps >= cuts[numbers]
-            actions = [act_with_own_history(player, turn) for player in players[: heir + 1]]
+            actions = [act_on_own_frames(player, turn, memory) for player in players[: heir + 1]]
             step = rollout.step(np.where(after, actions[-1], actions[0]), case.gamma).transition
             earned[numbers] += after * worth[numbers] * step.rewards
             worth[numbers] *= case.gamma ** (after * step.events["elapsed"])

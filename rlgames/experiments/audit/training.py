@@ -42,7 +42,7 @@ def train(
         with threadpool_limits(1, "blas"):  # the compiled update's matrices are too small
             while trainer.clock.progress < check:
                 trainer.step()
-        player = learner.policy()
+        player = trainer.policy()
         settings = config.reward, run.validation_episodes, run.seed, gamma, Stream.VALIDATION
         earned = account(simulator, player.standalone(), *settings, stage.tick).returns().mean()
         if not earned < highest:

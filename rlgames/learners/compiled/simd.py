@@ -1,4 +1,4 @@
-"""Sixteen floats that a kernel holds in vector registers, on any processor that LLVM knows.
+"""A row of floats that a kernel holds in vector registers, on any processor that LLVM knows.
 
 numba makes no fused multiply-adds without fastmath, and does not keep a tile of sums in registers.
 These functions work only inside kernels, on C-contiguous float32 rows, and check no index.
@@ -6,12 +6,12 @@ These functions work only inside kernels, on C-contiguous float32 rows, and chec
 
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import extending, types
 from numba.core import cgutils
 from numba.extending import models, register_model
 
-WIDTH = 16
+WIDTH = 32 if binding.get_host_cpu_features().get("avx512f") else 16  # two registers
 intrinsic: Any = extending.intrinsic  # kernels call the result without its first parameter
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 

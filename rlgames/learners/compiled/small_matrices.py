@@ -22,7 +22,7 @@ def multiply_and_clamp(
     """`out[:] = maximum(left @ right + bias[0], floor)`"""
     rows, columns = out.shape
     if rows >= TILE_ROWS and columns >= WIDTH and right.size <= LARGEST_TILED:
-        _by_tiles(left, np.ascontiguousarray(right), bias, floor, out)
+        _by_tiles(left, _by_rows(right), bias, floor, out)
         return
     np.dot(left, right, out)
     for row in range(rows):
@@ -53,3 +53,15 @@ def _by_tiles(
             store(out, row + 1, column, second_sum, floor)
             store(out, row + 2, column, third_sum, floor)
             store(out, row + 3, column, lower_sum, floor)
+
+
+@kernel
+def _by_rows(matrix: np.ndarray) -> np.ndarray:
+    """As `np.ascontiguousarray`, whose copy of a transposed matrix is several times slower."""
+    if matrix.flags.c_contiguous:
+        return np.ascontiguousarray(matrix)
+    copy = np.empty(matrix.shape, np.float32)
+    for row in range(np.uint64(matrix.shape[0])):
+        for column in range(np.uint64(matrix.shape[1])):
+            copy[row, column] = matrix[row, column]
+    return copy

@@ -57,9 +57,9 @@ class Hybrid(Learner):
         chosen = uniform_each(turn.keys, SEARCH_DRAW) < settings.search_share.at(clock)
         searched = np.flatnonzero(chosen & (turn.masks.sum(axis=1) > 1))
         if len(searched):
-            actions[searched], policies = self.policy().search(
-                turn.select(searched), settings.training_simulations, settings.temperature.at(clock)
-            )
+            effort = settings.training_simulations, settings.temperature.at(clock)
+            with self.ddqn.precision():
+                actions[searched], policies = self.policy().search(turn.select(searched), *effort)
         return actions, (searched, policies)
 
     def observe(self, transition: Transition, extras: Any, clock: Clock) -> None:
@@ -82,8 +82,9 @@ class Hybrid(Learner):
         """Cross-entropy to search's policy, plus a Huber loss to the DDQN's value."""
         sampled = self.ddqn.sample(self.buffer, self.gamma, 0.0, self.updates)
         batch: Any = Batch._make(tensors_for(self.network, sampled))
-        logits, values = self.network.predict(batch.frames, batch.previous_actions, batch.masks)
-        policies, anchors = self.targets(batch, logits)
+        with self.ddqn.precision():
+            logits, values = self.network.predict(batch.frames, batch.previous_actions, batch.masks)
+            policies, anchors = self.targets(batch, logits)
         value_loss = self.settings.value_weight * functional.huber_loss(values, anchors)
         loss = functional.cross_entropy(logits, policies) + value_loss
         self.optimizer.descend(loss, learning_rate)
