@@ -2,24 +2,19 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from reward_schemes import Catalog
 from reward_schemes.minesweeper import CATALOG
 from rlgames.core.game import Game
 from rlgames.core.metrics import CAPPED, RETURN, Metric, total
 from rlgames.core.settings import Settings
-from rlgames.games.minesweeper.options import (
-    NAMED_BOARDS,
-    Architecture,
-    Board,
-    Options,
-    parse_board,
-)
+from rlgames.games.minesweeper.options import Architecture, Board, Options
 
 if TYPE_CHECKING:
     from rlgames.core.player import Player
@@ -29,7 +24,7 @@ if TYPE_CHECKING:
 
 FOLDER = Path(__file__).parent
 TINY_BOARD, SMALL_BOARD, MEDIUM_BOARD, EXPERT_BOARD = 16, 30, 128, 480  # the most cells of each
-TABLES_BOARD = Board(4, 4, 4)
+TABLES_GAME = Board(4, 4, 4), "safe", True
 
 
 class Minesweeper(Game):
@@ -69,17 +64,9 @@ class Minesweeper(Game):
         return None if cells <= SMALL_BOARD else "medium" if cells <= MEDIUM_BOARD else "large"
 
     def pretrained(self, options: Options) -> Path:
-        """The table knows one game only. A network plays any board, and best a similar one."""
-        board = options.size
-        if (board, options.first_click, options.flood_fill) == (TABLES_BOARD, "safe", True):
-            return FOLDER / "pretrained" / "4x4.safetensors"
-
-        def unlikeness(name: str) -> float:
-            other = parse_board(name)
-            size, mines = board.cells / other.cells, board.mines / other.mines
-            return abs(math.log(size)) + abs(math.log(mines))
-
-        return FOLDER / "pretrained" / f"{min(NAMED_BOARDS, key=unlikeness)}.safetensors"
+        """The table knows one game only. The network plays any other."""
+        known = (options.size, options.first_click, options.flood_fill) == TABLES_GAME
+        return FOLDER / "pretrained" / f"{'4x4' if known else 'network'}.safetensors"
 
     def catalog(self, options: Options) -> Catalog:
         ruled_out = {"reopen": {"masking": False}} if options.masking else {}
@@ -91,9 +78,16 @@ class Minesweeper(Game):
         return MinesweeperSimulator(options)
 
     def network(self, options: Options, architecture: Architecture, spec: NetworkSpec) -> Network:
-        from rlgames.games.minesweeper.network import build
+        from rlgames.games.minesweeper.network import BoardNetwork
+        from rlgames.games.minesweeper.recurrent import RecurrentNetwork
+        from rlgames.nn.networks import DenseNetwork
 
-        return build(options.size, architecture, spec)
+        board = options.size
+        if architecture.network == "dense":
+            scale = np.full(board.cells, 1 / 8)
+            return DenseNetwork(spec, scale, board.cells, architecture.trunk, ())
+        kind = RecurrentNetwork if architecture.network == "recurrent" else BoardNetwork
+        return kind(board.mines, architecture, spec)
 
     def player(self, name: str, options: Options) -> Player:
         from rlgames.games.minesweeper.bad_players import Guesser, Quitter, Repeater

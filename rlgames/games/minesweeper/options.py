@@ -44,6 +44,7 @@ class Options(Settings):
     )
     masking: bool = setting(True, "Only hidden cells may be clicked.", "option", "personal")
     flood_fill: bool = setting(True, "A cell with no adjacent mine opens its neighbours.", "option")
+    mixed_boards: bool = setting(False, "Imitation learns from boards of many sizes.", "training")
 
     @property
     def size(self) -> Board:
@@ -67,9 +68,10 @@ class Options(Settings):
 
 
 class Architecture(Settings):
-    network: Literal["convolutional", "dense"] = setting(
-        "convolutional", "convolutional fits every board; dense fits one size."
+    network: Literal["convolutional", "recurrent", "dense"] = setting(
+        "convolutional", "recurrent repeats its blocks in rounds; dense fits one size of board."
     )
-    channels: int = setting(32, "Channels of the convolutional network.", ge=1, le=512)
+    channels: int = setting(32, "Channels of its convolutions.", ge=1, le=512)
     blocks: int = setting(2, "Its residual blocks, of two 3x3 layers each.", ge=0, le=32)
+    rounds: int = setting(4, "Rounds of the recurrent network.", ge=1, le=32)
     trunk: Widths = setting([16, 16, 16], "Widths of the dense network's layers.")

@@ -7,11 +7,12 @@ from reward_schemes import Events
 from reward_schemes.minesweeper import CATALOG
 from rlgames.core.kernels import kernel
 from rlgames.core.randomness import derive
-from rlgames.core.simulator import Observation, Simulator, Symmetries, event_type
+from rlgames.core.simulator import Examples, Observation, Simulator, Symmetries, event_type
 from rlgames.games.minesweeper import rules
 from rlgames.games.minesweeper.options import Options
 from rlgames.games.minesweeper.rules import HIDDEN, MINE, NO_CELL, Rules, click, lay_mines
 from rlgames.games.minesweeper.solver import Solver
+from rlgames.games.minesweeper.teacher import Teacher
 
 SPARES = {"any": rules.SPARE_NOTHING, "safe": rules.SPARE_CELL, "zero": rules.SPARE_AREA}
 
@@ -27,7 +28,7 @@ class MinesweeperSimulator(Simulator):
         self.state_type = rules.state_type(board.cells)
         neighbours = rules.neighbour_table(board.width, board.height)
         self.rules = Rules(neighbours, board.mines, SPARES[options.first_click], options.flood_fill)
-        self.solver = Solver(options)
+        self.solver, self.teacher = Solver(options), Teacher(options)
 
     def start(self, seeds: np.ndarray) -> np.ndarray:
         state = np.zeros(len(seeds), self.state_type)
@@ -48,6 +49,9 @@ class MinesweeperSimulator(Simulator):
 
     def odds(self, state: np.ndarray) -> np.ndarray:
         return np.array([self.solver.safety(board) for board in state["shown"]])
+
+    def examples(self, key: np.uint64, number: int, size: int) -> Examples:
+        return self.teacher.examples(key, number, size)
 
     def symmetries(self) -> Symmetries:
         grid = np.arange(self.action_count).reshape(self.shape)
