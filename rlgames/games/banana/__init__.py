@@ -14,6 +14,7 @@ from rlgames.core.metrics import Goal, Metric
 from rlgames.core.settings import Settings, Widths, setting
 
 if TYPE_CHECKING:
+    from rlgames.core.memory import Memory
     from rlgames.core.player import Player
     from rlgames.core.simulator import Simulator
     from rlgames.drawing.view import Controls, View
@@ -41,6 +42,7 @@ class Architecture(Settings):
     stream: Widths = setting([64], "Widths of each stream's own layers.")
     layer_norm: bool = setting(False, "Layer norm in the first shared layer.")
     velocity_scale: float = setting(1, "Factor on the two velocities.", gt=0, le=10)
+    memory: bool = setting(False, "The network also sees a map of the bananas that it has seen.")
 
 
 class Banana(Game):
@@ -76,10 +78,17 @@ class Banana(Game):
     def network(self, options: Options, architecture: Architecture, spec: NetworkSpec) -> Network:
         from rlgames.nn.networks import DenseNetwork
 
-        scale = np.array([1.0] * 35 + [architecture.velocity_scale] * 2)
+        remembered = self.memory(architecture).size
+        scale = np.array([1.0] * 35 + [architecture.velocity_scale] * 2 + [1.0] * remembered)
         return DenseNetwork(
             spec, scale, 4, architecture.trunk, architecture.stream, architecture.layer_norm
         )
+
+    def memory(self, architecture: Architecture) -> Memory:
+        from rlgames.core.memory import NO_MEMORY
+        from rlgames.games.banana.memory import BananaMap
+
+        return BananaMap() if architecture.memory else NO_MEMORY
 
     def player(self, name: str, options: Options) -> Player:
         from rlgames.core.player import ConstantPlayer
