@@ -145,3 +145,11 @@ def test_waits_are_skipped_until_something_can_be_planted():
 def test_values_out_of_range(refused, option):
     for command in ("train", "evaluate"):
         assert option.split()[0].replace("-", "_") in refused(command, f"pvz --{option}")
+
+
+def test_mixed_games_are_for_training_alone():
+    simulator = simulator_of("pvz", mixed_games=True, difficulty=4)
+    true, mixed = (each.start(seeds(2000)) for each in (simulator, simulator.for_training()))
+    assert true.tobytes() == simulator_of("pvz", difficulty=4).start(seeds(2000)).tobytes()
+    assert np.bincount(mixed["difficulty"]) == pytest.approx([0] + [200] * 10, abs=45)
+    assert mixed["endless"].mean() == pytest.approx(0.7, abs=0.04)

@@ -11,6 +11,9 @@ class Options(Settings):
     endless: bool = setting(False, "Ever stronger waves come until the lawn falls.", "option")
     decision_ticks: int = setting(30, "Ticks between decisions.", "personal", ge=1, le=300)
     skip_waits: bool = setting(True, "Skip decisions at which only waiting is legal.", "personal")
+    mixed_games: bool = setting(
+        False, "Training plays all difficulties, and the endless game too.", "training"
+    )
 
 
 class Architecture(Settings):

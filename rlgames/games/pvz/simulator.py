@@ -6,7 +6,7 @@ from gymnasium.spaces import Box
 from reward_schemes import Events
 from reward_schemes.pvz import CATALOG
 from rlgames.core.kernels import kernel
-from rlgames.core.randomness import derive_each
+from rlgames.core.randomness import derive_each, uniform_each
 from rlgames.core.simulator import Observation, Simulator, event_type
 from rlgames.games.pvz.observation import CEILING, SIZE, observe, zombie_distance
 from rlgames.games.pvz.options import Options
@@ -14,6 +14,7 @@ from rlgames.games.pvz.pieces import ACTIONS, STATE, WAIT, kind_and_cell
 from rlgames.games.pvz.rules import can_plant, plant, play_tick
 
 NEVER = -1000
+ENDLESS_SHARE = 0.7  # of mixed games
 
 
 class PvzSimulator(Simulator):
@@ -21,13 +22,19 @@ class PvzSimulator(Simulator):
     has_masks = True
     event_type = event_type(CATALOG)
 
-    def __init__(self, options: Options) -> None:
-        self.options = options
+    def __init__(self, options: Options, mixed: bool = False) -> None:
+        self.options, self.mixed = options, mixed
         self.observation_space = Box(0, CEILING, (SIZE,), np.float16)
+
+    def for_training(self) -> Simulator:
+        return PvzSimulator(self.options, self.options.mixed_games)
 
     def start(self, seeds: np.ndarray) -> np.ndarray:
         state = np.zeros(len(seeds), STATE)
         state["difficulty"], state["endless"] = self.options.difficulty, self.options.endless
+        if self.mixed:
+            state["difficulty"] = 1 + np.floor(10 * uniform_each(seeds, 1))
+            state["endless"] = uniform_each(seeds, 2) < ENDLESS_SHARE
         state["sun"], state["plants"]["blasted_at"] = self.options.starting_sun, NEVER
         self.redraw_hidden(state, seeds)
         return state
