@@ -7,6 +7,7 @@ STOCK = RewardScheme(
     {"alive": 0.1, "pipe": 1, "above": -0.5, "crash": -1},
     description="The rewards of flappy-bird-gymnasium.",
 )
+SPARSE = RewardScheme("sparse", {"pipe": 1, "crash": -1}, description="Pipes and the crash only.")
 
 CATALOG = Catalog(
     # A frame is exactly one of the first four.
@@ -17,12 +18,18 @@ CATALOG = Catalog(
         "alive": "All other frames.",
         "crash_pipe": "Pipes passed on the very frame of a crash. They count in the score.",
         "flap": "Flaps, also those too far above the screen to lift the bird.",
+        "near_miss": "Frames close to a lip, each counted from 0 at 12 px away to 1 at a touch.",
     },
     failure="crash",
     gauges={"alignment": "1 at the height of the next gap's centre, falling to 0 at 200 px off."},
     schemes=(
         STOCK,
-        RewardScheme("sparse", {"pipe": 1, "crash": -1}, description="Pipes and the crash only."),
+        SPARSE,
+        SPARSE.extend(
+            "near-miss",
+            weights={"near_miss": -0.25},
+            description="Sparse, and flying close to a pipe costs.",
+        ),
         RewardScheme(
             "survival",
             {"alive": 0.1, "pipe": 0.1, "above": 0.1},

@@ -99,7 +99,7 @@ def test_the_planner_never_crashes(frames):
     assert (totals["pipe"] == 60).all()
 
 
-def test_the_tiled_convolution_is_the_reports_first_layer():
+def test_the_tiled_convolution_is_the_plain_first_layer():
     network = PixelNetwork(Architecture(), NetworkSpec(history=4))
     frames = torch.randint(256, (3, 4, 84, 84), dtype=torch.uint8)
     assert torch.allclose(
@@ -141,3 +141,34 @@ def test_a_missing_package_is_named_before_any_work(refused, monkeypatch):
     monkeypatch.setitem(sys.modules, "flappy_bird_gymnasium", None)
     assert 'pip install ".[flappy]"' in refused("train flappy --backend gymnasium")
     assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize(
+    ("room", "x", "cost"),
+    [(12, 57, 0), (9, 57, 0.25), (0, 57, 1), (6, 94, 0.5), (6, 95, 0), (6, 2, 0.5), (6, 1, 0)],
+)
+@pytest.mark.parametrize("lip", ["upper", "lower"])
+def test_a_near_miss_grows_toward_a_lip_from_just_before_a_pipe_to_just_after(room, x, cost, lip):
+    simulator = simulator_of("flappy", frames_per_decision=1)
+    state = simulator.start(seeds(1))
+    state["pipe_x"][0, 0], state["gap_y"][0, 0], state["speed"] = x + 4, 120, -1
+    state["y"] = 120 + (room if lip == "upper" else 100 - 24 - room)
+    assert simulator.step(state, [0])["near_miss"][0] == pytest.approx(cost)
+
+
+def test_training_alone_gets_the_zigzag_and_other_looks():
+    true, plain = simulator_of("flappy", zigzag=0.7, varied_looks=True), simulator_of("flappy")
+    state = plain.start(seeds(2000))
+    assert true.start(seeds(2000)).tobytes() == state.tobytes()
+    assert np.array_equal(true.see(state[:9]), plain.see(state[:9]))
+
+    gaps = true.for_training().start(seeds(2000))["gap_y"]
+    assert np.mean((gaps[:, 1] < 140) != (gaps[:, 2] < 140)) == pytest.approx(0.85, abs=0.03)
+    assert set(gaps.ravel()) == set(state["gap_y"].ravel())
+    birds = true.for_training().see(state[:50])[:, :80].sum(axis=(1, 2)) / 255
+    assert 27 < birds.min() < 32 < 38 < birds.max() < 42  # ours covers 36 pixels
+
+
+def test_a_run_trains_on_the_harder_game_and_validates_on_the_true_one():
+    trainer = Trainer(config := tiny("flappy"), GAME.simulator(config.options))
+    assert (trainer.rollout.simulator.zigzag, trainer.simulator.zigzag) == (0.55, 0)

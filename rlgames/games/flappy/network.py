@@ -1,8 +1,10 @@
 """The report's convolutional network, at any width."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from rlgames.core.kernels import kernel
 from rlgames.games.flappy.options import Architecture
 from rlgames.games.flappy.vision import SIDE
 from rlgames.nn.networks import Network, NetworkSpec, Outputs
@@ -34,11 +36,30 @@ class PixelNetwork(Network):
         return self.action_stream(features).unflatten(1, (2, -1)), per_state
 
     def _first_convolution(self, frames: Tensor) -> Tensor:
-        """`self.first(frames / 255)`, as a faster 2x2 convolution over tiles of 4x4 pixels."""
-        if torch.compiler.is_exporting():
+        """`self.first(frames / 255)`. On a CPU, a 2x2 convolution over 4x4 tiles is faster."""
+        if torch.compiler.is_exporting() or not frames.is_cpu:
             return self.first(frames / 255)
-        rows = frames.contiguous().view(torch.int32)  # a tile's row of four pixels moves as one
-        tiles = rows.unflatten(2, (TILES, STRIDE)).permute(0, 2, 4, 1, 3).contiguous()
-        planes = tiles.view(torch.uint8).flatten(3).float().permute(0, 3, 1, 2)
+        tiles = torch.from_numpy(_tiles(frames.contiguous().numpy().view(np.uint32)).view(np.uint8))
+        precision = torch.bfloat16 if torch.is_autocast_enabled("cpu") else torch.float32
         weight = nn.functional.pixel_unshuffle(self.first.weight / 255, STRIDE)
-        return nn.functional.conv2d(planes, weight, self.first.bias)
+        weight = weight.contiguous(memory_format=torch.channels_last)
+        return nn.functional.conv2d(
+            tiles.to(precision).permute(0, 3, 1, 2), weight, self.first.bias
+        )
+
+
+@kernel
+def _tiles(frames: np.ndarray) -> np.ndarray:
+    """From (batch, history, rows, TILES) to (batch, TILES, TILES, history x STRIDE).
+
+    An entry is four pixels of a row, which move as one.
+    """
+    batch, history = frames.shape[:2]
+    tiles = np.empty((batch, TILES, TILES, history * STRIDE), np.uint32)
+    for sample in range(batch):
+        for frame in range(history):
+            for row in range(SIDE):
+                place = np.uint64(frame * STRIDE + row % STRIDE)
+                for column in range(TILES):
+                    tiles[sample, row // STRIDE, column, place] = frames[sample, frame, row, column]
+    return tiles

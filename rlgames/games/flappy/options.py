@@ -14,6 +14,10 @@ class Options(Settings):
     frames_per_decision: int = setting(
         2, "Frames in a step: the action, then idle ones.", "personal", ge=1, le=3
     )
+    zigzag: float = setting(
+        0, "Share of training's gaps that alternate high and low.", "training", ge=0, le=1
+    )
+    varied_looks: bool = setting(False, "Training draws bird and pipes in many ways.", "training")
 
 
 class Architecture(Settings):

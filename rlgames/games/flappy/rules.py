@@ -3,7 +3,7 @@
 import numpy as np
 
 from rlgames.core.kernels import Record, kernel
-from rlgames.core.randomness import below, derive
+from rlgames.core.randomness import below, derive, uniform
 
 IDLE, FLAP = range(2)
 
@@ -14,6 +14,8 @@ FLAP_ANGLE, ANGLE_STEP, LOWEST_ANGLE = 45, 3, -90
 PIPE_WIDTH, PIPE_SPEED, PIPE_RETURN_X = 52, 4, 397.6
 GAP, HIGHEST_GAP, GAP_STEP, GAP_CHOICES = 100, 100, 10, 8
 ALIGNMENT_RANGE = 200
+NEAR_MISS_ROOM, NEAR_MISS_REACH = 12, 4  # from a lip, and before and after its pipe
+ZIGZAG_CHOICES = 3  # of the highest gaps, or of the lowest
 
 STATE = np.dtype(
     [
@@ -31,27 +33,34 @@ STATE = np.dtype(
 
 
 @kernel
-def new_game(game: Record, seed: np.uint64) -> None:
+def new_game(game: Record, seed: np.uint64, zigzag: float) -> None:
     game.rng = derive(seed, 0)
     game.y, game.speed, game.angle = START_Y, FLAP_SPEED, FLAP_ANGLE
     for pipe in range(3):
-        game.pipe_x[pipe], game.gap_y[pipe] = WIDTH + pipe * WIDTH / 2, draw_gap(game)
+        game.pipe_x[pipe] = WIDTH + pipe * WIDTH / 2
+        game.gap_y[pipe] = draw_gap(game, pipe, zigzag if pipe else 0.0)
 
 
 @kernel
-def draw_gap(game: Record) -> int:
-    return HIGHEST_GAP + GAP_STEP * below(game, GAP_CHOICES)
+def draw_gap(game: Record, pipe: int, zigzag: float) -> int:
+    """Uniform; or, with the chance `zigzag`, at the far end from the gap before it."""
+    if not zigzag or uniform(game, 0.0, 1.0) >= zigzag:
+        return HIGHEST_GAP + GAP_STEP * below(game, GAP_CHOICES)
+    from_end = below(game, ZIGZAG_CHOICES)
+    was_high = game.gap_y[pipe - 1] < HIGHEST_GAP + GAP_STEP * GAP_CHOICES // 2
+    return HIGHEST_GAP + GAP_STEP * (GAP_CHOICES - 1 - from_end if was_high else from_end)
 
 
 @kernel
-def play_frame(game: Record, flap: bool, events: Record) -> None:
+def play_frame(game: Record, flap: bool, events: Record, zigzag: float) -> None:
     game.frame += 1
     scored = passes_pipe(game)
     game.score += scored
     move_bird(game, flap)
-    move_pipes(game)
+    move_pipes(game, zigzag)
     events.elapsed += 1
     events.flap += flap
+    events.near_miss += near_miss(game)
     if has_crashed(game):
         events.crash, events.crash_pipe, events.terminated = 1, scored, 1
     elif game.y < 0:
@@ -84,21 +93,33 @@ def move_bird(game: Record, flap: bool) -> None:
 
 
 @kernel
-def move_pipes(game: Record) -> None:
+def move_pipes(game: Record, zigzag: float) -> None:
     for pipe in range(3):
         game.pipe_x[pipe] -= PIPE_SPEED
         if game.pipe_x[pipe] < -PIPE_WIDTH:
-            game.pipe_x[pipe], game.gap_y[pipe] = PIPE_RETURN_X, draw_gap(game)
+            game.pipe_x[pipe], game.gap_y[pipe] = PIPE_RETURN_X, draw_gap(game, pipe, zigzag)
 
 
 @kernel
 def has_crashed(game: Record) -> bool:
+    return room(game, 0) < 0 or is_grounded(game.y)
+
+
+@kernel
+def near_miss(game: Record) -> float:
+    """A hit is no near miss. If it cost more than the ground does, a beginner would dive."""
+    left = room(game, NEAR_MISS_REACH)
+    return 1 - left / NEAR_MISS_ROOM if 0 <= left < NEAR_MISS_ROOM else 0.0
+
+
+@kernel
+def room(game: Record, reach: int) -> float:
+    """Between the bird and the nearer lip of any pipe that is within `reach` of level with it."""
     for pipe in range(3):
-        left = int(game.pipe_x[pipe])
-        level = left < BIRD_X + BIRD_WIDTH and left + PIPE_WIDTH > BIRD_X
-        if level and not fits_gap(game.y, game.gap_y[pipe]):
-            return True
-    return is_grounded(game.y)
+        left, top = int(game.pipe_x[pipe]), game.gap_y[pipe]
+        if left - reach < BIRD_X + BIRD_WIDTH and left + PIPE_WIDTH + reach > BIRD_X:
+            return min(game.y - top, top + GAP - BIRD_HEIGHT - game.y)
+    return np.inf
 
 
 @kernel

@@ -1,10 +1,12 @@
 """The vision pipeline's mask, drawn straight from the state without painting a frame."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from rlgames.core.kernels import Record, kernel
+from rlgames.core.randomness import uniform_at
 from rlgames.games.flappy.rules import (
     BIRD_HEIGHT,
     BIRD_WIDTH,
@@ -18,7 +20,27 @@ from rlgames.games.flappy.vision import KEPT_ROWS, SIDE
 
 LIP_HEIGHT, LIP_OVERHANG = 24, 2
 STEEPEST_CLIMB = 20  # the bird is never drawn turned up further
-BIRD_RADII = (16.0, 12.0)  # of the ellipse that stands for it
+
+
+class Look(NamedTuple):
+    """How bird and pipes are drawn, in pixels. Their hitboxes never change."""
+
+    bird_radii: tuple[float, float]  # of the ellipse that stands for it
+    bird_shift: float  # to the right. Its height is never disguised
+    lip_height: float
+    lip_overhang: float
+
+
+OUR_LOOK = Look((16.0, 12.0), 0.0, float(LIP_HEIGHT), float(LIP_OVERHANG))
+
+
+@kernel
+def varied_look(key: np.uint64) -> Look:
+    def within(low: float, high: float, draw: int) -> float:
+        return low + (high - low) * uniform_at(key, draw)
+
+    radii = within(14, 17, 1), within(10.5, 12.5, 2)
+    return Look(radii, within(-1, 1, 3), within(20, 28, 4), within(0, 3, 5))
 
 
 @kernel
@@ -34,25 +56,26 @@ def bird_pose(game: Record) -> tuple[float, float, int]:
 
 
 @kernel
-def draw_silhouette(game: Record, mask: np.ndarray) -> None:
-    ground = int(GROUND)
+def draw_silhouette(game: Record, mask: np.ndarray, look: Look) -> None:
+    ground, lip, overhang = int(GROUND), look.lip_height, look.lip_overhang
     cover(mask, 0, WIDTH, ground, KEPT_ROWS)
     for pipe in range(3):
         left, top = int(game.pipe_x[pipe]), game.gap_y[pipe]
         right, bottom = left + PIPE_WIDTH, top + GAP
-        cover(mask, left + LIP_OVERHANG, right - LIP_OVERHANG, 0, top - LIP_HEIGHT)
-        cover(mask, left, right, top - LIP_HEIGHT, top)
-        cover(mask, left, right, bottom, bottom + LIP_HEIGHT)
-        cover(mask, left + LIP_OVERHANG, right - LIP_OVERHANG, bottom + LIP_HEIGHT, ground)
-    draw_bird(game, mask)
+        cover(mask, left + overhang, right - overhang, 0, top - lip)
+        cover(mask, left, right, top - lip, top)
+        cover(mask, left, right, bottom, bottom + lip)
+        cover(mask, left + overhang, right - overhang, bottom + lip, ground)
+    draw_bird(game, mask, look)
 
 
 @kernel
-def draw_bird(game: Record, mask: np.ndarray) -> None:
+def draw_bird(game: Record, mask: np.ndarray, look: Look) -> None:
     """A turned ellipse, in horizontal slices."""
     x, y, angle = bird_pose(game)
+    x += look.bird_shift
     sin, cos = math.sin(math.radians(angle)), math.cos(math.radians(angle))
-    long, short = BIRD_RADII
+    long, short = look.bird_radii
     reach = math.hypot(long * sin, short * cos)  # half its height
     slant = (short**2 - long**2) * sin * cos / reach**2
     slices = 12

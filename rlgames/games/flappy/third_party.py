@@ -10,7 +10,7 @@ from reward_schemes import Events
 from rlgames.core.errors import UserError, import_extra
 from rlgames.core.kernels import Record
 from rlgames.games.flappy.options import Options
-from rlgames.games.flappy.rules import IDLE, STATE, alignment
+from rlgames.games.flappy.rules import IDLE, STATE, alignment, near_miss
 from rlgames.games.flappy.simulator import FlappySimulator
 from rlgames.games.flappy.vision import mask_of
 
@@ -53,7 +53,7 @@ class ThirdPartySimulator(FlappySimulator):
 
     def advance(self, state: np.ndarray, actions: np.ndarray, events: Events) -> None:
         for game, action, happened in zip(state, actions.tolist(), events, strict=True):
-            happened["alignment_before"] = _alignment(game)
+            happened["alignment_before"] = alignment(_ours(game))
             happened["flap"] = action != IDLE
             env, pictures, frames = game["env"], [], self.options.frames_per_decision
             for frame in range(frames):
@@ -64,12 +64,13 @@ class ThirdPartySimulator(FlappySimulator):
                 happened["terminated"], happened["truncated"] = crashed, capped and not crashed
                 game["frame"] += 1
                 _mirror(game, features, info)
+                happened["near_miss"] += near_miss(_ours(game))
                 # Rendering is slow, and a policy needs only the last frame of a step.
                 if self.watched or crashed or capped or frame == frames - 1:
                     pictures.append(env.render())
                 if crashed or capped:
                     break
-            game["pictures"], happened["alignment_after"] = pictures, _alignment(game)
+            game["pictures"], happened["alignment_after"] = pictures, alignment(_ours(game))
 
 
 def _mirror(game: Record, features: np.ndarray, info: dict[str, Any]) -> None:
@@ -78,5 +79,5 @@ def _mirror(game: Record, features: np.ndarray, info: dict[str, Any]) -> None:
     game["score"] = info["score"]
 
 
-def _alignment(game: Record) -> float:
-    return alignment(np.array([tuple(game)[:-2]], STATE)[0])
+def _ours(game: Record) -> Record:
+    return np.array([tuple(game)[:-2]], STATE)[0]
