@@ -1,13 +1,14 @@
-"""Our learners beside Stable-Baselines3's. Each entry runs in a process of its own."""
+"""Our learners beside those of Stable-Baselines3 and SBX, each in a process of its own."""
 
 import time
 from statistics import median
 
 import gymnasium
 
+from pages import isolated, show
 from race import Entry, Goal, race, rate
-from report import isolated, show
 
+RACE_HEADERS = ("Seconds", "Times ours", "Steps", "Steps/s", "Peak memory")
 BANANA_SEEDS = range(5)
 BANANA_LIMIT = 30  # seconds for a seed
 SPRINT = {"preset": "sprint"}
@@ -37,11 +38,12 @@ FLAPPY_PPO = {
 PVZ_PPO = {
     "envs": 128,
     "threads": 0,
-    "network": {"net_arch": [256, 128]},
+    "network": {"units": 96},
     "n_steps": 32,
     "batch_size": 512,
-    "n_epochs": 4,
-    "learning_rate": 1e-3,
+    "n_epochs": 2,
+    "learning_rate": 1.5e-3,
+    "gae_lambda": 0.9,
     "ent_coef": 0.005,
 }
 # The RL Zoo's tuned DQN for each task (DLR-RM/rl-baselines3-zoo).
@@ -64,13 +66,17 @@ def equal_settings():
     runs = [
         (Entry("rlgames, compiled", "banana", report), 1_500_000),
         (Entry("rlgames, torch", "banana", {**report, "compiled": False}), 20_000),
+        (Entry("SBX DQN", "banana", report, "sbx_dqn"), 200_000),
         (Entry("SB3 DQN", "banana", report, "dqn"), 40_000),
     ]
     results = [(entry.name, *isolated(rate, entry, steps)) for entry, steps in runs]
-    peers_rate = results[-1][1]
+    peers = [rate for _, rate, _ in results[-2:]]
     show(
-        ("Banana, `report` settings", "Steps/s", "Times SB3", "Peak memory"),
-        [(name, f"{rate:,.0f}", f"{rate / peers_rate:.1f}", peak) for name, rate, peak in results],
+        ("Banana, `report` settings", "Steps/s", "Times SBX", "Times SB3", "Peak memory"),
+        [
+            (name, f"{rate:,.0f}", *(f"{rate / peer:.1f}" for peer in peers), peak)
+            for name, rate, peak in results
+        ],
     )
 
 
@@ -96,24 +102,26 @@ def flappy():
 
 
 def pvz():
-    peers = [Entry("SB3 MaskablePPO", "pvz", {}, "ppo", PVZ_PPO)]
-    goal = Goal("win_rate", 0.9, episodes=100, first_check=80_000)
+    peers = [Entry("SB3 MaskablePPO, our lane network", "pvz", {"agent": "ppo"}, "ppo", PVZ_PPO)]
+    goal = Goal("win_rate", 0.9, episodes=100, first_check=50_000)
     _within_twice_our_time("Plants vs. Zombies, to 90% wins", "pvz", peers, goal)
 
 
 def gym(tasks=ZOO):
     """To Gymnasium's own threshold. Both sides have one thread, so the clock is CPU time."""
+    rows = []
     for task in tasks:
         settings = {"env": task, "processes": 1}
         ours = Entry("rlgames `default`", "gym", settings)
         zoo = dict(zip(ZOO_KEYS, ZOO[task], strict=True))
-        peer = Entry("SB3 DQN, the Zoo's settings", "gym", settings, "zoo_dqn", zoo)
+        peer = Entry("SB3 DQN", "gym", settings, "zoo_dqn", zoo)
         threshold = gymnasium.spec(task).reward_threshold
         goal = Goal("score", threshold, 100, first_check=4000, screen=10, clock=time.process_time)
         results = [isolated(race, ours, goal, ZOO_SEEDS, 120)]
         limit = ZOO_PATIENCE * median(finish.seconds for finish in results[0][0])
         results.append(isolated(race, peer, goal, ZOO_SEEDS, limit))
-        _show_race(f"{task}, to {threshold:g}", [ours, peer], results)
+        rows += _race_rows([ours, peer], results, f"{task} to {threshold:g}: ")
+    show(("Gymnasium's tasks", *RACE_HEADERS), rows)
 
 
 def _within_twice_our_time(title, game, peers, goal):
@@ -125,6 +133,10 @@ def _within_twice_our_time(title, game, peers, goal):
 
 
 def _show_race(title, entries, results):
+    show((title, *RACE_HEADERS), _race_rows(entries, results))
+
+
+def _race_rows(entries, results, prefix=""):
     """The median of the seeds. A seed that ran out of time counts as the slowest."""
     our_seconds, rows = median(finish.seconds for finish in results[0][0]), []
     for entry, (finishes, peak) in zip(entries, results, strict=True):
@@ -138,5 +150,5 @@ def _show_race(title, entries, results):
             times = [finish.seconds for finish in finishes]
             seconds += f" ({min(times):.3g} to {max(times):.3g})"
         speed = f"{middle.steps / middle.seconds:,.0f}"
-        rows.append((entry.name, seconds, ratio, f"{middle.steps:,}", speed, peak))
-    show((title, "Seconds", "Times ours", "Steps", "Steps/s", "Peak memory"), rows)
+        rows.append((prefix + entry.name, seconds, ratio, f"{middle.steps:,}", speed, peak))
+    return rows

@@ -1,18 +1,22 @@
-"""Stable-Baselines3 on our batched simulators, with the inputs that our own networks get."""
+"""Stable-Baselines3 and SBX on our batched simulators, with the inputs that our networks get."""
 
 import numpy as np
 import torch
 from gymnasium.spaces import Box, Discrete
 from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
+from rlgames.core.memory import NO_MEMORY
 from rlgames.core.player import Player
 from rlgames.core.randomness import Stream
 from rlgames.core.rollout import Rollout
 from rlgames.core.schedule import Clock
+from rlgames.games.pvz.network import LaneNetwork
 from rlgames.nn.hardware import use_threads
+from rlgames.nn.networks import NetworkSpec
 
 
 def encode(config, frames, previous_actions):
@@ -21,9 +25,13 @@ def encode(config, frames, previous_actions):
     if config.game.name == "pvz":
         return frames[:, -1].astype(np.float32)
     scaled = frames.copy()
-    scaled[..., -2:] *= config.architecture.velocity_scale
+    scaled[..., 35:37] *= config.architecture.velocity_scale
     moves = previous_actions[:, 1:, None] == np.arange(4)
     return np.hstack([part.reshape(len(frames), -1) for part in (scaled, moves)], dtype=np.float32)
+
+
+def memory_of(config):
+    return config.game.memory(config.architecture) if config.game.name == "banana" else NO_MEMORY
 
 
 class Games(VecEnv):
@@ -33,7 +41,13 @@ class Games(VecEnv):
         self.config, self.render_mode = config, None
         simulator, history = config.game.simulator(config.options), config.learner.history
         self.rollout = Rollout(
-            simulator, config.reward, Stream.TRAINING, config.run.seed, envs, history
+            simulator.for_training(),
+            config.reward,
+            Stream.TRAINING,
+            config.run.seed,
+            envs,
+            history,
+            memory=memory_of(config),
         )
         example = self.reset()[0]
         limits = (0, 255) if example.dtype == np.uint8 else (-np.inf, np.inf)
@@ -85,6 +99,7 @@ class Peer(Player):
 
     def __init__(self, config, model):
         self.config, self.model, self.history = config, model, config.learner.history
+        self.memory = memory_of(config)
         model.set_logger(Logger(None, []))
 
     @property
@@ -104,18 +119,34 @@ class Peer(Player):
 
 
 def dqn(config):
-    """Its DQN under each of our settings that it has. Its target update is soft, as ours is."""
-    ours, envs, sizes = config.learner, config.run.envs, config.architecture
-    pixels = config.game.name == "flappy"
+    ours, sizes, pixels = config.learner, config.architecture, config.game.name == "flappy"
     use_threads(config.run.threads)
     network = (
         {"features_extractor_kwargs": {"features_dim": sizes.units}}
         if pixels
         else {"net_arch": [*sizes.trunk, *sizes.stream]}
     )
-    model = DQN(
-        "CnnPolicy" if pixels else "MlpPolicy",
+    policy = {**network, "optimizer_kwargs": {"fused": True}}
+    model = _like_ours(DQN, "CnnPolicy" if pixels else "MlpPolicy", config, policy)
+    model.lr_schedule = lambda _: ours.learning_rate.at(clock_of(model, config.run.steps))
+    return Peer(config, model)
+
+
+def sbx_dqn(config):
+    """Its two hidden layers are equally wide, and its learning rate is constant."""
+    import sbx
+
+    policy = {"net_arch": [*config.architecture.trunk]}
+    return Peer(config, _like_ours(sbx.DQN, "MlpPolicy", config, policy))
+
+
+def _like_ours(kind, policy, config, policy_kwargs):
+    """A DQN under each of our settings that it has. Its target update is soft, as ours is."""
+    ours, envs, budget = config.learner, config.run.envs, config.run.steps
+    model = kind(
+        policy,
         Games(config, envs),
+        learning_rate=ours.learning_rate.start,
         buffer_size=ours.replay_size,
         learning_starts=ours.warmup,
         batch_size=ours.batch_size,
@@ -125,13 +156,50 @@ def dqn(config):
         tau=1 - (1 - ours.tau.start) ** max(1, envs // ours.update_every),
         gamma=step_discount(config),
         n_steps=ours.n_step,
-        policy_kwargs={**network, "optimizer_kwargs": {"fused": True}},
+        policy_kwargs=policy_kwargs,
         seed=config.run.seed,
         device="cpu",
     )
-    model.lr_schedule = lambda _: ours.learning_rate.at(Clock(model.num_timesteps))
-    model.exploration_schedule = lambda _: ours.epsilon.at(Clock(model.num_timesteps))
-    return Peer(config, model)
+    model.exploration_schedule = lambda _: ours.epsilon.at(clock_of(model, budget))
+    return model
+
+
+def clock_of(model, budget):
+    steps = model.num_timesteps
+    return Clock(steps, model._episode_num, steps / budget if budget else 0)
+
+
+class LanePolicy(MaskableActorCriticPolicy):
+    """Our lane network as its actor and critic, through the hook that it has for that."""
+
+    def __init__(self, *arguments, units, **options):
+        self.units = units
+        super().__init__(*arguments, ortho_init=False, **options)
+
+    def _build_mlp_extractor(self):
+        self.mlp_extractor = _Lanes(self.units)
+
+    def _build(self, lr_schedule):
+        super()._build(lr_schedule)
+        self.action_net = self.value_net = torch.nn.Identity()  # the network has its own heads
+
+
+class _Lanes(torch.nn.Module):
+    latent_dim_pi = latent_dim_vf = 1
+
+    def __init__(self, units):
+        super().__init__()
+        self.network = LaneNetwork(units, NetworkSpec(per_state=1, role="policy"))
+
+    def forward(self, observations):
+        logits, values = self.network(observations[:, None], None)
+        return logits[..., 0], values
+
+    def forward_actor(self, observations):
+        return self(observations)[0]
+
+    def forward_critic(self, observations):
+        return self(observations)[1]
 
 
 def ppo(config, envs, threads, network, **settings):
@@ -141,7 +209,7 @@ def ppo(config, envs, threads, network, **settings):
     if config.learner.scale_rewards:
         games = VecNormalize(games, norm_obs=False, gamma=gamma)
     model = (MaskablePPO if masked else PPO)(
-        "CnnPolicy" if config.game.name == "flappy" else "MlpPolicy",
+        {"flappy": "CnnPolicy", "pvz": LanePolicy}.get(config.game.name, "MlpPolicy"),
         games,
         gamma=gamma,
         policy_kwargs={

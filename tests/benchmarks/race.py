@@ -29,7 +29,7 @@ class Ours:
             self.trainer.step()
 
     def policy(self):
-        return self.trainer.learner.policy()
+        return self.trainer.policy()
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Entry:
     def warm_up(self):
         """Load compiled code and lazy imports, which is start-up and not training."""
         config = self.config(0)
-        self.start(0).train_to(config.learner.warmup + 4 * config.run.envs)
+        self.start(0).train_to(getattr(config.learner, "warmup", 0) + 4 * config.run.envs)
 
 
 class Goal(NamedTuple):
@@ -105,7 +105,8 @@ def rate(entry, steps):
     entry.warm_up()
     with threadpool_limits(1, "blas"):
         learner = entry.start(0)
-        learner.train_to(entry.config(0).learner.warmup + 1)
+        config = entry.config(0)
+        learner.train_to(config.learner.warmup + 8 * config.run.envs)  # JAX compiles for each model
         began, before = time.perf_counter(), learner.steps
         learner.train_to(before + steps)
         return (learner.steps - before) / (time.perf_counter() - began)

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from report import isolated, show
+from pages import isolated, show
 from rlgames.experiments.evaluate import evaluate
 from rlgames.games import find_game
 from rlgames.runs.layers import resolve

@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from report import show
+from pages import show
 from reward_schemes import RewardScheme
 from rlgames.core.player import RandomPlayer
 from rlgames.core.randomness import Stream
