@@ -6,7 +6,8 @@ import pytest
 
 import rlgames
 from rlgames.games import all_games, find_game
-from rlgames.runs.layers import resolve
+from rlgames.runs.config import setting_groups
+from rlgames.runs.layers import in_shares, resolve
 from rlgames.runs.lineup import line_up
 from rlgames.runs.policy_file import SavedPolicy
 from rlgames.runs.resume import new_config
@@ -16,7 +17,7 @@ FILES = [file for game in all_games().values() for file in game.presets.parent.g
 
 
 def test_all_of_them_take_at_most_20_mb():
-    assert len(FILES) == 7
+    assert len(FILES) == 5
     assert sum(file.stat().st_size for file in FILES) <= 20e6
 
 
@@ -25,24 +26,24 @@ def test_each_has_the_settings_of_the_best_preset(file):
     saved = SavedPolicy.read(file).config
     board = {"board": saved.options.board} if saved.game.name == "minesweeper" else {}
     best = resolve(saved.game, {"preset": "best", **board})
-    in_steps = best.as_table()
-    for key, value in in_steps.items():
-        if isinstance(value, dict) and "share" in value:
-            steps = round(value.pop("share") * best.run.steps)
-            in_steps[key] = {**value, "steps": steps} if value else steps
-    assert {**saved.as_table(), "threads": 0} == {**in_steps, "threads": 0}
+    groups = setting_groups(saved.game, best.as_table())
+    assert {**in_shares(groups, saved.as_table()), "threads": 0} == {
+        **best.as_table(),
+        "threads": 0,
+    }
 
 
 @pytest.mark.parametrize(
     ("game", "options", "metric", "least"),
     [
-        ("banana", "--episodes 50", "score", 19),
+        ("banana", "--episodes 50", "score", 21),
         ("minesweeper", "--episodes 2000", "win_rate", 0.66),
         ("minesweeper", "--episodes 60 --board beginner", "win_rate", 0.75),
-        ("minesweeper", "--episodes 6 --board intermediate", "completion", 0.5),
-        ("minesweeper", "--episodes 4 --board expert", "completion", 0.3),
+        ("minesweeper", "--episodes 20 --board intermediate", "win_rate", 0.55),
+        ("minesweeper", "--episodes 12 --board expert", "completion", 0.4),
         ("flappy", "--episodes 4 --max-pipes 20", "pipes", 19),
         ("pvz", "--episodes 6 --difficulty 10", "win_rate", 0.8),
+        ("pvz", "--episodes 6 --endless", "waves", 9),
     ],
 )
 def test_it_plays_well_straight_after_installing(cli, game, options, metric, least):
@@ -50,44 +51,36 @@ def test_it_plays_well_straight_after_installing(cli, game, options, metric, lea
     first, *_, last = json.loads(outcome.out)["players"]
     assert (first["name"], last["name"]) == ("random", "pretrained")
     assert first["metrics"][metric]["mean"] < least <= last["metrics"][metric]["mean"]
-    assert "learned with" not in outcome.err
 
 
 def test_it_plays_the_game_of_the_others_at_its_own_pace():
-    lineup = line_up(find_game("pvz"), ["pretrained"], {"simulations": 2})
-    (entrant,) = lineup.entrants
-    assert (lineup.options.difficulty, entrant.options.difficulty) == (1, 1)
-    assert (entrant.player.simulator.options.difficulty, entrant.player.settings.simulations) == (
-        1,
-        2,
-    )
+    lineup = line_up(find_game("pvz"), ["scripted", "pretrained"], {})
+    assert lineup.entrants[1].saved.config.options.difficulty == 10
+    assert [each.options.difficulty for each in lineup.entrants] == [1, 1]
 
 
 @pytest.mark.parametrize(
     ("options", "name"),
-    [
-        ({}, "4x4"),
-        ({"first_click": "any"}, "beginner"),
-        ({"board": "8x8/10"}, "beginner"),
-        ({"board": "15x15/35"}, "intermediate"),
-        ({"board": "16x30/99"}, "expert"),
-    ],
+    [({}, "4x4"), ({"first_click": "any"}, "network"), ({"board": "16x30/99"}, "network")],
 )
-def test_minesweeper_chooses_by_the_board(options, name):
+def test_minesweeper_has_a_table_for_one_game_and_a_network_for_all_others(options, name):
     game = find_game("minesweeper")
     assert game.pretrained(game.options(**options)).stem == name
 
 
-def test_another_board_gets_a_warning_and_can_be_trained_on(cli, monkeypatch):
+def test_it_can_be_trained_on_for_another_board(monkeypatch):
     monkeypatch.setattr("rlgames.games.minesweeper.Minesweeper.evaluation_episodes", lambda *_: 9)
-    assert "learned with board=9x9/10" in cli("evaluate minesweeper --board 5x5/3 --episodes 2").err
     game = find_game("minesweeper")
-    config = new_config(game, {"start_from": "pretrained", "board": "5x5/3", "envs": 2})
-    assert (config.preset, config.learner.dense_rewards) == ("best", True)
     run = rlgames.train(
-        "minesweeper", start_from="pretrained", board="5x5/3", steps=1, validation_episodes=4
+        "minesweeper",
+        start_from="pretrained",
+        board="5x5/3",
+        steps=1,
+        envs=1,
+        validation_episodes=4,
     )
-    bundled = SavedPolicy.read(game.pretrained(config.options)).weights
+    assert (run.settings["agent"], run.settings["preset"]) == ("imitation", "best")
+    bundled = SavedPolicy.read(game.pretrained(game.options(board="5x5/3"))).weights
     assert all(np.array_equal(bundled[k], v) for k, v in SavedPolicy.read(run.path).weights.items())
 
 
@@ -112,7 +105,7 @@ def test_it_loads_as_a_function():
         rlgames.load_policy("pretrained")
 
 
-def test_a_named_preset_brings_its_own_reward(trained):
-    game, source = find_game("minesweeper"), {"start_from": str(trained("odds"))}
-    assert new_config(game, source, preset="compare").reward.name == "openings"
-    assert new_config(game, source, {"preset": "default"}).reward.name == "structure-4"
+def test_a_named_preset_brings_its_own_reward():
+    game, source = find_game("pvz"), {"start_from": "pretrained"}
+    assert new_config(game, source, preset="compare").reward.name == "kills-and-result"
+    assert new_config(game, source, {"preset": "default"}).reward.name == "kill-penalty"

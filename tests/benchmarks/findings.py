@@ -6,6 +6,7 @@ with the best, so that its interval shows how large an effect the study could ha
 
 import re
 import shlex
+from contextlib import chdir
 from pathlib import Path
 
 from scipy.stats import ttest_ind
@@ -14,6 +15,7 @@ from pages import DOCS, as_cell, cells_of, rlgames, show
 from rlgames.games import find_game
 
 PAGE = DOCS / "findings.md"
+FOLDER = Path("runs", "findings")
 GAP = "Behind the best"
 STUDY = r"```sh\nrlgames ((?:sweep|compare-rewards)[^`]+)```\n\n(\|.*)"
 FILE = r"`([\w-]+\.toml)`:\n\n```toml\n([^`]+)```"
@@ -34,12 +36,14 @@ def behind(scores, best, is_fraction):
 
 
 def findings(only=""):
+    FOLDER.mkdir(parents=True, exist_ok=True)
     for name, content in re.findall(FILE, PAGE.read_text("utf-8")):
-        Path(name).write_text(content, "utf-8")
+        (FOLDER / name).write_text(content, "utf-8")
     for words, headers in studies():
         if not re.search(only, " ".join(words)):
             continue
-        study = rlgames(*words, "--json")
+        with chdir(FOLDER):
+            study = rlgames(*words, "--json")
         game, rows = find_game(study["game"]), []
         fractions = {m.name: m.is_fraction for m in game.metrics(game.options(**study["settings"]))}
         for each in study["results"]:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from rlgames.reports.wording import number
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).resolve().parents[2]
 DOCS = ROOT / "docs"
 
 

@@ -171,4 +171,4 @@ def test_training_alone_gets_the_zigzag_and_other_looks():
 
 def test_a_run_trains_on_the_harder_game_and_validates_on_the_true_one():
     trainer = Trainer(config := tiny("flappy"), GAME.simulator(config.options))
-    assert (trainer.rollout.simulator.zigzag, trainer.simulator.zigzag) == (0.55, 0)
+    assert (trainer.rollout.simulator.zigzag, trainer.simulator.zigzag) == (0.7, 0)
