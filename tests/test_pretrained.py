@@ -14,14 +14,15 @@ from rlgames.runs.resume import new_config
 from support import GAMES
 
 FILES = [file for game in all_games().values() for file in game.presets.parent.glob("pretrained/*")]
+MADE_BY_BEST = [file for file in FILES if file not in find_game("pvz").rivals]
 
 
 def test_all_of_them_take_at_most_20_mb():
-    assert len(FILES) == 5
+    assert len(FILES) == 6
     assert sum(file.stat().st_size for file in FILES) <= 20e6
 
 
-@pytest.mark.parametrize("file", FILES, ids=lambda file: f"{file.parts[-3]}-{file.stem}")
+@pytest.mark.parametrize("file", MADE_BY_BEST, ids=lambda file: f"{file.parts[-3]}-{file.stem}")
 def test_each_has_the_settings_of_the_best_preset(file):
     saved = SavedPolicy.read(file).config
     board = {"board": saved.options.board} if saved.game.name == "minesweeper" else {}

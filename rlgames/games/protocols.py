@@ -76,6 +76,11 @@ class HasPretrained(Protocol):
 
 
 @runtime_checkable
+class HasRivals(Protocol):
+    rivals: Mapping[Path, str]  # bundled policies, explained, that play well in other styles
+
+
+@runtime_checkable
 class HasGymnasiumId(Protocol):
     gymnasium_id: str
     steps_per_second: int  # the pace at which Gymnasium shows it

@@ -96,9 +96,15 @@ def test_the_discount_is_that_of_the_run_to_come(quick):
     assert gammas == [1, 0.9, 0.5]
 
 
+def test_a_style_of_good_play_that_earns_little_is_not_the_only_reference():
+    """The bundled agent loses many plants, and under this reward earns no more than `idle`."""
+    frame = rlgames.audit_reward("pvz", "first-attempt", quick=True, episodes=60)
+    assert (frame.attrs["reference"], frame.attrs["findings"]) == ("hybrid", [])
+
+
 def test_doing_nothing_pays_under_penalties_alone_and_sky_sun_is_paid_to_all(quick):
     document = quick("pvz", "[weights]; planted = -50; sky_sun = 1", "--episodes 20")
-    assert pairs(document) == [("idle", "pretrained", "planted")]
+    assert pairs(document) == [("idle", "hybrid", "planted")]
     idle = next(each for each in document["players"] if each["name"] == "idle")
     assert document["unconditional"]["terms"] == {"sky_sun": idle["terms"]["sky_sun"]}
 

@@ -1,6 +1,6 @@
 """The players at hand, and what each did in the same fresh episodes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,7 +13,7 @@ from rlgames.experiments.accounting import Account, account
 from rlgames.experiments.audit.budget import Budget, Stage
 from rlgames.experiments.audit.case import Case
 from rlgames.experiments.statistics import differ
-from rlgames.games.protocols import HasPlayers, HasProbes
+from rlgames.games.protocols import HasPlayers, HasProbes, HasRivals
 from rlgames.runs.config import dump
 from rlgames.runs.lineup import BuiltIn, built_in_players, line_up
 from rlgames.runs.policy_file import PRETRAINED, SavedPolicy
@@ -85,17 +85,24 @@ class Contest:
             address = address or (str(entrant.saved.path) if entrant.saved else None)
             contestant = Contestant(entrant.name, entrant.player, origin, address, entrant.saved)
             if isinstance(choice, BuiltIn) and choice == PRETRAINED:
-                self._try_out(contestant)
+                for each in (*self._rivals(), contestant):
+                    self._try_out(each)
             else:
                 self.enter(contestant)
+
+    def _rivals(self) -> Iterator[Contestant]:
+        """One style of good play may earn little, and a learner would then seem to exploit."""
+        game, options = self.case.config.game, dump(self.case.config.options)
+        for path, origin in game.rivals.items() if isinstance(game, HasRivals) else ():
+            saved = SavedPolicy.read(path, game)
+            yield Contestant(path.stem, saved.player(options), origin, str(path), saved)
 
     def _try_out(self, contestant: Contestant) -> None:
         """A network is slow to measure, so it plays only if it would raise the best score."""
         score, best = self.case.score, max(self.accounts, key=self.skill)
         if self.skill(best)[0] >= score.limits[1]:
             return
-        if (alone := contestant.player.standalone()) is not contestant.player:
-            contestant.player, contestant.origin = alone, "The bundled agent, without its search."
+        contestant.player = contestant.player.standalone()
         tried = score.measure(self._play(contestant, TRYOUT_EPISODES, Stream.VALIDATION).totals)
         rival = score.measure(self.accounts[best].totals)
         if np.mean(tried) > np.mean(rival) and differ(tried, rival):

@@ -41,6 +41,9 @@ class Pvz(Game):
         "beginner": "Plants only Sunflowers and Peashooters.",
         "staller": "Keeps the last zombies alive behind Wall-nuts.",
     }
+    rivals: Mapping[Path, str] = {
+        FOLDER / "pretrained" / "hybrid.safetensors": "A bundled hybrid, without its search."
+    }
 
     def metrics(self, options: Options) -> tuple[Metric, ...]:
         wins, waves = (
