@@ -79,7 +79,8 @@ def measured(row):
     words = [player if word == "PLAYER" else word for word in shlex.split(row.evaluation)]
     result = rlgames(*words, "--json")
     game, found = find_game(result["game"]), result["players"][-1]["metrics"]
-    for metric in game.metrics(game.options(**result["settings"])):
+    options = {k: v for k, v in result["settings"].items() if k in game.options.model_fields}
+    for metric in game.metrics(game.options(**options)):
         if metric.name in cells:
             cells[metric.name] = as_cell(found[metric.name], metric.is_fraction)
     return as_line(cells.values())
