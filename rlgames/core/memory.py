@@ -11,7 +11,7 @@ class Memory:
     """
 
     size = 0
-    record_type = np.dtype(np.uint8)
+    record_type: np.dtype = np.dtype(np.uint8)
 
     def start(self, games: int) -> np.ndarray:
         return np.zeros(games, self.record_type)

@@ -51,7 +51,7 @@ def test_advantages_equal_stable_baselines3s():
     [(1.3, 1, False), (1.3, -1, True), (0.7, -1, False), (1.1, 1, True)],
 )
 def test_clipping_stops_only_the_updates_that_have_gone_far_enough(ratio, advantage, moves):
-    trainer = trainer_of(tiny("ppo"))
+    trainer = trainer_of(tiny("ppo", bfloat16=False))
     ppo = trainer.learner
     actions, extras = ppo.act(trainer.rollout.turn(), trainer.clock)
     batch = {

@@ -106,8 +106,8 @@ class RecurrentNetwork(Network):
         planes = [kinds, 2 * chances, 4 * doubts, 2 * unmet, _neighbourhood_sums(doubts)]
         planes += [4 * doubts * shift, hidden * logits.clamp(-8, 8) / 4]
         in_doubt = (doubts / (doubt + 0.5)).flatten(1)[:, None] @ cells.flatten(1, 2)
-        board = torch.cat([in_doubt[:, None].float(), *totals], dim=3)
-        return self.from_cell(torch.cat(planes, dim=3)) + self.from_board(board) + cells
+        summary = torch.cat([in_doubt[:, None].float(), *totals], dim=3)
+        return self.from_cell(torch.cat(planes, dim=3)) + self.from_board(summary) + cells
 
 
 def _neighbourhood_sums(values: Tensor) -> Tensor:

@@ -68,7 +68,8 @@ class Teacher:
         solver, board = self.solver(options), options.size
         spare = SPARE_AREA if options.first_click == "zero" else SPARE_CELL
         rules = Rules(solver.neighbours, board.mines, spare, options.flood_fill)
-        count, kept = BATCHES * int(np.clip(cells // board.cells, 1, MOST_POSITIONS)), []
+        count = BATCHES * int(np.clip(cells // board.cells, 1, MOST_POSITIONS))
+        kept: list[np.ndarray] = []
         while len(kept) < count:
             kept += _play(rules, solver, random)
         positions = random.choice(np.array(kept, np.float32), count, replace=False)
