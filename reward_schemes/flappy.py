@@ -30,6 +30,11 @@ CATALOG = Catalog(
             weights={"near_miss": -0.25},
             description="Sparse, and flying close to a pipe costs.",
         ),
+        SPARSE.extend(
+            "light-near-miss",
+            weights={"near_miss": -0.1},
+            description="Sparse, and flying close to a pipe costs a little.",
+        ),
         RewardScheme(
             "survival",
             {"alive": 0.1, "pipe": 0.1, "above": 0.1},

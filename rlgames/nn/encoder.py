@@ -1,11 +1,23 @@
-"""Raw observations as a network's inputs, by statistics that are saved with its weights."""
+"""Raw observations as a network's inputs."""
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from rlgames.core.kernels import kernel
+
 
 class Encoder(nn.Module):
+    """From (batch, history, *observation shape) to (batch, history, size). It learns nothing."""
+
+    size: int
+
+    def compiled(self, frames: np.ndarray) -> np.ndarray:
+        """What `forward` computes, for the compiled update."""
+        raise NotImplementedError
+
+
+class Standardizer(Encoder):
     """Input i reads entry `sources[i]`: whether it equals `categories[i]`, or else its z-score."""
 
     sources: Tensor
@@ -32,6 +44,25 @@ class Encoder(nn.Module):
         self.running_scale[numeric] = 1 / spread.where(span > 0, mean.abs().clamp(min=1)).float()
 
     def forward(self, frames: Tensor) -> Tensor:
-        """From (batch, history, *observation shape) to (batch, history, inputs)."""
         centred = frames.flatten(2).float().index_select(2, self.sources) - self.running_mean
         return torch.where(self.categorical, (centred == 0).float(), centred * self.running_scale)
+
+    def compiled(self, frames: np.ndarray) -> np.ndarray:
+        return _standardize(frames, *(buffer.numpy() for buffer in self.buffers()))
+
+
+@kernel
+def _standardize(
+    frames: np.ndarray,
+    sources: np.ndarray,
+    categorical: np.ndarray,
+    mean: np.ndarray,
+    scale: np.ndarray,
+) -> np.ndarray:
+    values = frames.reshape(len(frames) * frames.shape[1], -1)
+    inputs = np.empty((len(values), len(sources)), np.float32)
+    for row in range(len(values)):
+        for place, source in enumerate(sources):
+            centred = np.float32(values[row, source]) - mean[place]
+            inputs[row, place] = centred == 0 if categorical[place] else centred * scale[place]
+    return inputs.reshape(len(frames), frames.shape[1], -1)

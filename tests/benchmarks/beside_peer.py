@@ -27,8 +27,8 @@ BANANA_PPO = {
 }
 FLAPPY_PPO = {
     "envs": 32,
-    "threads": 0,
-    "network": {"features_extractor_kwargs": {"features_dim": 256}},
+    "threads": 1,
+    "network": {"net_arch": [128, 128, 128]},
     "n_steps": 32,
     "batch_size": 128,
     "n_epochs": 3,
@@ -94,8 +94,8 @@ def banana():
 
 def flappy():
     peers = [
-        Entry("SB3 DQN `CnnPolicy`", "flappy", {}, "dqn"),
-        Entry("SB3 PPO `CnnPolicy`", "flappy", {}, "ppo", FLAPPY_PPO),
+        Entry("SB3 DQN, our centred view", "flappy", {}, "dqn"),
+        Entry("SB3 PPO, our centred view", "flappy", {"agent": "ppo"}, "ppo", FLAPPY_PPO),
     ]
     goal = Goal("pipes_per_crash", 100, episodes=10, first_check=20_000)
     _within_twice_our_time("Flappy Bird, to 100 pipes a crash", "flappy", peers, goal)

@@ -14,19 +14,21 @@ from rlgames.core.player import Player
 from rlgames.core.randomness import Stream
 from rlgames.core.rollout import Rollout
 from rlgames.core.schedule import Clock
+from rlgames.games.flappy.centring import CentredView
 from rlgames.games.pvz.network import LaneNetwork
 from rlgames.nn.hardware import use_threads
 from rlgames.nn.networks import NetworkSpec
 
 
 def encode(config, frames, previous_actions):
-    if config.game.name == "flappy":
-        return frames.copy()
     if config.game.name == "pvz":
         return frames[:, -1].astype(np.float32)
-    scaled = frames.copy()
-    scaled[..., 35:37] *= config.architecture.velocity_scale
-    moves = previous_actions[:, 1:, None] == np.arange(4)
+    if config.game.name == "flappy":
+        scaled, actions = CentredView().compiled(frames), 2
+    else:
+        scaled, actions = frames.copy(), 4
+        scaled[..., 35:37] *= config.architecture.velocity_scale
+    moves = previous_actions[:, 1:, None] == np.arange(actions)
     return np.hstack([part.reshape(len(frames), -1) for part in (scaled, moves)], dtype=np.float32)
 
 
@@ -50,8 +52,7 @@ class Games(VecEnv):
             memory=memory_of(config),
         )
         example = self.reset()[0]
-        limits = (0, 255) if example.dtype == np.uint8 else (-np.inf, np.inf)
-        space = Box(*limits, example.shape, example.dtype)
+        space = Box(-np.inf, np.inf, example.shape, example.dtype)
         super().__init__(envs, space, Discrete(simulator.action_count))
 
     def reset(self):
@@ -119,15 +120,11 @@ class Peer(Player):
 
 
 def dqn(config):
-    ours, sizes, pixels = config.learner, config.architecture, config.game.name == "flappy"
+    ours, sizes = config.learner, config.architecture
     use_threads(config.run.threads)
-    network = (
-        {"features_extractor_kwargs": {"features_dim": sizes.units}}
-        if pixels
-        else {"net_arch": [*sizes.trunk, *sizes.stream]}
-    )
-    policy = {**network, "optimizer_kwargs": {"fused": True}}
-    model = _like_ours(DQN, "CnnPolicy" if pixels else "MlpPolicy", config, policy)
+    widths = [sizes.units] * 3 if config.game.name == "flappy" else [*sizes.trunk, *sizes.stream]
+    policy = {"net_arch": widths, "optimizer_kwargs": {"fused": True}}
+    model = _like_ours(DQN, config, policy)
     model.lr_schedule = lambda _: ours.learning_rate.at(clock_of(model, config.run.steps))
     return Peer(config, model)
 
@@ -137,14 +134,14 @@ def sbx_dqn(config):
     import sbx
 
     policy = {"net_arch": [*config.architecture.trunk]}
-    return Peer(config, _like_ours(sbx.DQN, "MlpPolicy", config, policy))
+    return Peer(config, _like_ours(sbx.DQN, config, policy))
 
 
-def _like_ours(kind, policy, config, policy_kwargs):
+def _like_ours(kind, config, policy_kwargs):
     """A DQN under each of our settings that it has. Its target update is soft, as ours is."""
     ours, envs, budget = config.learner, config.run.envs, config.run.steps
     model = kind(
-        policy,
+        "MlpPolicy",
         Games(config, envs),
         learning_rate=ours.learning_rate.start,
         buffer_size=ours.replay_size,
@@ -209,7 +206,7 @@ def ppo(config, envs, threads, network, **settings):
     if config.learner.scale_rewards:
         games = VecNormalize(games, norm_obs=False, gamma=gamma)
     model = (MaskablePPO if masked else PPO)(
-        {"flappy": "CnnPolicy", "pvz": LanePolicy}.get(config.game.name, "MlpPolicy"),
+        LanePolicy if config.game.name == "pvz" else "MlpPolicy",
         games,
         gamma=gamma,
         policy_kwargs={

@@ -11,15 +11,17 @@ from rlgames.core.player import ExploringPlayer
 from rlgames.drawing import canvas
 from rlgames.games.flappy import GAME
 from rlgames.games.flappy.art import paint
+from rlgames.games.flappy.centring import BAND_ROWS, BANDS, CELLS, CentredView, bird_row
 from rlgames.games.flappy.network import PixelNetwork
 from rlgames.games.flappy.options import Architecture, Options
 from rlgames.games.flappy.rules import HEIGHT, STATE, WIDTH
 from rlgames.games.flappy.scripted import Planner
+from rlgames.games.flappy.silhouette import bird_pose
 from rlgames.games.flappy.simulator import FlappySimulator
-from rlgames.games.flappy.vision import mask_of
+from rlgames.games.flappy.vision import KEPT_ROWS, SIDE, mask_of
 from rlgames.nn.networks import NetworkSpec
 from rlgames.runs.trainer import Trainer
-from support import rollout_of, seeds, simulator_of, tiny, tiny_options, totals_of
+from support import rollout_of, seeds, simulator_of, tiny, tiny_options, totals_of, trainer_of
 
 
 class PaintedSimulator(FlappySimulator):
@@ -80,6 +82,46 @@ def test_the_silhouette_is_close_to_the_pipelines_mask(request, backend, backgro
     for piped, direct in masks_beside_silhouettes(simulator):
         assert abs(piped - direct).mean() < 1  # of 255; the bird alone is worth 1.3
         assert abs(piped - direct)[:, 16:29].sum() < 0.35 * 255 * 36  # a third of the bird
+
+
+@pytest.mark.parametrize("drawing", ["ours", "varied", "third-party"])
+def test_the_bird_is_found_in_the_pixels_also_between_pipes(request, drawing):
+    if drawing == "third-party":
+        request.getfixturevalue("third_party")
+    backend = "gymnasium" if drawing == "third-party" else "builtin"
+    options = Options(backend=backend, varied_looks=drawing == "varied")
+    rollout = rollout_of(GAME.simulator(options).for_training(), 1)
+    for _ in range(90):
+        turn = rollout.turn()
+        _, y, _ = bird_pose(np.array([tuple(turn.state[0])[: len(STATE)]], STATE)[0])
+        assert bird_row(turn.observations[0]) + 0.5 == pytest.approx(y * SIDE / KEPT_ROWS, abs=0.5)
+        rollout.step(Planner(2).act(turn))
+    assert turn.state["score"][0] >= 3
+
+
+def test_the_centred_view_is_the_same_at_every_height_and_shows_movement():
+    frames = np.zeros((2, 2, SIDE, SIDE), np.uint8)
+    for stack, row in zip(frames, (30, 47), strict=True):
+        stack[0, row - BAND_ROWS, 18:25] = stack[1, row, 18:25] = 255
+        stack[:, row + 9 : row + 20, 50:64] = 255
+    high, low = CentredView().compiled(frames).reshape(2, 2, BANDS, CELLS)
+    assert high == pytest.approx(low)
+    before, now = high[..., 3]  # the bird's cell
+    assert np.flatnonzero(now).tolist() == [BANDS // 2 - 1, BANDS // 2]
+    assert before == pytest.approx(np.roll(now, -1))
+
+
+def test_the_compiled_view_is_the_one_that_is_exported():
+    frames = np.random.default_rng(0).integers(256, size=(40, 3, SIDE, SIDE), dtype=np.uint8)
+    for row, stack in enumerate(frames):  # from no bird at all to one at the bottom edge
+        stack[-1, :, 21] *= abs(np.arange(SIDE) - (2.3 * row - 5)) < 2
+    view = CentredView()
+    in_torch = view.in_torch(torch.from_numpy(frames).float()).numpy()
+    assert view.compiled(frames) == pytest.approx(in_torch, abs=1e-5)
+
+
+def test_the_default_update_is_compiled():
+    assert trainer_of(tiny("flappy")).learner.compiled
 
 
 def test_gaps_beyond_the_screen_show_nowhere():

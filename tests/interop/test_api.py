@@ -63,7 +63,7 @@ def test_a_run_with_a_coded_reward_resumes_only_with_it(refused):
     )
 
 
-@pytest.mark.parametrize("name", ["rainbow", "minesweeper", "flappy", "pvz"])
+@pytest.mark.parametrize("name", ["rainbow", "minesweeper", "flappy", "convolutions", "pvz"])
 def test_an_onnx_model_chooses_the_same_actions(cli, trained, name):
     runtime = pytest.importorskip("onnxruntime")
     game = TINY[name][0]

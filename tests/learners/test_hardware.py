@@ -11,7 +11,9 @@ from rlgames.runs.loop import train
 from support import batch_of, tiny, trainer_of
 
 
-@pytest.mark.parametrize("name", ["rainbow", "minesweeper", "odds", "flappy", "pvz", "puct"])
+@pytest.mark.parametrize(
+    "name", ["rainbow", "minesweeper", "odds", "flappy", "convolutions", "pvz", "puct"]
+)
 def test_an_update_reads_nothing_back_from_its_device(name, monkeypatch):
     """The meta device holds no numbers: reading one fails, as does mixing in a CPU tensor."""
     config = tiny(name, search_share=1) if name in ("pvz", "puct") else tiny(name)
@@ -48,7 +50,8 @@ def test_off_the_host_priorities_wait_for_the_last_update_of_a_step(monkeypatch)
         ("banana", "report", "cpu"),
         ("minesweeper", "report", "cpu"),
         ("minesweeper", "default", "cuda"),
-        ("flappy", "default", "cuda"),
+        ("flappy", "default", "cpu"),
+        ("flappy", "best", "cuda"),
         ("pvz", "default", "cuda"),
     ],
 )
@@ -80,7 +83,7 @@ def test_a_run_of_a_gpu_evaluates_and_resumes_on_a_cpu(cli, refused, tmp_path, m
     assert "80 steps" in cli("train minesweeper --resume run --steps 80 --device cpu").out
 
 
-@pytest.mark.parametrize("name", ["minesweeper", "flappy", "pvz"])
+@pytest.mark.parametrize("name", ["minesweeper", "convolutions", "pvz"])
 def test_bfloat16_gives_nearly_the_gradient_of_float32(name, monkeypatch):
     config, gradients = tiny(name, muon=0, bfloat16=True), []
     for supported in (False, True):

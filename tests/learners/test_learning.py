@@ -12,7 +12,7 @@ from support import trainer_of
 _BOARD = {"board": "4x4/2", "envs": 32, "channels": 16, "blocks": 1}
 _BOARD_DQN = {**_BOARD, "batch_size": 32, "update_every": 32}
 _IMITATION = {"board": "6x6/4", "channels": 16, "blocks": 1, "rounds": 2, "batch_size": 512}
-_PIXELS = {"channels": 4, "units": 32, "envs": 16, "batch_size": 32, "history": 2, "max_pipes": 3}
+_PIXELS = {"units": 32, "envs": 16, "batch_size": 32, "max_pipes": 3}
 _PIXELS |= {"reward": "potential", "learning_rate": {"start": 2e-3}, "frames_per_decision": 3}
 _PIXELS_DQN = {**_PIXELS, "update_every": 16, "replay_size": 8000, "warmup": 200, "tau": 0.1}
 _LAWN = {"units": 24, "envs": 32, "batch_size": 64, "learning_rate": {"start": 3e-3}}

@@ -56,9 +56,9 @@ class Flappy(Game):
         return (FlappySimulator if options.backend == "builtin" else ThirdPartySimulator)(options)
 
     def network(self, options: Options, architecture: Architecture, spec: NetworkSpec) -> Network:
-        from rlgames.games.flappy.network import PixelNetwork
+        from rlgames.games.flappy.network import PixelNetwork, centred_network
 
-        return PixelNetwork(architecture, spec)
+        return (PixelNetwork if architecture.channels else centred_network)(architecture, spec)
 
     def player(self, name: str, options: Options) -> Player:
         from rlgames.core.player import ConstantPlayer

@@ -1,16 +1,24 @@
-"""The report's convolutional network, at any width."""
+"""Dense layers on a view that follows the bird, and the report's convolutions at any width."""
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from rlgames.core.kernels import kernel
+from rlgames.games.flappy.centring import CentredView
 from rlgames.games.flappy.options import Architecture
 from rlgames.games.flappy.vision import SIDE
-from rlgames.nn.networks import Network, NetworkSpec, Outputs
+from rlgames.nn.networks import DenseNetwork, Network, NetworkSpec, Outputs
 
 STRIDE = 4
 TILES = SIDE // STRIDE
+
+
+def centred_network(architecture: Architecture, spec: NetworkSpec) -> Network:
+    view, trunk = CentredView(), [architecture.units] * 3
+    return DenseNetwork(
+        spec, np.ones(view.size), 2, trunk, (), architecture.layer_norm, encoder=view
+    )
 
 
 class PixelNetwork(Network):

@@ -22,7 +22,11 @@ class Options(Settings):
 
 class Architecture(Settings):
     channels: int = setting(
-        32, "Channels of the first convolution; the others double it.", ge=1, le=256
+        32,
+        "Channels of the first convolution; the others double it. "
+        "With 0, dense layers read a view that follows the bird.",
+        ge=0,
+        le=256,
     )
-    units: int = setting(512, "Width of the dense layer.", ge=1, le=4096)
-    layer_norm: bool = setting(False, "Layer norm in the dense layer.")
+    units: int = setting(512, "Width of each dense layer.", ge=1, le=4096)
+    layer_norm: bool = setting(False, "Layer norm in the first dense layer.")

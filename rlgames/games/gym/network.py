@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from rlgames.core.errors import UserError
 from rlgames.games.gym.layout import LARGEST_GRID, Layout, Part
 from rlgames.games.gym.options import Architecture
-from rlgames.nn.encoder import Encoder
+from rlgames.nn.encoder import Standardizer
 from rlgames.nn.networks import DenseNetwork, Network, NetworkSpec, Outputs
 
 MOST_CATEGORIES = 20_000  # of one space, each of which is an input
@@ -26,7 +26,7 @@ def default_network(
     return ImageNetwork(layout, actions, architecture, spec)
 
 
-def _encoder(parts: list[Part]) -> Encoder:
+def _encoder(parts: list[Part]) -> Standardizer:
     """An input for each number, and one for each value that a discrete entry can take."""
     sources, categories = list[int](), list[float]()
     for part in parts:
@@ -36,7 +36,7 @@ def _encoder(parts: list[Part]) -> Encoder:
             values = range(low, high + 1) if part.is_categorical else [math.nan]
             sources += [part.entries.start + entry] * len(values)
             categories += values
-    return Encoder(np.array(sources, np.int64), np.array(categories))
+    return Standardizer(np.array(sources, np.int64), np.array(categories))
 
 
 class Convolutions(nn.Module):

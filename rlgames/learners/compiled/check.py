@@ -12,7 +12,7 @@ from rlgames.nn.encoder import Encoder
 from rlgames.nn.networks import DenseNetwork, Stream
 from rlgames.nn.replay import Batch
 
-KNOWN_LAYERS = (DenseNetwork, Encoder, Stream, nn.Sequential, nn.Linear, nn.LayerNorm, nn.ReLU)
+KNOWN_LAYERS = (DenseNetwork, Stream, nn.Sequential, nn.Linear, nn.LayerNorm, nn.ReLU)
 UPDATE = ("Network", "td_target", "loss", "td_loss", "learn")
 RETURN_SIZES = (0.1, 3, 1000)  # two losses may differ only on small errors, or only on large ones
 SAMPLES, TOLERANCE = 32, 1e-4
@@ -22,7 +22,7 @@ def accelerate(dqn: Any) -> tuple[CompiledUpdate | None, str]:
     """The compiled update of a new `Dqn` or None, and a line that says which."""
     settings, body = dqn.settings, dqn.online.body
     covered = (
-        all(type(module) in KNOWN_LAYERS for module in body.modules())
+        all(type(part) in KNOWN_LAYERS or isinstance(part, Encoder) for part in body.modules())
         and body.action_stream[-1].out_features == body.actions
         and dqn.target_weights.is_cpu
         # A subclass's own update may rest on state that it has yet to set, or that changes later.

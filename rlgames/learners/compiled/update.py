@@ -32,11 +32,10 @@ class CompiledUpdate:
         self.settings, self.layout, adam = dqn.settings, _lay_out(dqn.online.body), dqn.optimizer
         tensors = (adam.weights, dqn.target_weights, adam.gradient, adam.mean, adam.square)
         self.arrays = tuple(tensor[: len(adam.trained)].numpy() for tensor in tensors)
-        self.steps, encoder = adam.steps.numpy(), dqn.online.body.encoder
-        self.encoding = encoder and tuple(buffer.numpy() for buffer in encoder.buffers())
+        self.steps, self.encoder = adam.steps.numpy(), dqn.online.body.encoder
 
     def encoded(self, frames: np.ndarray) -> np.ndarray:
-        return _standardize(frames, *self.encoding) if self.encoding else frames
+        return self.encoder.compiled(frames) if self.encoder else frames
 
     def act(self, turn: Turn) -> np.ndarray:
         inputs = self.encoded(turn.frames), turn.previous_actions, turn.masks
@@ -74,24 +73,6 @@ def _lay_out(network: DenseNetwork) -> Layout:
     per_action = add(network.action_stream, features)
     add(network.state_stream or nn.Sequential(), features)
     return np.array(rows, LAYER), network.scale.numpy(), per_action
-
-
-@kernel
-def _standardize(
-    frames: np.ndarray,
-    sources: np.ndarray,
-    categorical: np.ndarray,
-    mean: np.ndarray,
-    scale: np.ndarray,
-) -> np.ndarray:
-    """What an `Encoder` computes."""
-    values = frames.reshape(len(frames) * frames.shape[1], -1)
-    inputs = np.empty((len(values), len(sources)), np.float32)
-    for row in range(len(values)):
-        for place, source in enumerate(sources):
-            centred = np.float32(values[row, source]) - mean[place]
-            inputs[row, place] = centred == 0 if categorical[place] else centred * scale[place]
-    return inputs.reshape(len(frames), frames.shape[1], -1)
 
 
 @kernel
