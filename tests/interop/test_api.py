@@ -4,6 +4,7 @@ import gymnasium
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 import rlgames
 from reward_schemes import RewardScheme
@@ -87,6 +88,8 @@ def test_an_onnx_model_chooses_the_same_actions(cli, trained, name):
             preferences.max(axis=1), abs=1e-5
         )
         assert np.array_equal(actions, preferences.argmax(axis=1))
+        ours = player.preference_network()(*map(torch.from_numpy, inputs.values())).detach().numpy()
+        assert preferences[turn.masks] == pytest.approx(ours[turn.masks], abs=1e-4)
 
 
 def test_a_table_cannot_be_exported(refused, trained):

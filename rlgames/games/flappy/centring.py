@@ -5,7 +5,7 @@ What is learned at one height then holds at every other.
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from rlgames.core.kernels import kernel
 from rlgames.games.flappy.vision import SIDE
@@ -35,7 +35,7 @@ class CentredView(Encoder):
         centre = (bird * rows).sum(dim=1) / bird.sum(dim=1).clamp(min=1)
         places = (rows - centre[:, None, None, None]) / BAND_ROWS + (BANDS - 1) / 2
         shares = (1 - (places - rows[:BANDS, None]).abs()).relu()
-        cells = nn.functional.avg_pool2d(frames, (1, CELL_COLUMNS), divisor_override=1)
+        cells = frames.unflatten(3, (CELLS, CELL_COLUMNS)).sum(dim=4)
         return (shares @ cells).flatten(2) / BRIGHTEST
 
     def compiled(self, frames: np.ndarray) -> np.ndarray:

@@ -80,7 +80,7 @@ def _draw_side_panel(surface: Surface, scene: Scene) -> None:
     for place, mask in enumerate(earlier):
         surface.blit(_picture(mask, (80, 80)), (left + 86 * place, 316))
     if earlier:
-        text(surface, "and the frames before it", (left, 412), 13, MUTED)
+        text(surface, "and what came before", (left, 412), 13, MUTED)
     if scene.values is not None:
         text(surface, scene.value_name.capitalize(), (left, 470), 18, bold=True)
         canvas.value_bars(
