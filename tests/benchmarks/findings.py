@@ -47,7 +47,7 @@ def findings(only=""):
         game, rows = find_game(study["game"]), []
         fractions = {m.name: m.is_fraction for m in game.metrics(game.options(**study["settings"]))}
         for each in study["results"]:
-            cells = [as_cell(each["metrics"][name], fractions[name]) for name in headers[1:]]
+            cells = [as_cell(each["metrics"][m], fractions[m], "At least") for m in headers[1:]]
             gap = behind(
                 each["scores"], study["results"][0]["scores"], fractions[study["ranked_by"]]
             )

@@ -34,10 +34,10 @@ def rlgames(*arguments):
     return json.loads(printed) if "--json" in arguments else printed
 
 
-def as_cell(estimate, is_fraction):
+def as_cell(estimate, is_fraction, lower_bound="No crash in"):
     mean, low, high = (number(estimate[key], is_fraction) for key in ("mean", "low", "high"))
     if estimate.get("lower_bound"):
-        return f"No crash in {mean}"
+        return f"{lower_bound} {mean}"
     return mean if low == high else f"{mean} ({low.rstrip('%')} to {high.rstrip('%')})"
 
 
