@@ -246,8 +246,9 @@ def _look_ahead(
     """Each sample's action, return, discount and last slot. A window stops at the last frame."""
     actions, ends = np.empty_like(picked), np.empty_like(picked)
     returns, discounts = np.zeros(len(picked), np.float32), np.zeros(len(picked), np.float32)
-    for sample, index in enumerate(picked):
+    for sample, index in enumerate(picked):  # in a loop of their own, the cache misses overlap
         actions[sample] = slots[index].action
+    for sample, index in enumerate(picked):
         total, discount = 0.0, 1.0
         for _ in range(n_step):
             slot = slots[index]

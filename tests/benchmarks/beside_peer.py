@@ -25,6 +25,7 @@ BANANA_PPO = {
     "gae_lambda": 0.9,
     "ent_coef": 0.003,
 }
+ROUNDS = 3
 FLAPPY_PPO = {
     "envs": 32,
     "threads": 1,
@@ -69,7 +70,12 @@ def equal_settings():
         (Entry("SBX DQN", "banana", report, "sbx_dqn"), 200_000),
         (Entry("SB3 DQN", "banana", report, "dqn"), 40_000),
     ]
-    results = [(entry.name, *isolated(rate, entry, steps)) for entry, steps in runs]
+    # The machine's speed wanders, so the entries take turns.
+    rounds = [[isolated(rate, entry, steps) for entry, steps in runs] for _ in range(ROUNDS)]
+    results = [
+        (entry.name, *sorted(measured)[ROUNDS // 2])
+        for (entry, _), *measured in zip(runs, *rounds, strict=True)
+    ]
     peers = [rate for _, rate, _ in results[-2:]]
     show(
         ("Banana, `report` settings", "Steps/s", "Times SBX", "Times SB3", "Peak memory"),
