@@ -124,6 +124,7 @@ def headline():
             for word in ("random", "train", "pretrained")
         )
         figures = [cells[metric].partition(" (")[0] for cells in (random, default, pretrained)]
+        figures = [figure.replace("No crash in", "≥") for figure in figures]
         marks = [r"\*" * ("*" in before) for before in (trained_before, pretrained_before)]
         default = f"{figures[1]}{marks[0]} in {default['Training']}"
         table.append([label, figures[0], *published, default, figures[2] + marks[1]])
