@@ -17,7 +17,7 @@ STEADY = {"warmup": 0, "validate_every": 10**9, "validation_episodes": 1, "threa
 TRAININGS = {
     "banana": (76_800, {"replay_size": 60_000}),
     "minesweeper": (7680, {"replay_size": 6000}),
-    "flappy": (1920, {"replay_size": 1500, "snapshots": False}),
+    "flappy": (9600, {"replay_size": 1500, "snapshots": False}),
     "pvz": (3840, {"replay_size": 3000, "search_buffer": 1000, "search_share": 0.3}),
 }
 EPISODES = 500
