@@ -12,8 +12,8 @@ class Encoder(nn.Module):
 
     size: int
 
-    def compiled(self, frames: np.ndarray) -> np.ndarray:
-        """What `forward` computes, for the compiled update."""
+    def compiled(self, frames: np.ndarray, *buffers: np.ndarray) -> np.ndarray:
+        """What `forward` computes, for the compiled update, which keeps views of the buffers."""
         raise NotImplementedError
 
 
@@ -47,8 +47,8 @@ class Standardizer(Encoder):
         centred = frames.flatten(2).float().index_select(2, self.sources) - self.running_mean
         return torch.where(self.categorical, (centred == 0).float(), centred * self.running_scale)
 
-    def compiled(self, frames: np.ndarray) -> np.ndarray:
-        return _standardize(frames, *(buffer.numpy() for buffer in self.buffers()))
+    def compiled(self, frames: np.ndarray, *buffers: np.ndarray) -> np.ndarray:
+        return _standardize(frames, *buffers)
 
 
 @kernel

@@ -251,7 +251,7 @@ def test_a_resumed_run_keeps_its_learner_and_its_scaling(monkeypatch):
     assert not trainer.rollout.rows.steps.any()
     policy = read_arrays(Path("run/policy.safetensors"), "policy")[1]
     assert np.array_equal(
-        policy["q.body.encoder.running_scale"], trainer.learner.compiled.encoder.running_scale
+        policy["q.body.encoder.running_scale"], trainer.learner.compiled.encoding[3]
     )
 
 

@@ -38,7 +38,7 @@ class CentredView(Encoder):
         cells = frames.unflatten(3, (CELLS, CELL_COLUMNS)).sum(dim=4)
         return (shares @ cells).flatten(2) / BRIGHTEST
 
-    def compiled(self, frames: np.ndarray) -> np.ndarray:
+    def compiled(self, frames: np.ndarray, *buffers: np.ndarray) -> np.ndarray:
         return _centred(np.ascontiguousarray(frames, np.uint8))
 
 

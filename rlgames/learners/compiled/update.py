@@ -33,9 +33,10 @@ class CompiledUpdate:
         tensors = (adam.weights, dqn.target_weights, adam.gradient, adam.mean, adam.square)
         self.arrays = tuple(tensor[: len(adam.trained)].numpy() for tensor in tensors)
         self.steps, self.encoder = adam.steps.numpy(), dqn.online.body.encoder
+        self.encoding = self.encoder and tuple(buffer.numpy() for buffer in self.encoder.buffers())
 
     def encoded(self, frames: np.ndarray) -> np.ndarray:
-        return self.encoder.compiled(frames) if self.encoder else frames
+        return self.encoder.compiled(frames, *self.encoding) if self.encoder else frames
 
     def act(self, turn: Turn) -> np.ndarray:
         inputs = self.encoded(turn.frames), turn.previous_actions, turn.masks
