@@ -138,3 +138,24 @@ class Old:
 
 def needs_a_package():
     import not_installed_anywhere  # noqa: F401
+
+
+class LuckyDoor(gymnasium.Env):
+    """The seed draws a picture and, apart from it, the door that wins. Nobody can pass 50%."""
+
+    observation_space, action_space = spaces.MultiBinary(48), spaces.Discrete(2)
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        return self.deal(self.np_random)
+
+    def deal(self, generator):
+        self.picture, self.door = (
+            generator.integers(2, size=48, dtype="int8"),
+            generator.integers(2),
+        )
+        return self.picture, {}
+
+    def step(self, action):
+        won = bool(action == self.door)
+        return self.picture, 1.0 if won else -1.0, True, False, {"won": won}

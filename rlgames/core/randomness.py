@@ -64,13 +64,25 @@ def uniform_each(keys: np.ndarray, counter: int) -> np.ndarray:
 
 
 @kernel
-def episode_seeds(stream: int, seed: int, episodes: np.ndarray) -> np.ndarray:
-    """A seed for each episode number. Its top two bits are the stream."""
-    base = derive(np.uint64(seed), 0)
+def episode_seeds(stream: int, seed: int, episodes: np.ndarray, hashed: bool = False) -> np.ndarray:
+    """A seed for each episode number. Its top two bits are the stream.
+
+    The other bits also differ from stream to stream, since a game may read only some of them.
+    Seeds that will be `hashed` whole, as our own games do, need only the top two.
+    """
+    base = derive(np.uint64(seed), 0 if hashed else stream)
     seeds = np.empty(len(episodes), np.uint64)
     for row, episode in enumerate(episodes):
         seeds[row] = (np.uint64(stream) << np.uint64(62)) | (derive(base, episode) >> np.uint64(2))
     return seeds
+
+
+def short_seed(seed: int) -> int:
+    """An episode's seed as a number below 2**31, which any generator takes.
+
+    It is the top of the seed, so it still holds the stream, and no two streams share one.
+    """
+    return seed >> 33
 
 
 def learner_key(seed: int) -> np.uint64:

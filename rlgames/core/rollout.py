@@ -136,7 +136,7 @@ class Rollout:
     def _start(self, count: int) -> Rows:
         episodes = np.arange(self.started, self.started + count)
         self.started += count
-        seeds = episode_seeds(self.stream.value, self.seed, episodes)
+        seeds = episode_seeds(self.stream.value, self.seed, episodes, self.simulator.hashes_seeds)
         state = self.simulator.start(seeds)
         observations, masks = self.simulator.observe(state)
         memories = self.memory.start(count)

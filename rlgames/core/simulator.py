@@ -53,6 +53,7 @@ class Simulator(ABC):
     has_masks = False  # whether an action can be illegal
     first_action = 0  # what the game's own users call action 0
     external = False
+    hashes_seeds = False  # whether every bit of a seed affects every random draw of its game
     training = False  # whether a learner plays in it
     largest_batch = 16_384
     watched: Literal["live", "recorded"] | None = None  # by a window or a video, if either

@@ -60,7 +60,7 @@ def named(name):
 def test_an_episode_is_the_environments_own(name):
     simulator = GYM.simulator(config_of(name).options)
     env = gymnasium.make(next(id for id in gymnasium.registry if id.startswith(name)))
-    state, (seen, info), over = simulator.start(seeds(1, 7)), env.reset(seed=7), False
+    state, (seen, info), over = simulator.start(seeds(1, 7 << 33)), env.reset(seed=7), False
     while not over:
         frames, masks = simulator.observe(state)
         assert np.array_equal(simulator.unpack(frames[0]), seen)
@@ -220,7 +220,7 @@ def test_each_kind_of_observation_is_learned_and_taken_raw(kind, agent):
         "dqn": {**sizes, "warmup": 64, "update_every": 8, "tau": 0.2},
         "ppo": {**sizes, "rollout_steps": 4, "epochs": 2},
     }
-    settings = {**SMALL, "steps": 640, "envs": 16, "validate_every": 640, **own.get(agent, {})}
+    settings = {**SMALL, "steps": 960, "envs": 16, "validate_every": 960, **own.get(agent, {})}
     config, said = config_of(gym_envs.Guess, env_arg={"kind": kind}, agent=agent, **settings), []
     train(config, Path("run"), announce=said.append)
     assert ("runs compiled" in str(said)) == (agent == "dqn" and kind in ("huge", "discrete"))
@@ -352,3 +352,10 @@ def test_a_person_plays_and_the_view_follows(env):
     simulator.close()
     assert len(pictures) > 1
     assert pygame.font.get_init()
+
+
+def test_a_level_that_can_only_be_memorised_tests_at_chance():
+    settings = {"agent": "q-table", "steps": 2000, "learning_rate": 1, "score": "won"}
+    run = rlgames.train("gym", env=gym_envs.LuckyDoor, **settings)
+    assert 0.4 < run.test.loc["score", "mean"] < 0.6
+    assert run.log["validation"].dropna().between(0.35, 0.65).all()

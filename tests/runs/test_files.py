@@ -1,3 +1,4 @@
+import itertools
 import shutil
 import subprocess
 from pathlib import Path
@@ -9,14 +10,15 @@ from safetensors.numpy import save_file
 from reward_schemes import RewardScheme
 from rlgames.core import storage
 from rlgames.core.errors import UserError
-from rlgames.core.randomness import Stream, episode_seeds
+from rlgames.core.randomness import Stream, episode_seeds, short_seed
+from rlgames.core.rollout import Rollout
 from rlgames.experiments.evaluate import evaluate
 from rlgames.runs import loop
 from rlgames.runs.layers import resolve
 from rlgames.runs.policy_file import SavedPolicy, save_policy
 from rlgames.runs.run_folder import RunFolder
 from rlgames_cli.output import program, shell_word
-from support import RLGAMES, snapshot, tiny, tiny_options
+from support import RLGAMES, UNPAID, snapshot, tiny, tiny_options
 
 
 @pytest.fixture
@@ -24,11 +26,17 @@ def run(trained):
     return shutil.copytree(trained("banana"), Path("run"))
 
 
-def test_no_two_streams_share_an_episode():
-    drawn = [
-        episode_seeds(stream.value, seed, np.arange(5000)) for stream in Stream for seed in (0, 1)
-    ]
-    assert len(np.unique(drawn)) == 5000 * len(drawn)
+@pytest.mark.parametrize("hashed", [False, True])
+def test_no_two_streams_share_a_seed_even_when_it_is_shortened(hashed):
+    drawn = [episode_seeds(stream.value, 0, np.arange(200_000), hashed) for stream in Stream]
+    for first, second in itertools.combinations(drawn, 2):
+        assert not {*map(short_seed, first.tolist())} & {*map(short_seed, second.tolist())}
+
+
+def test_a_game_that_reads_only_the_low_bits_is_not_tested_on_its_training_episodes(toy):
+    simulator = toy.simulator(toy.options())
+    coins = [Rollout(simulator, UNPAID, stream, 0, 500).rows.state["coins"] for stream in Stream]
+    assert len(np.unique(np.concatenate(coins) % 2**32)) == 500 * len(Stream)
 
 
 def test_the_policy_is_the_best_by_validation():

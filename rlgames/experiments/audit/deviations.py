@@ -80,7 +80,8 @@ class Search:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each habit's mean return and score, in the same episodes. `seen` gets the first's."""
         case, size = self.case, len(habits) * episodes
-        seeds = episode_seeds(Stream.VALIDATION.value, case.seed, np.arange(size) % episodes)
+        numbers, hashed = np.arange(size) % episodes, case.simulator.hashes_seeds
+        seeds = episode_seeds(Stream.VALIDATION.value, case.seed, numbers, hashed)
         earned, scores, worth = np.zeros(size), np.zeros(size), np.ones(size)
         player = Deviant(self.base, self.others, habits)
         batch = min(BATCH, case.simulator.largest_batch)

@@ -32,7 +32,7 @@ class UnityEnv(gymnasium.Env):
         self.action_space = Discrete(actions)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        self.lease = self.lease or self.pool.lease(seed or 0, self.real_time)
+        self.lease = self.lease or self.pool.lease((seed or 0) % 2**31, self.real_time)
         feedback = self.lease.player.reset()
         return feedback.observation, _info(feedback)
 

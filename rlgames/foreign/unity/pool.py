@@ -33,10 +33,8 @@ class Pool:
         self.idle: list[UnityPlayer] = []
 
     def lease(self, seed: int, real_time: bool) -> Lease:
-        """A player takes its seed once, at its start."""
-        return Lease(
-            self.idle.pop() if self.idle else self._start(seed % 2**31, real_time), self.idle
-        )
+        """A player takes its seed once, at its start. The seed must be below 2**31."""
+        return Lease(self.idle.pop() if self.idle else self._start(seed, real_time), self.idle)
 
     def _start(self, seed: int, real_time: bool) -> UnityPlayer:
         import_extra("google.protobuf", "unity")

@@ -16,6 +16,7 @@ TOP_SPEED = 13.0
 class BananaSimulator(Simulator):
     action_count = 4
     event_type = event_type(CATALOG)
+    hashes_seeds = True
 
     def __init__(self) -> None:
         low, high = [0] * 35 + [-TOP_SPEED] * 2, [1] * 35 + [TOP_SPEED] * 2

@@ -10,6 +10,7 @@ import numpy as np
 
 from reward_schemes import Events
 from rlgames.core.kernels import Record
+from rlgames.core.randomness import short_seed
 from rlgames.core.simulator import Observation
 from rlgames.foreign.unity.link import Feedback
 from rlgames.foreign.unity.pool import Pool
@@ -33,9 +34,8 @@ class UnitySimulator(BananaSimulator):
 
     def start(self, seeds: np.ndarray) -> np.ndarray:
         state = np.zeros(len(seeds), MIRROR)
-        state["lease"] = np.array(
-            [self.pool.lease(seed, self.watched == "live") for seed in seeds.tolist()]
-        )
+        live = self.watched == "live"
+        state["lease"] = np.array([self.pool.lease(short_seed(s), live) for s in seeds.tolist()])
         for game in state:
             self._mirror(game, game["lease"].player.reset())
         return state

@@ -17,6 +17,7 @@ from rlgames.games.flappy.vision import SIDE
 class FlappySimulator(Simulator):
     action_count = 2
     event_type = event_type(CATALOG)
+    hashes_seeds = True
 
     def __init__(self, options: Options, zigzag: float = 0, varied_looks: bool = False) -> None:
         self.options, self.zigzag, self.varied_looks = options, float(zigzag), varied_looks

@@ -11,11 +11,10 @@ import gymnasium
 import numpy as np
 
 from rlgames.core.errors import UserError
+from rlgames.core.randomness import short_seed
 from rlgames.games.gym.events import event_name, numbers_in
 from rlgames.games.gym.layout import Layout
 from rlgames.games.gym.making import Maker, close
-
-LARGEST_SEED = 2**31  # which any generator takes
 
 
 class Outcome(NamedTuple):
@@ -63,7 +62,7 @@ class Bank:
                     self.slots[number] = Slot(env, mask_method(env))
                 slot = self.slots[number]
                 slot.seed, slot.steps = seed, 0
-                observation, info = slot.env.reset(seed=seed % LARGEST_SEED)
+                observation, info = slot.env.reset(seed=short_seed(seed))
                 self._see(slot, observation, info, outcome, row, over=False)
         return outcome
 

@@ -19,6 +19,7 @@ SPARES = {"any": rules.SPARE_NOTHING, "safe": rules.SPARE_CELL, "zero": rules.SP
 
 class MinesweeperSimulator(Simulator):
     event_type = event_type(CATALOG)
+    hashes_seeds = True
 
     def __init__(self, options: Options) -> None:
         board = options.size

@@ -21,6 +21,7 @@ class PvzSimulator(Simulator):
     action_count = ACTIONS
     has_masks = True
     event_type = event_type(CATALOG)
+    hashes_seeds = True
 
     def __init__(self, options: Options, mixed: bool = False) -> None:
         self.options, self.mixed = options, mixed
