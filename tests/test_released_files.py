@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import rlgames
-from rlgames.core.randomness import Stream
+from rlgames.core.randomness import Stream, episode_seeds
 from rlgames.core.rollout import Rollout
 from rlgames.games import all_games
 from rlgames.runs.policy_file import SavedPolicy
@@ -38,8 +38,11 @@ def test_there_is_a_run_of_each_game_and_agent_and_no_sample_is_left_out():
 
 
 @every(RUNS)
-def test_a_policy_keeps_its_values(sample):
+def test_a_policy_keeps_its_values(sample, monkeypatch):
     saved = SavedPolicy.read(sample)
+    if saved.config.game.name == "gym":  # its values are of the seed that 0.3.0 gave the episode
+        seeds = episode_seeds(Stream.EVALUATION.value, 0, np.arange(1), True) % 2**31 << 33
+        monkeypatch.setattr("rlgames.core.rollout.episode_seeds", lambda *_: seeds)
     player, simulator = saved.player(), saved.config.game.simulator(saved.config.options)
     values = player.values(Rollout.of(player, simulator, UNPAID, Stream.EVALUATION, 0, 1).turn())
     recorded = json.loads((sample / "first_values.json").read_text())

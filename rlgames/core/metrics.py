@@ -24,13 +24,19 @@ class Metric:
     """A mean over episodes, a rate of yes-or-no episodes, or an amount `per` some event."""
 
     name: str
-    measure: Callable[[Totals], np.ndarray]  # linear, so that it also applies to mean totals
+    measure: Callable[[Totals], np.ndarray]  # from each episode's totals to a number for each
     kind: Literal["mean", "share", "rate"] = "mean"
     lowest: float = -np.inf  # no interval reaches below what is possible
     highest: float = np.inf  # nor above
     per: str | None = None
     goal: Goal | None = None
     breaks_ties: bool = False  # whether more of it means better play among equal scores
+    minimize: bool = False  # whether less of it is better, as with a cost
+
+    @property
+    def sign(self) -> int:
+        """The factor that turns its values into ones of which more is better."""
+        return -1 if self.minimize else 1
 
     @property
     def is_fraction(self) -> bool:
@@ -45,12 +51,10 @@ class Metric:
         amounts = self.measure(totals)
         return amounts / np.maximum(1.0, totals[self.per]) if self.per else amounts
 
-    def value(self, totals: Totals, episodes: int | None = None) -> float:
-        """The point estimate. A row of `totals` may be the sum of several of the `episodes`."""
-        amount = float(self.measure(totals).sum())
-        if self.per:
-            return amount / max(1.0, float(totals[self.per].sum()))
-        return amount / (episodes or len(totals))
+    def value(self, totals: Totals) -> float:
+        """Its value over all these episodes."""
+        count = float(totals[self.per].sum()) if self.per else len(totals)
+        return float(self.measure(totals).sum()) / max(1.0, count)
 
 
 def total(name: str) -> Callable[[Totals], np.ndarray]:

@@ -56,6 +56,8 @@ class Simulator(ABC):
     hashes_seeds = False  # whether every bit of a seed affects every random draw of its game
     training = False  # whether a learner plays in it
     largest_batch = 16_384
+    exclusive = False  # whether starting a game ends the one in progress, in any rollout
+    repeats = True  # whether an episode follows from its seed and the actions alone
     watched: Literal["live", "recorded"] | None = None  # by a window or a video, if either
 
     @abstractmethod

@@ -61,7 +61,7 @@ def study_of(
                 f"{config.agent} learns from labels, which bypass the reward, "
                 "so comparing rewards needs another agent"
             )
-    allowing, reasons = allowance(setups, layers)
+    allowing, reasons = fair_settings(kind, setups, layers)
     setups = {name: amend(config, allowing) for name, config in setups.items()}
     notes = [*notes, *reasons]
     for one, other, moot in _twins(setups):
@@ -72,7 +72,21 @@ def study_of(
     return Study(kind, setups, usual if seeds is None else seeds, notes)
 
 
-def allowance(setups: Mapping[str, Config], layers: Layers) -> tuple[Table, list[str]]:
+def fair_settings(
+    kind: str, setups: Mapping[str, Config], layers: Layers
+) -> tuple[Table, list[str]]:
+    """The settings that every set-up needs for its reward to be judged fairly, with notes.
+
+    Where rewards are compared, a trial must keep the policy that earns most of its own reward.
+    Keeping the one that scores best would hide what a bad reward teaches.
+    """
+    settings, notes = _allowance(setups, layers)
+    if (kind == "compare" or _varies_reward(setups)) and "select_by" not in merged(layers):
+        settings["select_by"] = "return"
+    return settings, notes
+
+
+def _allowance(setups: Mapping[str, Config], layers: Layers) -> tuple[Table, list[str]]:
     """The settings that let in a ruled-out event on which alone two set-ups differ, with notes."""
     first, given = next(iter(setups.values())), merged(layers)
     ruled_out, settings, notes = first.game.catalog(first.options).ruled_out, dict[str, Any](), []
@@ -85,7 +99,7 @@ def allowance(setups: Mapping[str, Config], layers: Layers) -> tuple[Table, list
 
 
 def _varies_reward(setups: Mapping[str, Config]) -> bool:
-    rewards = [config.reward for config in setups.values()]
+    rewards = [config.reward_as_paid for config in setups.values()]
     return any(reward != rewards[0] for reward in rewards)
 
 

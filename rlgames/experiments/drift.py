@@ -29,10 +29,11 @@ class Drift:
 
 def stretches(log: pd.DataFrame, score: str) -> Stretches:
     """From a training log, in which return and score are of the very same episodes."""
+    steps, log = log["steps"].iloc[-1], log.dropna(subset="return")
     episodes = np.diff(log["episodes"], prepend=0)
-    numbers = np.searchsorted(ENDS, log["steps"] / log["steps"].iloc[-1])
+    numbers = np.searchsorted(ENDS, log["steps"] / steps)
     values = log[["return", score]].to_numpy()
-    chosen = [(numbers == number) & (episodes > 0) for number in range(len(ENDS))]
+    chosen = [numbers == number for number in range(len(ENDS))]
     return [
         np.average(values[rows], 0, episodes[rows]).tolist() if rows.any() else None
         for rows in chosen

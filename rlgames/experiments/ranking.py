@@ -1,7 +1,7 @@
 """A study's results: set-ups ranked by the game's own score, with intervals across seeds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -13,7 +13,7 @@ from rlgames.core.metrics import RETURN, Metric
 from rlgames.core.storage import replacing, unless_locked
 from rlgames.experiments.drift import Drift, find_drift
 from rlgames.experiments.evaluate import Standing, shared_and_own
-from rlgames.experiments.statistics import Estimate, differ, student
+from rlgames.experiments.statistics import Estimate, Seeds, student
 from rlgames.experiments.tables import metric_columns, write_csv
 from rlgames.experiments.trials import Result, Trial
 from rlgames.runs.config import Config, Table, rules_of
@@ -30,6 +30,7 @@ class Ranking:
     metrics: tuple[Metric, ...]
     standings: list[Standing]  # best first
     scores: dict[str, np.ndarray]  # of each seed
+    samples: dict[str, Seeds]
     bands: dict[str, list[np.ndarray]]  # steps, and the mean, low and high validation score
     drifts: dict[str, Drift]
     settings: Table  # of the game, as far as all set-ups share them
@@ -39,7 +40,9 @@ class Ranking:
     def within_noise_of(self, name: str) -> list[str]:
         """The set-ups whose score cannot be told from this one's."""
         others = [each.name for each in self.standings if each.name != name]
-        return [other for other in others if not differ(self.scores[name], self.scores[other])]
+        return [
+            other for other in others if not self.samples[name].differs_from(self.samples[other])
+        ]
 
     def as_json(self) -> dict[str, Any]:
         results = [
@@ -92,7 +95,7 @@ def rank(
     standings = [
         Standing(
             name,
-            {metric.name: _across_seeds(metric, results) for metric in metrics},
+            {metric.name: _seeds(metric, results).estimate() for metric in metrics},
             trained=_trained(results, configs[name]),
         )
         for name, results in groups.items()
@@ -109,6 +112,7 @@ def rank(
         metrics,
         standings,
         scores,
+        {name: _seeds(metrics[0], results) for name, results in groups.items()},
         bands,
         drifts,
         settings,
@@ -150,11 +154,8 @@ def _values(metric: Metric, results: list[Result]) -> np.ndarray:
     return np.array([result.metrics[metric.name] for result in results])
 
 
-def _across_seeds(metric: Metric, results: list[Result]) -> Estimate:
-    estimate = student(_values(metric, results), metric.limits)
-    if metric.per and any(result.unfailing for result in results):
-        return replace(estimate, high=None, lower_bound=True)
-    return estimate
+def _seeds(metric: Metric, results: list[Result]) -> Seeds:
+    return Seeds(metric, [Estimate(**result.estimates[metric.name]) for result in results])
 
 
 def _band(score: Metric, results: list[Result]) -> list[np.ndarray]:

@@ -5,7 +5,7 @@ import math
 import shutil
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import cloudpickle
@@ -17,6 +17,7 @@ from rlgames.core.outside import IMPORTED, import_sources, users_traceback
 from rlgames.core.randomness import Stream
 from rlgames.core.storage import replacing
 from rlgames.experiments.drift import Stretches, stretches
+from rlgames.experiments.statistics import estimate
 from rlgames.experiments.stopping import CHECKS, best_by_check, first_miss
 from rlgames.runs.config import Config
 from rlgames.runs.loop import Progress, train
@@ -26,7 +27,6 @@ from rlgames.runs.settings import LARGEST_SEED
 
 # A search chooses on validation episodes of a seed that no run has, and never on test episodes.
 SEARCH_EPISODES = LARGEST_SEED + 1, Stream.VALIDATION
-TEST_EPISODES = 0, Stream.EVALUATION
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,7 @@ class Result:
     seconds: float  # of training
     stretches: Stretches
     stopped_at: float | None = None  # the check at which it missed its bar
+    estimates: dict[str, dict] = field(default_factory=dict)
 
     def save(self, trial: Trial) -> None:
         """The trial's checkpoint, which is large, has now done its job."""
@@ -121,7 +122,7 @@ def _train_and_test(trial: Trial, leave: Callable[[], bool]) -> Result | None:
     player = SavedPolicy.read(trial.folder, game, config.code).player()
     metrics, count = game.metrics(config.options), game.evaluation_episodes(config.options)
     with closing(game.simulator(config.options)) as simulator:
-        episodes = TEST_EPISODES if trial.bar is None else SEARCH_EPISODES
+        episodes = (config.run.seed, Stream.EVALUATION) if trial.bar is None else SEARCH_EPISODES
         totals = play_episodes(simulator, player, config.reward, count, *episodes)
     return Result(
         {metric.name: metric.value(totals) for metric in metrics},
@@ -131,6 +132,7 @@ def _train_and_test(trial: Trial, leave: Callable[[], bool]) -> Result | None:
         scores,
         run.seconds,
         stretches(run.log, metrics[0].name),
+        estimates={metric.name: estimate(metric, totals).as_json() for metric in metrics},
     )
 
 

@@ -18,7 +18,7 @@ from rlgames.core.errors import UserError, require_within
 from rlgames.core.game import Game
 from rlgames.core.schedule import Schedule
 from rlgames.core.storage import replacing, unless_locked
-from rlgames.experiments.compare import Layers, allowance, study_base, study_of
+from rlgames.experiments.compare import Layers, fair_settings, study_base, study_of
 from rlgames.experiments.plan import Plan, claimed_folder, digest, read_plan, update_plan
 from rlgames.experiments.ranges import Range
 from rlgames.experiments.ranking import Ranking
@@ -48,11 +48,11 @@ class Tuning:
     axes: dict[str, Axis]
     trials: int
     layers: Layers
-    allowing: Table  # game settings without which a tuned weight would pay nothing
+    shared: Table  # the settings that every trial needs for a tuned reward to be judged fairly
     probes: Study  # the untuned settings, and set-ups with each listed value and each range's ends
 
     def setup(self, values: Table) -> Config:
-        return amend(setup_at(self.probes.first.game, self.layers, values), self.allowing)
+        return amend(setup_at(self.probes.first.game, self.layers, values), self.shared)
 
     @property
     def ranges(self) -> dict[str, str]:
@@ -124,9 +124,9 @@ def tuning_of(
     untuned, given = study_base(game, layers), [*layers, dict.fromkeys(axes, True)]
     require_one_score([untuned, *probes.values()])
     study = study_of("tune", probes, seeds, given, _flattened_schedules(untuned, axes))
-    allowing = allowance(probes, given)[0]
-    study = replace(study, setups={UNTUNED: amend(untuned, allowing), **study.setups})
-    return Tuning(dict(axes), trials, layers, allowing, study)
+    shared = fair_settings("tune", {**probes, UNTUNED: untuned}, given)[0]
+    study = replace(study, setups={UNTUNED: amend(untuned, shared), **study.setups})
+    return Tuning(dict(axes), trials, layers, shared, study)
 
 
 def _is_whole(key: str, probes: Mapping[str, Config], point: Table, axis: Range) -> bool:

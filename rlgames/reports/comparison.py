@@ -12,7 +12,7 @@ import pandas as pd
 from rlgames.core.errors import UserError
 from rlgames.core.metrics import LENGTH, RETURN, Metric, total
 from rlgames.experiments.evaluate import evaluate
-from rlgames.experiments.statistics import Estimate, student
+from rlgames.experiments.statistics import Estimate, Seeds
 from rlgames.reports.curves import across_seeds, run_curve, statistics_of
 from rlgames.reports.saved_run import UNUSABLE, SavedRun, holds_run
 from rlgames.runs.config import Table, dump
@@ -63,9 +63,7 @@ class Contender:
         each = [run.scores[metric.name] for run in self.runs if metric.name in run.scores]
         if len(each) < 2:
             return each[0] if each else None
-        pooled = student(self.values(metric), metric.limits)
-        unbounded = any(estimate.lower_bound for estimate in each)
-        return replace(pooled, high=None, lower_bound=True) if unbounded else pooled
+        return Seeds(metric, each).estimate()
 
     def curve(self, metric: Metric) -> pd.DataFrame:
         runs = self.tested or self.runs

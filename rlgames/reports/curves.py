@@ -9,6 +9,7 @@ import pandas as pd
 from rlgames.core.metrics import TERM, Metric
 from rlgames.experiments.statistics import Estimate, student, wilson
 from rlgames.runs.episode_log import MOST_ROWS
+from rlgames.runs.log import VALIDATIONS
 
 MOST_POINTS = 80
 FEWEST_EPISODES = 20  # behind a point, on average
@@ -23,7 +24,7 @@ def statistics_of(log: pd.DataFrame) -> list[str]:
     """The learner's own columns."""
     names = list(log.columns)
     own = names[names.index("length") + 1 :] if "length" in names else []
-    return [name for name in own if name != "validation"]
+    return [name for name in own if name not in VALIDATIONS]
 
 
 def stride_of(episodes: pd.DataFrame) -> int:

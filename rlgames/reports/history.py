@@ -16,6 +16,7 @@ from rlgames.games import all_games
 from rlgames.reports.comparison import AUDIT_FILE, Contender, study_comparison
 from rlgames.reports.saved_run import UNUSABLE, SavedRun, holds_run
 from rlgames.runs.config import Table
+from rlgames.runs.log import saved_validations
 from rlgames.runs.outputs import PLAN_FILE
 from rlgames.runs.run_folder import RUNS, read_json
 from rlgames.runs.study_folder import StudyFolder, is_study
@@ -111,7 +112,7 @@ def _entry(path: Path) -> Entry:
 def _of_player(path: Path, player: Contender, dated: Path, **about: Any) -> Entry:
     run = player.runs[0]
     metric, table = run.metrics[0], run.settings
-    score, validated = player.estimate(metric), run.log["validation"].dropna()
+    score, validated = player.estimate(metric), saved_validations(run.log)
     plain = {"preset": "default" if about["kind"] == "run" else "compare", "seed": 0}
     settings: Table = {"env": table["env"]} if "env" in table else {}
     settings |= {"network": table["network"]} if names_code(table.get("network")) else {}
@@ -125,7 +126,7 @@ def _of_player(path: Path, player: Contender, dated: Path, **about: Any) -> Entr
         settings=settings | run.departures,
         trained=player.trained,
         metric=metric,
-        score=score or (Estimate(validated.max(), None, None) if len(validated) else None),
+        score=score or (Estimate(validated.iloc[-1], None, None) if len(validated) else None),
         tested=score is not None,
         seeds=len(player.tested or player.runs),
         **about,

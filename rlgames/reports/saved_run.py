@@ -159,6 +159,8 @@ class SavedRun:
             return _estimates(self.record["players"][-1])
         if not (result := self._result):
             return {}
+        if estimates := result.get("estimates"):
+            return {name: Estimate(**each) for name, each in estimates.items()}
         unbounded = {metric.name for metric in self.metrics if metric.per and result["unfailing"]}
         return {
             k: Estimate(mean, None, None, k in unbounded) for k, mean in result["metrics"].items()

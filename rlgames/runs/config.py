@@ -60,6 +60,13 @@ class Config:
         return {**table, "reward": as_table(self.reward)}
 
     @property
+    def reward_as_paid(self) -> RewardScheme:
+        """The reward as the learner gets it, which is after any clipping of the learner's own."""
+        if not getattr(self.learner, "clip_reward", False):
+            return self.reward
+        return replace(self.reward, clip=min(self.reward.clip or 1.0, 1.0))
+
+    @property
     def named_code(self) -> Table:
         """The settings that name the user's own code, or hold something that does."""
         return {key: value for key, value in self.as_table().items() if code_within([value])}

@@ -40,7 +40,7 @@ class Progress:
     clock: Clock
     seconds: float
     recent: tuple[Metric, float]  # in training episodes, which include exploration
-    best: tuple[Metric, float]  # in validation
+    best: tuple[Metric, float]  # the saved policy's, in validation; NaN before the first
 
 
 @dataclass(frozen=True)
@@ -142,7 +142,7 @@ def _loop(
                 trainer.seconds = min(elapsed(), 60 * run.minutes * (1 - 1e-9))
                 trainer.set_clock(*trainer.clock[:2])
         elif run.log_every.passed(before, trainer.clock):
-            trainer.write_row(math.nan)
+            trainer.write_row()
         interval = min(run.checkpoint_seconds, max(FIRST_CHECKPOINT_SECONDS, 3 * saved_at))
         if trainer.seconds - saved_at >= interval:
             _save_checkpoint(trainer, folder)
@@ -157,7 +157,7 @@ def _loop(
 
 def _validate(trainer: Trainer, folder: RunFolder) -> None:
     steps = trainer.clock.steps
-    trainer.write_row(trainer.validate())
+    trainer.validate()
     if not folder.checkpoint.exists():  # a policy without one would look like a finished run
         _save_checkpoint(trainer, folder)
     _save_results(trainer, folder, improved=trainer.best_steps == steps)
@@ -175,7 +175,7 @@ def _save_results(trainer: Trainer, folder: RunFolder, improved: bool) -> None:
     """The checkpoint holds all of this too, so a file that another program has open can wait."""
     if improved:
         # Before the first validation, the latest policy is the best that we know.
-        validated = trainer.best_score > -math.inf
+        validated = trainer.best_merit > -math.inf
         weights = trainer.best_weights if validated else trainer.learner.weights()
         steps = trainer.best_steps if validated else trainer.clock.steps
         with unless_locked():

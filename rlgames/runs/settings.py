@@ -32,6 +32,9 @@ class RunSettings(Settings):
     log_every: Period = setting(10_000, "Steps, or a share of the budget, between log rows.")
     validate_every: Period = setting(100_000, "The same, between validations.")
     validation_episodes: int = setting(200, "Episodes of a validation.", gt=0, le=MOST_EPISODES)
+    select_by: Literal["score", "return"] = setting(
+        "score", "The saved policy is the one that validates best in this."
+    )
     checkpoint_seconds: float = setting(
         60, "Most seconds between checkpoints.", "local", "resumable", ge=0
     )

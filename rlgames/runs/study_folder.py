@@ -9,6 +9,7 @@ import numpy as np
 from reward_schemes.scheme import unknown
 from rlgames.core.errors import UserError
 from rlgames.runs.config import Table
+from rlgames.runs.log import saved_validations
 from rlgames.runs.outputs import PLAN_FILE
 from rlgames.runs.run_folder import RunFolder, is_run, read_json
 
@@ -60,7 +61,8 @@ def _score(trial: RunFolder) -> float:
 
 def median_run(runs: Sequence[RunFolder]) -> RunFolder:
     """By validation, so that the choice does not flatter it in a test."""
-    best = [np.nan_to_num(run.read_log()["validation"].max(), nan=-np.inf) for run in runs]
+    validations = [saved_validations(run.read_log()) for run in runs]
+    best = [scores.iloc[-1] if len(scores) else -np.inf for scores in validations]
     return runs[np.argsort(best, kind="stable")[(len(runs) - 1) // 2]]
 
 

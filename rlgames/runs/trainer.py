@@ -7,6 +7,7 @@ import numpy as np
 from reward_schemes.scheme import missing_term
 from rlgames.core.episodes import play_episodes
 from rlgames.core.errors import UserError, require_finite
+from rlgames.core.metrics import RETURN
 from rlgames.core.player import Player
 from rlgames.core.randomness import Stream
 from rlgames.core.rollout import Rollout
@@ -51,8 +52,9 @@ class Trainer:
         self.clock, self.seconds = Clock(), 0.0
         metrics, statistics = config.game.metrics(config.options), self.learner.statistics(Clock())
         terms = term_metrics(config.reward, summed)
-        self.log = TrainingLog(metrics, terms, list(statistics), self.rollout.totals_type)
-        self.best_score, self.best_steps = -math.inf, 0
+        self.log = TrainingLog(metrics, terms, list(statistics), self.rollout.totals_type, run.envs)
+        # The best policy so far: its validation score, and the amount that it was selected by.
+        self.best_score, self.best_merit, self.best_steps = math.nan, -math.inf, 0
         self.best_weights: Arrays = {}
         self.whole = True  # whether its state may be saved, which is not so in mid-step
 
@@ -92,32 +94,37 @@ class Trainer:
         player.memory = self.rollout.memory
         return player
 
-    def validate(self) -> float:
-        """Score the policy, and keep it unless an earlier one scored higher.
+    def validate(self) -> None:
+        """Play the validation episodes, log the score, and keep the policy if it is the best yet.
 
-        A run's starting policy gives way only to a higher score, and not to an equal one.
+        Among equals the later policy is kept, except that a run's starting policy must be beaten.
         """
-        config, run = self.config, self.config.run
+        run, metric, reward = self.config.run, self.log.score, self.config.reward_as_paid
         player, episodes = self.policy(), run.validation_episodes
-        score = self.log.score.value(
-            play_episodes(
-                self.simulator, player, config.reward, episodes, run.seed, Stream.VALIDATION
-            )
+        totals = play_episodes(
+            self.simulator, player, reward, episodes, run.seed, Stream.VALIDATION
         )
-        if score > self.best_score or (score == self.best_score and self.best_steps):
+        score = metric.value(totals)
+        merit = RETURN.value(totals) if run.select_by == "return" else metric.sign * score
+        if merit > self.best_merit or (merit == self.best_merit and self.best_steps):
             weights = {name: np.array(array) for name, array in self.learner.weights().items()}
             require_finite("a weight", sum(float(each.sum()) for each in weights.values()))
-            self.best_score, self.best_steps, self.best_weights = score, self.clock.steps, weights
-        return score
+            self.best_score, self.best_merit = score, merit
+            self.best_steps, self.best_weights = self.clock.steps, weights
+        keeps_highest = run.select_by == "score" and not metric.minimize
+        saved = {} if keeps_highest else {"saved_validation": self.best_score}
+        self.write_row(validation=score, **saved)
 
-    def write_row(self, validation: float) -> None:
-        self.log.add_row(self.clock, self.seconds, self.learner.statistics(self.clock), validation)
+    def write_row(self, **validations: float) -> None:
+        columns = {**self.learner.statistics(self.clock), **validations}
+        self.log.add_row(self.clock, self.seconds, columns)
 
     def state(self) -> Arrays:
         return {
             "clock": np.array(self.clock[:2]),
             "seconds": np.array(self.seconds),
             "best_score": np.array(self.best_score),
+            "best_merit": np.array(self.best_merit),
             "best_steps": np.array(self.best_steps),
             **nest(
                 learner=self.learner.state(),
@@ -131,6 +138,8 @@ class Trainer:
         self.seconds = float(state["seconds"])
         self.set_clock(*state["clock"].tolist())
         self.best_score, self.best_steps = float(state["best_score"]), int(state["best_steps"])
+        # Until 0.3.0, every run selected by its score, and more was always better.
+        self.best_merit = float(state.get("best_merit", self.best_score))
         self.best_weights = part(state, "best")
         self.learner.restore(part(state, "learner"))
         self.rollout.restore(part(state, "rollout"))

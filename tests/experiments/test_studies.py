@@ -284,4 +284,5 @@ def test_rewards_are_compared_from_a_labelled_player_by_a_dqn_that_starts_as_wel
     trainer = trainer_of(reward_study(MINESWEEPER, ["structure-4"], layers=[layer]).first)
     trainer.adopt_start()
     assert trainer.config.agent == "dqn"
-    assert trainer.validate() > 0.7
+    trainer.validate()
+    assert trainer.best_score > 0.7

@@ -39,7 +39,9 @@ def landscape(monkeypatch, in_process):
         if loss < -95:
             raise rlgames.UserError("training diverged")
         score = 1 / (1 + abs(np.log(loss / -3))) - trial.config.run.seed / 1000
-        return Result({"win_rate": score, "completion": 0}, False, [9], [1], [score], 1, [None] * 5)
+        means = {"win_rate": score, "completion": 0}
+        estimates = {name: {"mean": x, "low": x, "high": x} for name, x in means.items()}
+        return Result(means, False, [9], [1], [score], 1, [None] * 5, None, estimates)
 
     monkeypatch.setattr(trials, "run_trial", run_trial)
     monkeypatch.setattr("os.fsync", lambda _: None)

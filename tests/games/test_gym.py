@@ -215,12 +215,14 @@ def test_workers_give_the_same_episodes_and_show_a_traceback(cli):
     ],
 )
 def test_each_kind_of_observation_is_learned_and_taken_raw(kind, agent):
-    sizes = {"trunk": [16], "stream": [], "channels": 4, "batch_size": 16, "learning_rate": 0.01}
+    sizes = {"trunk": [16], "stream": [], "channels": 4, "batch_size": 16}
+    sizes["learning_rate"] = 0.004 if kind == "picture" else 0.01
     own = {
         "dqn": {**sizes, "warmup": 64, "update_every": 8, "tau": 0.2},
         "ppo": {**sizes, "rollout_steps": 4, "epochs": 2},
     }
-    settings = {**SMALL, "steps": 960, "envs": 16, "validate_every": 960, **own.get(agent, {})}
+    settings = {**SMALL, "steps": 960, "envs": 16, "validate_every": 160, **own.get(agent, {})}
+    settings["validation_episodes"] = 12
     config, said = config_of(gym_envs.Guess, env_arg={"kind": kind}, agent=agent, **settings), []
     train(config, Path("run"), announce=said.append)
     assert ("runs compiled" in str(said)) == (agent == "dqn" and kind in ("huge", "discrete"))

@@ -74,7 +74,7 @@ def test_a_run_of_outside_code_opens_without_it(cli):
 def test_a_set_up_plays_as_its_median_seed(cli, refused, copied):
     folder = Path("runs/study/trials/1-structure-4")
     best = {
-        trial: pd.read_csv(trial / "metrics.csv")["validation"].max()
+        trial: pd.read_csv(trial / "metrics.csv")["saved_validation"].iloc[-1]
         for trial in sorted(folder.iterdir())
     }
     median = sorted(best, key=best.get)[1]
