@@ -3,6 +3,7 @@
 import contextlib
 import io
 import logging
+import os
 import warnings
 from pathlib import Path
 
@@ -42,6 +43,8 @@ def export(lineup: Lineup, path: Path) -> int:
         raise UserError(f"{entrant.name} has no network to export")
     if path.suffix.lower() != ".onnx":
         raise UserError(f"cannot write {path}: the name should end in .onnx")
+    # onnxruntime starts its telemetry as it is imported, and onnxscript may import it.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import_extra("onnxscript", "onnx")
     runtime = import_extra("onnxruntime", "onnx")
     with output_file(path, ".onnx") as draft:

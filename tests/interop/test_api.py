@@ -1,8 +1,14 @@
+import importlib.util
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import gymnasium
+import matplotlib
 import numpy as np
 import pandas as pd
+import platformdirs
 import pytest
 import torch
 
@@ -90,6 +96,31 @@ def test_an_onnx_model_chooses_the_same_actions(cli, trained, name):
         assert np.array_equal(actions, preferences.argmax(axis=1))
         ours = player.preference_network()(*map(torch.from_numpy, inputs.values())).detach().numpy()
         assert preferences[turn.masks] == pytest.approx(ours[turn.masks], abs=1e-4)
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("onnxruntime"), reason="needs the extra onnx")
+def test_export_starts_no_telemetry_and_leaves_a_fresh_home_empty(trained, tmp_path):
+    """The script stops short of importing onnxruntime if its telemetry would start."""
+    script = """
+import os, sys, rlgames
+
+class Guard:
+    def find_spec(name, *_):
+        if name == "onnxruntime" and os.environ.get("ORT_DISABLE_TELEMETRY") != "1":
+            sys.exit("telemetry would start")
+
+sys.meta_path.insert(0, Guard)
+rlgames.export("banana", sys.argv[1], "model.onnx")
+assert "onnxruntime" in sys.modules"""
+    (home := tmp_path / "home").mkdir()
+    environment = {k: v for k, v in os.environ.items() if not k.startswith(("ORT_", "XDG_"))}
+    # Compiled kernels and matplotlib's list of fonts stay where they are.
+    environment.setdefault("MPLCONFIGDIR", matplotlib.get_cachedir())
+    environment.setdefault("NUMBA_CACHE_DIR", platformdirs.user_cache_dir("rlgames"))
+    command = [sys.executable, "-c", script, trained("rainbow")]
+    subprocess.run(command, env={**environment, "HOME": str(home)}, check=True)
+    assert Path("model.onnx").exists()
+    assert not list(home.iterdir())
 
 
 def test_a_table_cannot_be_exported(refused, trained):
