@@ -1,11 +1,13 @@
 """Windows, macOS, old GPUs and other installs, as far as a Linux CPU can show them."""
 
+import contextlib
 import logging
 import os
 import subprocess
 import sys
 import tomllib
 import warnings
+from importlib import metadata
 
 import pygame
 import pytest
@@ -106,5 +108,21 @@ def test_every_dependency_has_a_tested_release_within_its_range():
     for needed in (
         Requirement(line) for each in (project["dependencies"], *extras) for line in each
     ):
-        if needed.name != "pygame-ce":  # for Python 3.14 only
-            assert tested[canonicalize_name(needed.name)] in needed.specifier, needed
+        assert tested[canonicalize_name(needed.name)] in needed.specifier, needed
+
+
+def test_nothing_that_we_ask_for_brings_pygame_beside_pygame_ce():
+    """Both packages write to the folder pygame/. This follows the installed packages' metadata."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    groups = project["dependencies"], *project["optional-dependencies"].values()
+    pending, seen = [Requirement(line) for group in groups for line in group], set()
+    while pending:
+        needed = pending.pop()
+        for extra in ("", *needed.extras):
+            if (key := (canonicalize_name(needed.name), extra)) not in seen:
+                seen.add(key)
+                with contextlib.suppress(metadata.PackageNotFoundError):
+                    for each in map(Requirement, metadata.requires(needed.name) or ()):
+                        if not each.marker or each.marker.evaluate({"extra": extra}):
+                            pending.append(each)
+    assert {name for name, _ in seen if name.startswith("pygame")} == {"pygame-ce"}

@@ -43,6 +43,7 @@ class _Games:
         self.view = self.game.view(self.options) if render_mode else None
         self.state = np.empty(0)
         self._clock: Any = None
+        self._window: Any = None
 
     def start(self, random: np.random.Generator, count: int) -> np.ndarray:
         return self.simulator.start(random.integers(2**64, size=count, dtype=np.uint64))
@@ -72,10 +73,10 @@ class _Games:
         if self.render_mode == "rgb_array":
             return canvas.pixels(surface)
         if self._clock is None:
-            window.open_display(self.view.size, self.game.title)
+            self._window = window.open_display(self.view.size, self.game.title)
             self._clock = pygame.time.Clock()
         pygame.event.pump()
-        pygame.display.get_surface().blit(surface, (0, 0))
+        self._window.blit(surface, (0, 0))
         pygame.display.flip()
         self._clock.tick(self.game.steps_per_second)
         return None

@@ -21,7 +21,7 @@ from rlgames.games.flappy.simulator import FlappySimulator
 from rlgames.games.flappy.vision import KEPT_ROWS, SIDE, mask_of
 from rlgames.nn.networks import NetworkSpec
 from rlgames.runs.trainer import Trainer
-from support import rollout_of, seeds, simulator_of, tiny, tiny_options, totals_of, trainer_of
+from support import ROOT, rollout_of, seeds, simulator_of, tiny, tiny_options, totals_of, trainer_of
 
 
 class PaintedSimulator(FlappySimulator):
@@ -179,9 +179,13 @@ def test_training_goes_on_and_resumes_in_the_third_party_game(third_party, cli, 
     assert cli("render-video flappy there --seconds 0.5 --overlay -o there.mp4").status == 0
 
 
-def test_a_missing_package_is_named_before_any_work(refused, monkeypatch):
-    monkeypatch.setitem(sys.modules, "flappy_bird_gymnasium", None)
-    assert 'pip install ".[flappy]"' in refused("train flappy --backend gymnasium")
+@pytest.mark.parametrize("module", ["flappy_bird_gymnasium", "cv2"])
+def test_a_missing_package_is_named_before_any_work(refused, monkeypatch, module):
+    monkeypatch.setitem(sys.modules, module, None)
+    (line,) = refused("train flappy --backend gymnasium").splitlines()
+    command = line.partition("run: ")[2]
+    assert command.startswith("pip install --no-deps flappy-bird-gymnasium")
+    assert f"\n{command}\n" in (ROOT / "docs" / "flappy.md").read_text(encoding="utf-8")
     assert not list(Path().iterdir())
 
 

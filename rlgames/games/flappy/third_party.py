@@ -1,13 +1,12 @@
 """flappy-bird-gymnasium as a simulator, seen through its rendered frames."""
 
 import importlib.util
-import sys
 from typing import Any
 
 import numpy as np
 
 from reward_schemes import Events
-from rlgames.core.errors import UserError, import_extra
+from rlgames.core.errors import UserError
 from rlgames.core.kernels import Record
 from rlgames.games.flappy.options import Options
 from rlgames.games.flappy.rules import IDLE, STATE, alignment, near_miss
@@ -17,6 +16,8 @@ from rlgames.games.flappy.vision import mask_of
 # Its positions are mirrored into our own fields, for the planner and the potential.
 MIRROR = np.dtype([*STATE.descr, ("env", object), ("pictures", object)])
 EVENT_OF_REWARD = {-1: "crash", -0.5: "above", 1: "pipe", 0.1: "alive"}
+# Without --no-deps, pip would also install pygame, whose files overwrite those of pygame-ce.
+INSTALL = "pip install --no-deps flappy-bird-gymnasium==0.4.0 opencv-python-headless"
 
 
 class ThirdPartySimulator(FlappySimulator):
@@ -26,13 +27,9 @@ class ThirdPartySimulator(FlappySimulator):
     def __init__(self, options: Options) -> None:
         super().__init__(options)
         importlib.import_module("rlgames.drawing")  # silences pygame's greeting
-        if sys.version_info >= (3, 14) and not importlib.util.find_spec("flappy_bird_gymnasium"):
-            raise UserError(
-                "on Python 3.14, this needs the extra flappy and then: "
-                "pip install --no-deps flappy-bird-gymnasium==0.4.0"
-            )
-        self.make = import_extra("flappy_bird_gymnasium", "flappy").FlappyBirdEnv
-        import_extra("cv2", "flappy")
+        if not all(map(importlib.util.find_spec, ("flappy_bird_gymnasium", "cv2"))):
+            raise UserError(f"this needs the third-party game; run: {INSTALL}")
+        self.make = importlib.import_module("flappy_bird_gymnasium").FlappyBirdEnv
 
     def start(self, seeds: np.ndarray) -> np.ndarray:
         state = np.zeros(len(seeds), MIRROR)
