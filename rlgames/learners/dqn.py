@@ -1,11 +1,9 @@
 """Deep Q-learning (Mnih et al., 2015), with each part of Rainbow as a setting.
 
 From top to bottom: the network, then act, store, sample, target, loss and step.
-An edit here always takes effect: a run uses the compiled copy only if it computes the same.
+An edit here always takes effect: the compiled copy is used only while this code is unchanged.
 """
 
-import copy
-from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -30,12 +28,13 @@ from rlgames.nn.networks import NoisyLinear
 from rlgames.nn.optimizer import Optimizer
 from rlgames.nn.parameters import (
     export_weights,
-    flatten,
-    has_training_mode,
     import_weights,
+    network_state,
+    restore_network,
     training_mode,
 )
 from rlgames.nn.replay import NO_LABELS, Batch, Replay
+from rlgames.nn.target import Target
 
 
 class QNetwork(nn.Module):
@@ -97,13 +96,11 @@ class Dqn(Learner):
         self.replay = Replay(task, *sizes, alpha, label_type, self.reward_limit)
         network = self.Network(task, settings)
         self.online = on_best_device(network, task, self.history, settings.batch_size)
-        self.target = copy.deepcopy(self.online).requires_grad_(False)
-        self.target_weights = flatten(self.target)
+        self.target = Target(self.online)
         self.optimizer = Optimizer(
             self.online, settings.muon, settings.clip_gradient_norm, settings.clip_gradient_value
         )
-        self.precision = partial(precision, self.target_weights.device, settings.bfloat16)
-        self.has_training_mode = has_training_mode(self.online)
+        self.precision = partial(precision, self.target.weights.device, settings.bfloat16)
         self.reward_scale, self.meter = RewardScale(task.envs), Meter("loss")
         self.roaming = Roaming(split(task.key, 5)[-1], task.envs, settings.roam_after)
         self.compiled, self.update_in_use = accelerate(self)
@@ -133,7 +130,7 @@ class Dqn(Learner):
             batch = self.sample(self.replay, gamma, beta, self.updates)
             loss, errors = (self.compiled or self).learn(batch, rate, self.tau(clock))
             outcomes.append((batch.slots, loss, errors))
-            if self.target_weights.is_cpu:  # a GPU first gets all of this step's updates
+            if self.target.weights.is_cpu:  # a GPU first gets all of this step's updates
                 self.record(*outcomes.pop())
         for outcome in outcomes:
             self.record(*outcome)
@@ -149,7 +146,7 @@ class Dqn(Learner):
     def td_target(self, batch: Any) -> Tensor:
         """The return, plus the discounted value of the best legal action: (batch, quantiles)."""
         following = batch.next_frames, batch.next_previous_actions, batch.next_masks
-        values = self.target.quantiles(*following)
+        values = self.target.network.quantiles(*following)
         preferences = self.online(*following) if self.settings.double else values.mean(dim=2)
         best = preferences.masked_fill(~batch.next_masks, -torch.inf).argmax(dim=1)
         return batch.returns[:, None] + batch.discounts[:, None] * at_actions(values, best)
@@ -175,16 +172,14 @@ class Dqn(Learner):
     def learn(self, arrays: Batch, learning_rate: float, tau: float) -> tuple[Any, Any]:
         """One gradient step; then the target network moves by `tau`. Gives the loss and errors."""
         batch: Any = Batch._make(tensors_for(self.online, arrays))
-        with self.precision(), ExitStack() as modes:
+        with self.precision():
             target = self.td_target(batch) if arrays.discounts.any() else batch.returns[:, None]
-            if self.has_training_mode:
-                key = derive(self.noise_key, self.updates)
-                modes.enter_context(training_mode(self.online, key))
-            losses, errors = self.loss(batch, target)
+            with training_mode(self.online, derive(self.noise_key, self.updates)):
+                losses, errors = self.loss(batch, target)
         loss = (losses * batch.weights).mean()
         self.optimizer.descend(loss, learning_rate)
         if tau:
-            self.target_weights.lerp_(self.optimizer.weights, tau)
+            self.target.follow(self.optimizer.weights, tau)
         return loss.detach(), errors.detach()
 
     def tau(self, clock: Clock) -> float:
@@ -205,7 +200,7 @@ class Dqn(Learner):
             generator = None
             if counter is not None:
                 generator = torch.Generator().manual_seed(int(derive(self.noise_key, counter)))
-            for layer in (*self.online.modules(), *self.target.modules()):
+            for layer in (*self.online.modules(), *self.target.network.modules()):
                 if isinstance(layer, NoisyLinear):
                     layer.draw_noise(generator)
 
@@ -223,7 +218,7 @@ class Dqn(Learner):
 
     @property
     def playing(self) -> QNetwork:
-        return self.target if self.settings.play_target else self.online
+        return self.target.network if self.settings.play_target else self.online
 
     def policy(self) -> Player:
         self.draw_noise(None)
@@ -240,7 +235,7 @@ class Dqn(Learner):
         return {**nest(q=export_weights(self.playing)), "reward_scale": scale}
 
     def adopt(self, weights: Arrays) -> None:
-        for network in (self.online, self.target):
+        for network in (self.online, self.target.network):
             import_weights(network, part(weights, "q"))
         if self.settings.scale_rewards:
             self.reward_scale.assume(float(weights["reward_scale"]))
@@ -248,7 +243,7 @@ class Dqn(Learner):
     def state(self) -> Arrays:
         return {
             "updates": np.array(self.updates),
-            "target": self.target_weights.cpu().numpy(),
+            **network_state(self.target.network, self.target.weights, "target"),
             "losses": self.meter.sums_and_count,
             **nest(
                 online=self.optimizer.state(),
@@ -260,7 +255,7 @@ class Dqn(Learner):
 
     def restore(self, state: Arrays) -> None:
         self.updates = int(state["updates"])
-        self.target_weights.copy_(torch.from_numpy(state["target"]))
+        restore_network(self.target.network, self.target.weights, "target", state)
         self.meter.sums_and_count[:] = state["losses"]
         self.optimizer.restore(part(state, "online"))
         self.replay.restore(part(state, "replay"))

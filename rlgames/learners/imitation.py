@@ -15,7 +15,7 @@ from torch.nn import functional
 from rlgames.core.errors import UserError
 from rlgames.core.learner import Learner, Requirement, Task, Transition
 from rlgames.core.player import Player, Turn, best_legal
-from rlgames.core.randomness import split
+from rlgames.core.randomness import derive, split
 from rlgames.core.schedule import Clock
 from rlgames.core.simulator import Examples, HasTeacher
 from rlgames.core.storage import Arrays, nest, part
@@ -27,7 +27,7 @@ from rlgames.nn.greedy import GreedyPlayer, on_best_device, tensors_for
 from rlgames.nn.hardware import flushing_denormals, precision
 from rlgames.nn.networks import ILLEGAL_LOGIT, Drafts
 from rlgames.nn.optimizer import Optimizer
-from rlgames.nn.parameters import export_weights, import_weights
+from rlgames.nn.parameters import export_weights, import_weights, training_mode
 
 CERTAIN = 6.0  # the logit of safety that should part certain actions from all others
 SURE = 11.0  # and the one above which an action is taken without another look
@@ -108,10 +108,13 @@ class Imitation(Learner):
 
     @flushing_denormals()
     def observe(self, transition: Transition, extras: None, clock: Clock) -> None:
-        settings, key = self.settings, split(self.task.key, 2)[1]
+        settings, (_, key, dropout_key) = self.settings, split(self.task.key, 3)
         while self.updates < clock.steps // settings.update_every:
             examples = self.task.model.examples(key, self.updates, settings.batch_size)
-            with precision(self.optimizer.weights.device, settings.bfloat16):
+            with (
+                precision(self.optimizer.weights.device, settings.bfloat16),
+                training_mode(self.student, derive(dropout_key, self.updates)),
+            ):
                 loss = self.loss(Examples._make(tensors_for(self.student, examples)))
             self.updates += 1
             warmth = min(1, self.updates / WARMUP_UPDATES)

@@ -3,9 +3,7 @@
 From top to bottom: act, store, advantages, loss and step.
 """
 
-from contextlib import nullcontext
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
@@ -25,7 +23,7 @@ from rlgames.nn.greedy import GreedyPlayer, on_best_device, tensors_for
 from rlgames.nn.hardware import flushing_denormals, precision
 from rlgames.nn.networks import ActorCritic
 from rlgames.nn.optimizer import Optimizer
-from rlgames.nn.parameters import export_weights, has_training_mode, import_weights, training_mode
+from rlgames.nn.parameters import export_weights, import_weights, training_mode
 from rlgames.nn.replay import require_memory
 
 INPUTS = ("frames", "previous_actions", "masks")
@@ -56,7 +54,6 @@ class Ppo(Learner):
         self.network = on_best_device(ActorCritic(body), task, self.history, settings.batch_size)
         self.optimizer = Optimizer(self.network, settings.muon, settings.clip_gradient_norm)
         self.precision = partial(precision, self.optimizer.weights.device, settings.bfloat16)
-        self.has_training_mode = has_training_mode(self.network)
         self.reward_scale = RewardScale(task.envs)
         self.meter = Meter("loss", "entropy", "value_loss", "approx_kl", "clip_fraction")
 
@@ -153,8 +150,7 @@ class Ppo(Learner):
         samples = {name: array.reshape(-1, *array.shape[2:]) for name, array in columns.items()}
         self.rollouts += 1
         random, outcomes = generator(self.shuffling_key, self.rollouts), []
-        mode: Any = training_mode if self.has_training_mode else lambda *_: nullcontext()
-        with mode(self.network, derive(self.dropout_key, self.rollouts)):
+        with training_mode(self.network, derive(self.dropout_key, self.rollouts)):
             for _ in range(settings.epochs):
                 order = random.permutation(advantages.size)
                 for rows in np.array_split(order, max(1, len(order) // settings.batch_size)):

@@ -22,7 +22,7 @@ class Standardizer(Encoder):
 
     sources: Tensor
     categorical: Tensor
-    running_mean: Tensor  # named as batch norm's are, so that a checkpoint has them
+    running_mean: Tensor
     running_scale: Tensor
 
     def __init__(self, sources: np.ndarray, categories: np.ndarray) -> None:

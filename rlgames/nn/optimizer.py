@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.optim.adam import adam
 
 from rlgames.core.storage import Arrays
-from rlgames.nn.parameters import flatten, views
+from rlgames.nn.parameters import flatten, network_state, restore_network, views
 
 ADAM_BETAS = (0.9, 0.999)
 ADAM_EPSILON = 1e-8
@@ -22,17 +22,16 @@ class Optimizer:
     ) -> None:
         """`muon` is its step in learning rates. Each of the three is off at 0."""
         self.muon, self.clip_norm, self.clip_value = muon, clip_norm, clip_value
-        self.weights = flatten(network)
+        self.network, self.weights = network, flatten(network)
         parameters = list(network.parameters())
-        self.trained = self.weights[: sum(parameter.numel() for parameter in parameters)]
-        self.gradient, self.mean, self.square = (torch.zeros_like(self.trained) for _ in range(3))
-        self.momentum = self.weights.new_zeros(len(self.trained) if muon else 0)
+        self.gradient, self.mean, self.square = (torch.zeros_like(self.weights) for _ in range(3))
+        self.momentum = self.weights.new_zeros(len(self.weights) if muon else 0)
         self.steps = self.weights.new_zeros(())
         for parameter, view in zip(parameters, views(self.gradient, parameters), strict=True):
             parameter.grad = view
         self.matrices = []
         if muon:
-            flats = (self.trained, self.gradient, self.momentum)
+            flats = (self.weights, self.gradient, self.momentum)
             each = zip(*(views(flat, parameters) for flat in flats), strict=True)
             self.matrices = [triple for triple in each if _suits_muon(triple[0])]
 
@@ -49,7 +48,7 @@ class Optimizer:
             weight.sub_(direction.view(weight.shape), alpha=self.muon * learning_rate)
             gradient.zero_()  # so that Adam leaves it alone
         adam(
-            [self.trained],
+            [self.weights],
             [self.gradient],
             [self.mean],
             [self.square],
@@ -66,13 +65,16 @@ class Optimizer:
         )
 
     def _tensors(self) -> dict[str, Tensor]:
-        names = ("weights", "mean", "square", "momentum", "steps")
+        names = ("mean", "square", "momentum", "steps")
         return {name: getattr(self, name) for name in names}
 
     def state(self) -> Arrays:
-        return {name: tensor.cpu().numpy() for name, tensor in self._tensors().items()}
+        """The network's parameters and buffers, and the optimizer's own averages."""
+        averages = {name: tensor.cpu().numpy() for name, tensor in self._tensors().items()}
+        return {**network_state(self.network, self.weights, "weights"), **averages}
 
     def restore(self, state: Arrays) -> None:
+        restore_network(self.network, self.weights, "weights", state)
         for name, tensor in self._tensors().items():
             tensor.copy_(torch.from_numpy(state[name]))
 

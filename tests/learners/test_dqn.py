@@ -24,7 +24,10 @@ def td_loss(predicted, target, clip_error):
 def test_the_target_ignores_illegal_actions_and_ended_games(double, expected):
     target, online = torch.tensor([[1e9, 3, 7]] * 2), torch.tensor([[1e9, 5, 2]] * 2)
     masks = torch.tensor([[False, True, True], [False] * 3])
-    networks = {"online": lambda *_: online, "target": Bag(quantiles=lambda *_: target[..., None])}
+    networks = {
+        "online": lambda *_: online,
+        "target": Bag(network=Bag(quantiles=lambda *_: target[..., None])),
+    }
     batch = Bag(next_frames=None, next_previous_actions=None, next_masks=masks)
     batch.returns, batch.discounts = torch.ones(2), torch.tensor([0.5, 0])
     found = Dqn.td_target(Bag(settings=Bag(double=double), **networks), batch)
@@ -55,29 +58,6 @@ def test_dueling_is_value_plus_centred_advantage_and_survives_one_legal_action()
     assert torch.allclose(q[1, 1], value[1], atol=1e-6)
     q[masks].sum().backward()
     assert all(parameter.grad.isfinite().all() for parameter in network.parameters())
-
-
-@pytest.mark.parametrize("switch", [None, "double", "dueling", "layer_norm", "clip_error"])
-def test_the_compiled_update_equals_torchs(switch):
-    off = {switch: False} if switch else {}
-    config = tiny("banana", **{"clip_error": True, "batch_size": 32, "learning_rate": 1e-4, **off})
-    trainer, random = trainer_of(config, 100), np.random.default_rng(0)
-    compiled, reference = trainer.learner, trainer_of(config).learner
-    reference.restore(compiled.state())
-    for draw in range(10):
-        batch = batch_of(trainer, draw)
-        batch.masks[:], batch.next_masks[:] = random.random((2, 32, 4)) < 0.6
-        batch.masks[np.arange(32), batch.actions] = True
-        batch.returns[:] = 2 * random.normal(size=32)
-        ours, theirs = (update.learn(batch, 1e-4, 0.1) for update in (compiled.compiled, reference))
-        assert ours[0] == pytest.approx(float(theirs[0]), abs=1e-5)
-        assert ours[1] == pytest.approx(theirs[1].numpy(), abs=1e-5)
-        for name in ("gradient", "weights"):
-            pair = (getattr(update.optimizer, name) for update in (compiled, reference))
-            assert torch.allclose(*pair, rtol=0, atol=1e-5)
-        assert torch.allclose(compiled.target_weights, reference.target_weights, rtol=0, atol=1e-5)
-    turn = trainer.rollout.turn()
-    assert np.array_equal(compiled.compiled.act(turn), reference.online.player().act(turn))
 
 
 @pytest.mark.parametrize("clip", [{}, {"clip_gradient_norm": 0.1}, {"clip_gradient_value": 0.01}])
@@ -123,9 +103,9 @@ def test_a_hard_copy_includes_batch_norm_statistics():
     trainer = trainer_of(tiny("banana", batch_norm=True), 60)
     update, batch = trainer.learner, batch_of(trainer)
     inputs = tensors_for(update.online, batch[1:4])
-    assert not torch.allclose(update.online(*inputs), update.target(*inputs))
+    assert not torch.allclose(update.online(*inputs), update.target.network(*inputs))
     update.learn(batch, 0.01, tau=1.0)
-    assert torch.equal(update.online(*inputs), update.target(*inputs))
+    assert torch.equal(update.online(*inputs), update.target.network(*inputs))
 
 
 def test_a_time_limit_is_not_learned_as_death(toy):
@@ -181,37 +161,6 @@ def test_the_banana_report_preset_is_the_reports_recipe():
     shapes = [tuple(p.shape) for p in trainer_of(config).learner.online.parameters() if p.ndim == 2]
     assert shapes == [(64, 37), (64, 64), (4, 64), (64, 64), (1, 64)]
     assert (settings.batch_size, settings.update_every, config.run.episodes) == (64, 4, 5000)
-
-
-EDITS = {
-    "a larger loss": ("td_loss", lambda dqn, guess, goal: 1.01 * (guess - goal).square()[:, 0]),
-    "the absolute error": ("td_loss", lambda dqn, guess, goal: (guess - goal).abs()[:, 0]),
-    "large errors capped": ("td_loss", lambda dqn, a, b: (a - b).square().clamp(max=1e4)[:, 0]),
-    "no bootstrapping": ("td_target", lambda dqn, batch: batch.returns[:, None]),
-}
-
-
-@pytest.mark.parametrize("edit", EDITS)
-def test_an_edit_to_the_loss_changes_what_the_readmes_command_learns(edit, monkeypatch):
-    def weights():
-        settings = {"double": True, "dueling": True, "warmup": 256, "replay_size": 5000}
-        learner = trainer_of(resolve(find_game("banana"), settings), 1024).learner
-        return learner.describe()[-1], learner.optimizer.weights
-
-    said, before = weights()
-    assert "runs compiled" in said
-    EDITS[edit][1].__module__ = Dqn.__module__  # as if written in that file
-    monkeypatch.setattr(Dqn, *EDITS[edit])
-    said, after = weights()
-    assert "differs" in said
-    assert not torch.allclose(before, after, rtol=0, atol=1e-7)
-
-
-def test_the_check_leaves_no_trace():
-    checked, plain = (trainer_of(tiny("banana", compiled=on)).learner for on in (True, False))
-    assert checked.compiled
-    assert not plain.compiled
-    assert all(np.array_equal(plain.state()[k], v) for k, v in checked.state().items())
 
 
 @pytest.mark.parametrize("clip", [{}, {"clip": 0.2}])

@@ -138,7 +138,7 @@ def test_searched_moves_feed_both_buffers_and_the_ddqn_anchors_the_value():
 def test_the_default_targets_by_hand():
     """Half of the policy target is the DDQN's best legal move; the value is its mean Q."""
     learner = Trainer(tiny("pvz"), SIMULATOR).learner
-    learner.ddqn.target = lambda *_: torch.tensor([[1.0, 9, 4]])
+    learner.ddqn.target.network = lambda *_: torch.tensor([[1.0, 9, 4]])
     batch = SimpleNamespace(frames=None, previous_actions=None, masks=torch.tensor([[1, 0, 1]]) > 0)
     batch.labels = torch.tensor([[0.75, 0, 0.25]])
     policies, values = learner.targets(batch, torch.tensor([[0.2, 0, 0.8]]).log())

@@ -1,4 +1,8 @@
-"""Whether a run may use the compiled update: only if it does what `dqn.py` does today."""
+"""Whether a run may use the compiled update, which it may only if that changes no result.
+
+The torch code must be unedited, the network must be of a kind that the copy covers, and the two
+updates must agree on random batches. The last finds what a game has done to its own network.
+"""
 
 from typing import Any
 
@@ -7,13 +11,13 @@ import torch
 from torch import nn
 
 from rlgames.core.player import Turn
+from rlgames.learners.compiled.originals import edited_file
 from rlgames.learners.compiled.update import CompiledUpdate
 from rlgames.nn.encoder import Encoder
 from rlgames.nn.networks import DenseNetwork, Stream
 from rlgames.nn.replay import Batch
 
 KNOWN_LAYERS = (DenseNetwork, Stream, nn.Sequential, nn.Linear, nn.LayerNorm, nn.ReLU)
-UPDATE = ("Network", "td_target", "loss", "td_loss", "learn")
 RETURN_SIZES = (0.1, 3, 1000)  # two losses may differ only on small errors, or only on large ones
 SAMPLES, TOLERANCE = 32, 1e-4
 
@@ -24,13 +28,15 @@ def accelerate(dqn: Any) -> tuple[CompiledUpdate | None, str]:
     covered = (
         all(type(part) in KNOWN_LAYERS or isinstance(part, Encoder) for part in body.modules())
         and body.action_stream[-1].out_features == body.actions
-        and dqn.target_weights.is_cpu
-        # A subclass's own update may rest on state that it has yet to set, or that changes later.
-        and all(getattr(dqn, name).__module__ == "rlgames.learners.dqn" for name in UPDATE)
+        and dqn.target.weights.is_cpu
+        # Any method of a subclass might change the update, so it always runs in torch.
+        and type(dqn).__module__ == type(dqn.online).__module__ == "rlgames.learners.dqn"
         and not (settings.muon or settings.clip_gradient_norm or settings.clip_gradient_value)
     )
     if not (settings.compiled and covered):
         return None, "The update runs in torch."
+    if file := edited_file():
+        return None, f"The update runs in torch, because the code of {file} has been changed."
     compiled, random = CompiledUpdate(dqn), np.random.default_rng(0)
     # A second batch, because rounding now and then tips a ReLU or a tie one way in each.
     if all(any(_agree(dqn, compiled, random, size) for _ in range(2)) for size in RETURN_SIZES):
@@ -41,10 +47,9 @@ def accelerate(dqn: Any) -> tuple[CompiledUpdate | None, str]:
 def _agree(dqn: Any, compiled: CompiledUpdate, random: np.random.Generator, size: float) -> bool:
     """Take the same step with both, as if in the middle of a run, and leave no trace of it."""
     adam, batch = dqn.optimizer, _random_batch(dqn, random, size)
-    target = dqn.target_weights[: len(adam.trained)]
-    tensors = [adam.trained, target, adam.mean, adam.square, adam.steps, adam.gradient]
+    tensors = [adam.weights, dqn.target.weights, adam.mean, adam.square, adam.steps, adam.gradient]
     originals = [tensor.clone() for tensor in tensors]
-    noise = torch.from_numpy(random.normal(0, 0.05, len(adam.trained)).astype(np.float32))
+    noise = torch.from_numpy(random.normal(0, 0.05, len(adam.weights)).astype(np.float32))
     midway = [originals[0], originals[0] + noise, noise, noise.square() + 0.01, adam.steps + 9]
     turn, results = Turn(*batch[1:4], np.zeros(SAMPLES, np.uint64), np.empty(SAMPLES)), []
     for player, update in ((dqn.online.player(), dqn), (compiled, compiled)):

@@ -30,8 +30,8 @@ Inputs = tuple[np.ndarray, np.ndarray, np.ndarray]
 class CompiledUpdate:
     def __init__(self, dqn: Any) -> None:
         self.settings, self.layout, adam = dqn.settings, _lay_out(dqn.online.body), dqn.optimizer
-        tensors = (adam.weights, dqn.target_weights, adam.gradient, adam.mean, adam.square)
-        self.arrays = tuple(tensor[: len(adam.trained)].numpy() for tensor in tensors)
+        tensors = (adam.weights, dqn.target.weights, adam.gradient, adam.mean, adam.square)
+        self.arrays = tuple(tensor.numpy() for tensor in tensors)
         self.steps, self.encoder = adam.steps.numpy(), dqn.online.body.encoder
         self.encoding = self.encoder and tuple(buffer.numpy() for buffer in self.encoder.buffers())
 

@@ -10,7 +10,7 @@ from torch.nn import functional
 from rlgames.core.errors import UserError, require_finite
 from rlgames.core.learner import Learner, Requirement, Task, Transition
 from rlgames.core.player import Turn
-from rlgames.core.randomness import split, uniform_each
+from rlgames.core.randomness import derive, split, uniform_each
 from rlgames.core.schedule import Clock
 from rlgames.core.simulator import Searchable
 from rlgames.core.storage import Arrays, nest, part
@@ -21,7 +21,7 @@ from rlgames.nn.greedy import tensors_for
 from rlgames.nn.hardware import flushing_denormals
 from rlgames.nn.networks import ActorCritic
 from rlgames.nn.optimizer import Optimizer
-from rlgames.nn.parameters import export_weights, import_weights
+from rlgames.nn.parameters import export_weights, import_weights, training_mode
 from rlgames.nn.replay import Batch, Replay
 
 SEARCH_DRAW = 4  # of a turn's key; exploration uses the first three
@@ -41,7 +41,7 @@ class Hybrid(Learner):
         if task.reward.code:
             raise UserError("search saves its reward with the policy, so code terms need agent dqn")
         self.ddqn = Dqn(task, settings)
-        self.network = _dual_network(task).to(self.ddqn.target_weights.device)
+        self.network = _dual_network(task).to(self.ddqn.target.weights.device)
         self.optimizer = Optimizer(
             self.network, settings.muon, settings.clip_gradient_norm, settings.clip_gradient_value
         )
@@ -51,6 +51,7 @@ class Hybrid(Learner):
             task, 2 * settings.search_buffer, label_type=policy, reward_limit=self.ddqn.reward_limit
         )
         self.gamma, self.updates = settings.gamma.start, 0
+        self.dropout_key = split(task.key, 6)[-1]
 
     def act(self, turn: Turn, clock: Clock) -> tuple[np.ndarray, Any]:
         settings, actions, policies = self.settings, self.ddqn.act(turn, clock)[0], None
@@ -82,7 +83,8 @@ class Hybrid(Learner):
         """Cross-entropy to search's policy, plus a Huber loss to the DDQN's value."""
         sampled = self.ddqn.sample(self.buffer, self.gamma, 0.0, self.updates)
         batch: Any = Batch._make(tensors_for(self.network, sampled))
-        with self.ddqn.precision():
+        key = derive(self.dropout_key, self.updates)
+        with self.ddqn.precision(), training_mode(self.network, key):
             logits, values = self.network.predict(batch.frames, batch.previous_actions, batch.masks)
             policies, anchors = self.targets(batch, logits)
         value_loss = self.settings.value_weight * functional.huber_loss(values, anchors)
@@ -93,7 +95,7 @@ class Hybrid(Learner):
     @torch.no_grad()
     def targets(self, batch: Any, logits: Tensor) -> tuple[Tensor, Tensor]:
         """The targets of the policy head and of the value head."""
-        q_values = self.ddqn.target(batch.frames, batch.previous_actions, batch.masks)
+        q_values = self.ddqn.target.network(batch.frames, batch.previous_actions, batch.masks)
         best = q_values.masked_fill(~batch.masks, -torch.inf).argmax(dim=1)
         advice = functional.one_hot(best, logits.shape[1]).float()
         policies = batch.labels.float().lerp(advice, self.settings.ddqn_advice)
