@@ -2,14 +2,18 @@
 
 import io
 import logging
-import signal
 import sys
 import warnings
+from contextlib import suppress
 
 import typer
 
+from rlgames.core import lifetime
+from rlgames.core.interrupts import INTERRUPTED, watchdog
+
 from . import report, runs
 from .help_pages import Command, Group
+from .output import output_kept_for_json
 from .per_game import per_game
 
 COMMANDS = {
@@ -57,19 +61,27 @@ app.command("runs", cls=Command)(runs.command)
 app.command("report", cls=Command)(report.command)
 
 
+class _NoteHandler(logging.Handler):
+    """Prints to the standard error of the moment, which a live progress bar may have taken over."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(OSError):
+            print(record.getMessage(), file=sys.stderr, flush=True)
+
+
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):  # Windows gives pipes and files cp1252, which lacks ≥
         if isinstance(stream, io.TextIOWrapper):
             encoding = stream.encoding if stream.isatty() else "utf-8"
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
-    handler = logging.StreamHandler()
-    logging.getLogger("rlgames").addHandler(handler)
+    logging.getLogger("rlgames").addHandler(_NoteHandler())
     logging.getLogger("rlgames").setLevel(logging.INFO)
     warnings.filterwarnings("ignore", message="Glyph .* missing from font")
-    # As an exception, termination still removes drafts and stops child processes.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        app()
+        with watchdog(), output_kept_for_json("--json" in sys.argv), lifetime.command():
+            app()
+    except KeyboardInterrupt:  # while an environment was closing
+        sys.exit(INTERRUPTED)
     except Exception as error:
         from reward_schemes import SchemeError
         from rlgames.core.errors import UserError

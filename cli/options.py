@@ -57,6 +57,9 @@ class Training:
     steps: Annotated[int | None, _budget("N", "Train for this many decisions.")] = None
     episodes: Annotated[int | None, _budget("N", "Train for this many episodes.")] = None
     minutes: Annotated[float | None, _budget("M", "Train for this long.")] = None
+    test_episodes: Annotated[
+        int | None, option(metavar="N", help="Episodes of the final test.")
+    ] = None
     seed: Annotated[int | None, option(metavar="N", help="The (first) seed. Default: 0.")] = None
     device: Annotated[str | None, option(metavar="NAME", help="auto, cpu or cuda.")] = None
     start_from: Annotated[

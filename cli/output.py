@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
+import os
 import shutil
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 from rich import box
 from rich.cells import cell_len
@@ -34,6 +36,7 @@ Column = tuple[str, Sequence[Text]]
 
 out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
+_json_stream: TextIO | None = None
 
 
 def say(words: str = "", style: str = "", console: Console = out) -> None:
@@ -58,8 +61,27 @@ def print_notes(notes: Iterable[str]) -> None:
         say(note, console=err)
 
 
+@contextmanager
+def output_kept_for_json(is_wanted: bool) -> Iterator[None]:
+    """Send all else to standard error, such as what a user's environment prints."""
+    global _json_stream
+    if not is_wanted or "--help" in sys.argv:
+        yield
+        return
+    with ExitStack() as stack:
+        _json_stream = sys.stdout
+        if sys.stdout is sys.__stdout__:
+            # Compiled code and child processes write to the descriptor itself. It is not put back,
+            # because an environment may also print as the program exits.
+            print(end="", flush=True)
+            _json_stream = stack.enter_context(os.fdopen(os.dup(1), "w", encoding="utf-8"))
+            os.dup2(2, 1)
+        stack.enter_context(redirect_stdout(sys.stderr))
+        yield
+
+
 def print_json(document: Mapping[str, Any]) -> None:
-    print(json.dumps(document, indent=2, allow_nan=False))
+    print(json.dumps(document, indent=2, allow_nan=False), file=_json_stream, flush=True)
 
 
 def table(*headers: str, title: str = "", numbers: Iterable[str] = ()) -> Table:

@@ -12,10 +12,12 @@ import importlib
 import inspect
 from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, Literal, cast, get_args, get_origin
 
 import typer
 from typer.main import get_command
+
+from rlgames.core.outside import exit_as_error
 
 from .help_pages import Command, Group
 
@@ -88,7 +90,8 @@ def _command(name: str, summary: str, game: Game, typed: str) -> Any:
         values |= {key: _table(values[key]) for key in tables if values[key]}
         for key, bundle in bundles.items():
             values[key] = bundle(**{field.name: values.pop(field.name) for field in fields(bundle)})
-        module.command(game, **{key: value for key, value in values.items() if value is not None})
+        with exit_as_error():
+            module.command(game, **{k: value for k, value in values.items() if value is not None})
 
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in parameters}
@@ -143,15 +146,15 @@ def _parameter(panel: str, key: str, field: FieldInfo) -> inspect.Parameter:
     flag = f"--{key.replace('_', '-')}"
     kinds = [get_origin(each) or each for each in (field.annotation, *get_args(field.annotation))]
     kind: Any = next((each for each in (bool, int) if each in kinds), str)
-    description = str(field.description)
+    description, extra = str(field.description), cast(dict, field.json_schema_extra)
     choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
     if kind is bool:
-        flag += f"/--no-{flag[2:]}"
+        flag += "/" + (extra.get("opposite") or f"--no-{flag[2:]}")
     elif choices:
         description += f" One of {', '.join(choices)}."
     if kind is not bool and field.default is not None:
         description += f" Default: {field.default}, or a saved player's own."
-    metavar = "N" if kind is int else "NAME" if choices else "VALUE"
+    metavar = extra.get("metavar") or ("N" if kind is int else "NAME" if choices else "VALUE")
     if dict in kinds:
         kind, metavar = list[str], "KEY=VALUE"
     option = typer.Option(

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from rlgames.core.interrupts import INTERRUPTED
 from rlgames.reports.wording import counted, shell_word
 
 from .options import Json, option
@@ -24,7 +25,6 @@ from .output import (
     say,
     table,
 )
-from .train import INTERRUPTED
 
 if TYPE_CHECKING:
     from rlgames.core.metrics import Metric

@@ -1,14 +1,18 @@
 """`rlgames train`"""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from rlgames.core.game import Game
+from rlgames.core.interrupts import INTERRUPTED
+from rlgames.core.progress import duration
 from rlgames.games import all_games
 from rlgames.games.protocols import HasView
-from rlgames.reports.wording import duration
+from rlgames.reports.wording import never_came_note
 from rlgames.runs.config import Config, Table
 
 from . import options
@@ -17,7 +21,6 @@ from .output import describe_settings, print_evaluation, program, say, shell_wor
 from .output import out as console
 
 TRAINS = True
-INTERRUPTED = 130
 
 
 def command(
@@ -62,11 +65,11 @@ def command(
     code = [f" {flag} {shell_word(name)}" for flag, name in chosen.code_options]
     typed, folder = shell_word(context.info_name), shell_word(run.path) + "".join(code)
     named = f"{typed} {folder}"
-    if run.interrupted:
-        say(f"Continue with:\n  {program()} train {typed} --resume {folder}")
-        conclude(run)
-        raise typer.Exit(INTERRUPTED)
-    evaluation = conclude(run)
+    with _offering_to_continue(f"{program()} train {typed} --resume {folder}"):
+        if (evaluation := conclude(run)) is None:
+            raise KeyboardInterrupt
+    if run.never_came:
+        say(never_came_note(run.never_came))
     if "loss" in run.log and run.log["loss"].isna().all():
         say("The budget ended before the first update, so nothing was learned.")
     if chosen.run.start_from and not run.policy_steps:
@@ -82,6 +85,15 @@ def command(
     handed_in = f"report {folder}{own_game} -o report.html"
     for line in (f"evaluate {named}", *shown * isinstance(game, HasView), handed_in):
         say(f"  {program()} {line}")
+
+
+@contextmanager
+def _offering_to_continue(command: str) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        say(f"Continue with:\n  {command}")
+        raise typer.Exit(INTERRUPTED) from None
 
 
 def _announce(config: Config, changes: Table) -> None:

@@ -64,14 +64,14 @@ class RewardScheme:
         Shaping leaves the best policy alone only if `discount` is the learner's own for the step.
         """
         terms = {name: weight * events[name] for name, weight in self.weights.items()}
-        for name, amounts in terms.items():
-            if not math.isfinite(amounts.sum()):
-                raise SchemeError(f"the reward {self.name} is non-finite, in its term '{name}'")
         for gauge, weight in self.potential.items():
             after = events[f"{gauge}_after"] * (1 - events["terminated"])
             terms[f"potential {gauge}"] = weight * (discount * after - events[f"{gauge}_before"])
         for name, term in self.code.items():
             terms[name] = terms.get(name, 0.0) + np.asarray(term(events), dtype=float)
+        for name, amounts in terms.items():
+            if not math.isfinite(amounts.sum()):
+                raise SchemeError(f"the reward {self.name} is non-finite, in its term '{name}'")
         if self.clip is not None:
             unclipped = sum(terms.values(), np.zeros(len(events)))
             terms["clipping"] = unclipped.clip(-self.clip, self.clip) - unclipped
@@ -106,8 +106,10 @@ class Catalog:
     failure: str | None = None  # and of a lost one
     # Events that the game's settings rule out, each with any settings that would let it in.
     ruled_out: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    # For a game whose events are found by playing it: whether another name may yet turn up.
-    plausible: Callable[[str], bool] | None = None
+    # A game whose events are found by playing it may have more. This says why a name cannot be
+    # one of them, or gives None if it can. `unseen` are those that were accepted in this way.
+    objection: Callable[[str], str | None] | None = None
+    unseen: tuple[str, ...] = ()
 
     @property
     def names(self) -> list[str]:
@@ -125,9 +127,10 @@ class Catalog:
         return scheme
 
     def require_event(self, name: str) -> None:
-        if name not in self.events and not (self.plausible and self.plausible(name)):
-            hint = f" (if random play never reaches it, add --set events={name})"
-            raise SchemeError(unknown("event", name, self.events) + hint * bool(self.plausible))
+        if self.objection is None:
+            require_known("event", name, self.events)
+        elif objection := self.objection(name):
+            raise SchemeError(objection)
 
 
 def unknown(kind: str, name: str, known: Collection[str]) -> str:

@@ -7,6 +7,7 @@ import gymnasium
 
 from rlgames.core.errors import UserError
 from rlgames.core.game import Game
+from rlgames.core.lifetime import command
 from rlgames.core.metrics import Metric, total
 from rlgames.core.settings import Settings, setting
 from rlgames.core.simulator import Observation, Simulator, event_type
@@ -66,7 +67,10 @@ def __getattr__(name: str) -> Any:
     """What needs numba or pandas loads on first use, since `--help` imports this package too."""
     for module, names in _HOMES.items():
         if name in names:
-            return getattr(importlib.import_module(f"rlgames.{module}"), name)
+            found = getattr(importlib.import_module(f"rlgames.{module}"), name)
+            # Each call of the API closes the environments that it has opened.
+            globals()[name] = command()(found) if module.startswith("api.") else found
+            return globals()[name]
     raise AttributeError(f"module 'rlgames' has no attribute '{name}'")
 
 

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import settings
 
 os.environ["OMP_NUM_THREADS"] = "1"  # tests run in parallel
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or importing onnxruntime starts its telemetry
 os.environ["COLUMNS"] = "80"
 # A background job ignores Ctrl-C, and nohup a hang-up. Our subprocesses would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -25,7 +26,12 @@ class Outcome(NamedTuple):
 
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
+    from rlgames.core import lifetime
+
     monkeypatch.chdir(tmp_path)
+    yield
+    with lifetime.command():  # which closes the environments that a test has left open
+        pass
 
 
 @pytest.fixture(autouse=True)

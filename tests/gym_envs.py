@@ -72,16 +72,15 @@ class Endless(gymnasium.Env):
 
 
 class Careless(gymnasium.Env):
-    """It seeds nothing, draws from the global generators, and remembers its last episode."""
+    """It seeds nothing, and draws from the global generators."""
 
     observation_space, action_space = spaces.Box(0, 1, (1,)), spaces.Discrete(2)
-    last = 0
 
     def reset(self, seed=None, options=None):
         return np.array([random.random()]), {}
 
     def step(self, action):
-        reward, self.last = np.random.rand() + self.np_random.random() + self.last, action
+        reward = np.random.rand() + self.np_random.random() + action
         return np.random.rand(1), reward, random.random() < 0.2, False, {}
 
 

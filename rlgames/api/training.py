@@ -13,6 +13,7 @@ from rlgames.reports.conclusion import conclude
 from rlgames.reports.curves import thinning_note
 from rlgames.reports.progress import in_notebook, showing_progress
 from rlgames.reports.saved_run import SavedRun
+from rlgames.reports.wording import never_came_note
 from rlgames.runs import loop
 from rlgames.runs.resume import new_config, require_one_folder, resumed_config
 from rlgames.runs.study_folder import find_setup
@@ -41,6 +42,8 @@ def train(
         conclude(run)
     if note := thinning_note(run.episodes):
         logging.getLogger(__name__).warning(note)
+    if run.never_came and not run.interrupted:
+        logging.getLogger(__name__).warning(never_came_note(run.never_came))
     if run.interrupted:
         raise KeyboardInterrupt(f"training stopped; it is saved in {run.path}")
     return SavedRun.of(run)

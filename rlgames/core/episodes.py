@@ -7,6 +7,7 @@ import numpy as np
 from reward_schemes import Events, RewardScheme
 from rlgames.core.metrics import Totals
 from rlgames.core.player import Player
+from rlgames.core.progress import ProgressLines
 from rlgames.core.randomness import Stream
 from rlgames.core.rollout import Rollout
 from rlgames.core.simulator import Simulator
@@ -25,19 +26,24 @@ def play_episodes(
     stream: Stream = Stream.EVALUATION,
     batch: int | None = None,
     watch: Callable[[np.ndarray, Events], None] | None = None,
+    title: str = "Playing",
 ) -> Totals:
     """The totals of each episode, in the order of their numbers.
 
-    `watch` is told of each step: the numbers of the episodes, and their events.
+    `watch` is told of each step: the numbers of the episodes, and their events. If play is slow,
+    lines under the `title` say how far it has come.
     """
     entries = int(np.prod(simulator.observation_space.shape))
     batch = batch or max(_SMALLEST_BATCH, _BATCH_ENTRIES // entries)
     rollout = Rollout.of(player, simulator, reward, stream, seed, batch, episodes)
     totals = np.zeros(episodes, rollout.totals_type)
+    lines, steps, ended = ProgressLines(title), 0, 0
     while rollout.playing:
         numbers = rollout.rows.episodes.copy()
         step = rollout.step(player.act(rollout.turn()))
         if watch:
             watch(numbers, step.transition.events)
         totals[step.episodes] = step.totals
+        steps, ended = steps + len(numbers), ended + len(step.episodes)
+        lines.update(ended / episodes, steps)
     return totals

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -36,12 +36,20 @@ class Game(ABC):
         """`rewards` under these options, for a game whose events depend on them."""
         return self.rewards
 
-    def reporting(self, options: Any, events: Iterable[str], checked: bool = False) -> Any:
-        """Options under which its simulator reports `events`, of which some may be only plausible.
-
-        Options that were `checked` once, as a saved run's were, are not refused now.
-        """
+    def reporting(self, options: Any, events: Iterable[str]) -> Any:
+        """Options under which its simulator reports `events`, even those not in its catalog."""
         return options
+
+    def check(self, options: Any) -> None:  # noqa: B027 (most games have nothing to check)
+        """Refuse newly chosen options that play would show to be wrong. Saved ones skip this."""
+
+    def suited(self, options: Any, preset: Mapping[str, Any]) -> dict[str, Any]:
+        """The changes that suit a preset, which has the user's budget, to these options."""
+        return {}
+
+    def most_processes(self, options: Any) -> int | None:
+        """How many processes may play it at once, if that is limited."""
+        return None
 
     def bring(self, key: str, value: Any) -> Any:
         """The value that the user has just given for an option marked "code", with its object."""

@@ -2,19 +2,23 @@
 
 import hashlib
 import importlib
+import itertools
+import pickle
 import re
 import site
 import sys
 import sysconfig
 import traceback
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from importlib.machinery import ModuleSpec
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Self
 
 from reward_schemes.scheme import unknown
-from rlgames.core.errors import UserError
+from rlgames.core.errors import CleanStopError, UserError
 
 _REFERENCE = re.compile(r"(.+\.py|[A-Za-z_][\w.]*):([A-Za-z_<][\w.<>]*)")
 _OURS = ("rlgames", "rlgames_cli", "reward_schemes")
@@ -167,12 +171,63 @@ def import_sources(files: Mapping[str, tuple[Path, bytes]]) -> None:
             sys.path.append(str(path.parent))  # for the files beside it
         module = sys.modules[name] = ModuleType(name)
         module.__file__ = str(path)
+        if package := _package_of(path, source):
+            module.__spec__, module.__package__ = ModuleSpec(f"{package}.{name}", None), package
         try:
-            exec(compile(source, path, "exec"), vars(module))
+            with exit_as_error():
+                exec(compile(source, path, "exec"), vars(module))
         except BaseException:
             del sys.modules[name]
             raise
         IMPORTED[name] = path, source
+
+
+def _package_of(path: Path, source: bytes) -> str:
+    """The package around a file, made importable, so that the file can import from within it."""
+    folders = [*itertools.takewhile(lambda each: (each / "__init__.py").is_file(), path.parents)]
+    if not folders and re.search(rb"^\s*from \.", source, re.MULTILINE):
+        folders = [path.parent]  # a package needs no __init__.py
+    if folders and str(folders[-1].parent) not in sys.path:
+        sys.path.append(str(folders[-1].parent))
+    return ".".join(folder.name for folder in reversed(folders))
+
+
+# An object on its way to another process, behind the user's files that it may refer to.
+Packed = tuple[dict[str, tuple[Path, bytes]], bytes]
+
+
+def pack(thing: Any) -> Packed:
+    import cloudpickle
+
+    try:
+        pickled = cloudpickle.dumps(thing)
+    except Exception as error:  # pickling can fail in any way
+        raise UserError(
+            f"an object of yours cannot go to another process ({error}); "
+            "pass the class or function that makes it"
+        ) from None
+    return {name: file for name, file in IMPORTED.items() if name.encode() in pickled}, pickled
+
+
+def unpack(packed: Packed) -> Any:
+    import_sources(packed[0])
+    return pickle.loads(packed[1])
+
+
+@contextmanager
+def exit_as_error() -> Iterator[None]:
+    """`sys.exit()` in a user's code must not end a command in silence, as if all had gone well."""
+    try:
+        yield
+    except SystemExit as stop:
+        frames = traceback.walk_tb(stop.__traceback__)
+        # The built-in `exit` and `quit` raise from a frozen module, which the user did not write.
+        frame, line = [each for each in frames if "<frozen" not in each[0].f_code.co_filename][-1]
+        if frame.f_globals.get("__name__", "").partition(".")[0] in (*_OURS, "rich", "typer"):
+            raise
+        where = f"line {line} of {Path(frame.f_code.co_filename).name}"
+        said = f" with {stop.code!r}" if stop.code else ""
+        raise CleanStopError(f"your code tried to exit the program{said}, in {where}") from None
 
 
 def is_users(module: str | None, file: str | None) -> bool:

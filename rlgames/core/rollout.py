@@ -161,6 +161,12 @@ class Rollout:
         if count < len(ended):
             self.rows = Rows(*(np.delete(array, ended[count:], axis=0) for array in self.rows))
 
+    def restart(self) -> None:
+        """Abandon the games in progress, and start the next episodes in their place."""
+        count = len(self.rows.state)
+        del self.rows  # which frees the copies of an environment that they held
+        self.rows = self._start(count)
+
     def state(self) -> Arrays:
         state = {"started": np.array(self.started)}
         if not self.simulator.external:
@@ -172,7 +178,7 @@ class Rollout:
         """Continue mid-episode. An external game cannot, and starts its next episodes."""
         self.started = int(state["started"])
         if self.simulator.external:
-            self.rows = self._start(len(self.rows.state))
+            self.restart()
             return
         for name in Rows._fields[:-1]:
             as_bytes(getattr(self.rows, name))[:] = state[name]

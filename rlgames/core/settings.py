@@ -1,6 +1,6 @@
 """The base of every group of settings."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
 
@@ -14,7 +14,14 @@ Widths = Annotated[
 ]
 
 
-def setting(default: Any, description: str, *marks: str, **limits: Any) -> Any:
+def setting(
+    default: Any,
+    description: str,
+    *marks: str,
+    metavar: str = "",
+    opposite: str = "",
+    **limits: Any,
+) -> Any:
     """A documented field, with any of these marks:
 
     option     It has a command-line option of its own.
@@ -27,8 +34,12 @@ def setting(default: Any, description: str, *marks: str, **limits: Any) -> Any:
     explores   It is a schedule of exploration, which a trained agent begins at its end.
     warmup     It is steps to wait; a preset's shrink in proportion to a smaller budget.
     code       It may name the user's own code, which only the user may bring: no file does.
+    score      It defines the score, so set-ups that differ in it cannot be ranked.
+
+    In `--help`, `metavar` stands for an option's value, and `opposite` turns a switch off.
     """
-    return Field(default, description=description, json_schema_extra={"marks": [*marks]}, **limits)
+    extra: dict[str, Any] = {"marks": [*marks], "metavar": metavar, "opposite": opposite}
+    return Field(default, description=description, json_schema_extra=extra, **limits)
 
 
 class Settings(BaseModel):
@@ -41,10 +52,8 @@ class Settings(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _is_a_usable_number(cls, value: Any, info: ValidationInfo) -> Any:
-        if (
-            isinstance(value, bool)
-            and cls.model_fields[str(info.field_name)].annotation is not bool
-        ):
+        kind = cls.model_fields[str(info.field_name)].annotation
+        if isinstance(value, bool) and bool not in (kind, *get_args(kind)):
             raise ValueError("it is not a switch")
         if isinstance(value, int | float) and abs(value) > LARGEST_NUMBER:
             raise ValueError("it is too large")

@@ -56,6 +56,7 @@ class Simulator(ABC):
     hashes_seeds = False  # whether every bit of a seed affects every random draw of its game
     training = False  # whether a learner plays in it
     largest_batch = 16_384
+    most_envs: int | None = None  # that a user may set, if that is more than `largest_batch`
     exclusive = False  # whether starting a game ends the one in progress, in any rollout
     repeats = True  # whether an episode follows from its seed and the actions alone
     watched: Literal["live", "recorded"] | None = None  # by a window or a video, if either
@@ -73,7 +74,9 @@ class Simulator(ABC):
         """Change `state` in place, and add what happened to `events`."""
 
     def step(self, state: np.ndarray, actions: np.ndarray) -> Events:
-        actions = np.ascontiguousarray(actions, dtype=np.int64)
+        given, actions = np.asarray(actions), np.ascontiguousarray(actions, dtype=np.int64)
+        if given.dtype.kind == "f" and (given != actions).any():
+            raise UserError(f"an action should be a whole number, not {given[given != actions][0]}")
         # Compiled code checks no index. As unsigned numbers, negative actions are too large.
         if actions.shape != state.shape or actions.view(np.uint64).max() >= self.action_count:
             raise UserError(f"each game needs one action from 0 to {self.action_count - 1}")

@@ -108,7 +108,14 @@ def evaluate(
                 booked = account(simulator, player, lineup.reward, episodes, seed)
                 played.append((booked.totals, booked.terms))
             else:
-                played.append((play_episodes(simulator, player, lineup.reward, episodes, seed), {}))
+                title = f"Testing {entrant.name}"
+                totals = play_episodes(
+                    simulator, player, lineup.reward, episodes, seed, title=title
+                )
+                played.append((totals, {}))
+    for event in game.catalog(lineup.options).unseen:
+        if not any(totals[event].any() for totals, _ in played):
+            lineup.notes.append(f"The event {event} never came in these episodes.")
 
     metrics = _metrics(lineup, any(totals["truncated"].any() for totals, _ in played))
     shared, own = shared_and_own([rules_of(entrant.options) for entrant in lineup.entrants])

@@ -11,7 +11,8 @@ from pathlib import Path
 import loky
 import psutil
 
-from rlgames.experiments.trials import Packed, Result, Trial, pack, run_trial, unpack
+from rlgames.core.outside import Packed, pack, unpack
+from rlgames.experiments.trials import Result, Trial, run_trial
 
 ATTEMPTS = 3  # for a trial whose process dies
 WORKER_BYTES = 1.5e9  # what the hungriest preset takes

@@ -17,9 +17,10 @@ from types import ModuleType
 from typing import Any
 
 from rlgames.core.errors import UserError, import_extra
+from rlgames.core.outside import Packed, pack, unpack
 from rlgames.core.storage import replacing
 from rlgames.experiments.local_executor import ATTEMPTS, NO_GPU, Outcome, need_gpu
-from rlgames.experiments.trials import Packed, Result, Trial, pack, run_trial, unpack
+from rlgames.experiments.trials import Result, Trial, run_trial
 from rlgames.runs.config import Config
 from rlgames.runs.layers import amend
 from rlgames.runs.run_folder import RunFolder, make_folder

@@ -116,7 +116,7 @@ def check(study: Study, execution: Execution) -> None:
         config = config if here else amend(config, {"device": "cpu"})
         try:
             with closing(config.game.simulator(config.options)) as simulator:
-                Trainer(config, simulator).adopt_start()
+                Trainer(config, simulator, from_scratch=False).adopt_start()
         except UserError as error:
             raise UserError(f"{name}: {error}") from None
 

@@ -8,12 +8,11 @@ from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-import cloudpickle
 import pandas as pd
 
 from rlgames.core.episodes import play_episodes
 from rlgames.core.errors import UserError
-from rlgames.core.outside import IMPORTED, import_sources, users_traceback
+from rlgames.core.outside import users_traceback
 from rlgames.core.randomness import Stream
 from rlgames.core.storage import replacing
 from rlgames.experiments.drift import Stretches, stretches
@@ -75,20 +74,6 @@ class Result:
             raise UserError(
                 f"{trial.result_file} is damaged; delete its folder to redo it"
             ) from None
-
-
-# A trial on its way to another process, behind the user's files that it may refer to.
-Packed = tuple[dict[str, tuple[Path, bytes]], bytes]
-
-
-def pack(trial: Trial) -> Packed:
-    pickled = cloudpickle.dumps(trial)
-    return {name: file for name, file in IMPORTED.items() if name.encode() in pickled}, pickled
-
-
-def unpack(packed: Packed) -> Trial:
-    import_sources(packed[0])
-    return cloudpickle.loads(packed[1])
 
 
 def run_trial(trial: Trial, leave: Callable[[], bool] = lambda: False) -> Result | None:

@@ -15,15 +15,16 @@ from rlgames.runs.log import RECENT_EPISODES
 from rlgames.runs.loop import Run
 
 
-def conclude(run: Run) -> Evaluation:
-    """An interrupted run gets no test: only the plot's baseline is measured."""
+def conclude(run: Run) -> Evaluation | None:
+    """An interrupted run gets its plots alone, since the user is waiting for it to end."""
     config, game = run.config, run.config.game
-    changes = {**dump(config.options), **config.named_code, "reward": config.reward}
-    evaluation = evaluate(game, [BuiltIn("random") if run.interrupted else run.path], changes)
-    if not run.interrupted:
-        _keep_test(run, evaluation)
     score, *others = game.metrics(config.options)
-    baseline, title = evaluation.players[0].metrics[score.name].mean, SavedRun.of(run).title
+    evaluation, baseline, title = None, None, SavedRun.of(run).title
+    if not run.interrupted:
+        changes = {**dump(config.options), **config.named_code, "reward": config.reward}
+        evaluation = evaluate(game, [run.path], changes, run.test_episodes)
+        _keep_test(run, evaluation)
+        baseline = evaluation.players[0].metrics[score.name].mean
     plot_run(title, run.log, run.episodes, score, baseline, run.solved_at).save(run.folder.curves)
     counts = [m.name for m in others if m.kind == "mean" and not m.per and m != RETURN]
     if len(counts) > 1:
@@ -46,7 +47,7 @@ def _keep_test(run: Run, evaluation: Evaluation) -> None:
 
 def _described(metric: Metric) -> Table:
     limits = {end: getattr(metric, end) for end in ("lowest", "highest")}
-    fields = {key: getattr(metric, key) for key in ("name", "kind", "per", "goal")}
+    fields = {key: getattr(metric, key) for key in ("name", "kind", "per", "goal", "minimize")}
     return fields | {end: limit for end, limit in limits.items() if math.isfinite(limit)}
 
 

@@ -12,7 +12,8 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
-from rlgames.reports.wording import duration, number
+from rlgames.core.progress import duration
+from rlgames.reports.wording import number
 from rlgames.runs.loop import Progress, Reporter
 
 LINE_SECONDS = 10
@@ -42,9 +43,9 @@ def showing_progress(console: Console) -> Iterator[Reporter]:
 
 
 def _described(first: Progress, now: Progress) -> list[str]:
-    seconds, gained = now.seconds - first.seconds, now.clock.progress - first.clock.progress
+    seconds = now.seconds - first.seconds
     return [
-        f"{now.clock.progress:4.0%}  {duration(seconds * (1 - now.clock.progress) / gained)} left",
+        f"{now.clock.progress:4.0%}  {duration(now.seconds_left)} left",
         f"{now.clock.steps:,} steps  {now.clock.episodes:,} episodes  "
         f"{(now.clock.steps - first.clock.steps) / seconds:,.0f} steps/s",
         "  ".join(

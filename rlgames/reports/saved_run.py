@@ -15,11 +15,12 @@ from rlgames.core.errors import UserError
 from rlgames.core.game import Game
 from rlgames.core.metrics import Goal, Metric, total
 from rlgames.core.outside import code_within
+from rlgames.core.progress import duration
 from rlgames.core.storage import read_arrays
 from rlgames.experiments.statistics import Estimate
 from rlgames.games import all_games, find_game
 from rlgames.reports.plots import Plot, plot_run
-from rlgames.reports.wording import counted, describe_settings, duration, mean_and_interval
+from rlgames.reports.wording import counted, describe_settings, mean_and_interval
 from rlgames.runs import loop
 from rlgames.runs.config import Config, Table, code_keys, validated
 from rlgames.runs.layers import with_code

@@ -7,9 +7,10 @@ import math
 import os
 import re
 import shlex
-from collections.abc import Mapping
-from datetime import timedelta
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
+
+from rlgames.core.progress import duration
 
 if TYPE_CHECKING:
     from rlgames.experiments.statistics import Estimate
@@ -31,10 +32,6 @@ def mean_and_interval(estimate: Estimate, is_fraction: bool = False) -> tuple[st
     return mean, interval if estimate.low is not None else ""
 
 
-def duration(seconds: float) -> str:
-    return str(timedelta(seconds=round(seconds))).removeprefix("0:")
-
-
 def in_words(name: str) -> str:
     return name.replace("_", " ")
 
@@ -49,6 +46,13 @@ def steps_and_time(trained: Trained | None) -> tuple[str, str]:
         return "-", ""
     time = "" if trained.seconds is None else duration(trained.seconds)
     return f"{'+' * trained.continued}{trained.steps:,}", time
+
+
+def never_came_note(events: Sequence[str]) -> str:
+    names = ", ".join(events)
+    if len(events) == 1:
+        return f"The event {names} never came in training, so it counted for nothing."
+    return f"The events {names} never came in training, so they counted for nothing."
 
 
 def describe_settings(settings: Mapping[str, Any]) -> str:

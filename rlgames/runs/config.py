@@ -45,10 +45,10 @@ class Config:
         require_known_keys(table, known_keys(game, table))
         run, options, learner, architecture = (validated(group, table) for group in groups)
         assert isinstance(run, RunSettings)
-        catalog = game.catalog(options)
-        catalog = replace(catalog, plausible=bool) if saved and catalog.plausible else catalog
+        # A game that finds its events by playing need not be played just to read a file.
+        catalog = game.rewards if saved and game.rewards.objection else game.catalog(options)
         reward = choose_reward(catalog, table["reward"])
-        options = game.reporting(options, reward.weights, checked=saved)
+        options = game.reporting(options, reward.weights)
         agent, preset = table["agent"], table["preset"]
         return cls(game, agent, preset, reward, run, options, learner, architecture, network)
 

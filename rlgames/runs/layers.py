@@ -1,5 +1,6 @@
 """How settings stack: defaults < preset < config file < options."""
 
+import math
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
@@ -12,7 +13,15 @@ from rlgames.core.game import Game
 from rlgames.core.outside import outside
 from rlgames.core.schedule import PACES, Period, Schedule
 from rlgames.core.settings import Settings
-from rlgames.runs.config import Config, Table, code_keys, known_keys, own_network, setting_groups
+from rlgames.runs.config import (
+    Config,
+    Table,
+    code_keys,
+    known_keys,
+    own_network,
+    setting_groups,
+    validated,
+)
 from rlgames.runs.migrations import agent_by_labels, migrate_config_file
 from rlgames.runs.presets import Preset
 from rlgames.runs.rewards import RewardInFile
@@ -50,6 +59,7 @@ def resolve(game: Game, *layers: Mapping[str, Any]) -> Config:
     if own_network(given):
         table = {key: table[key] for key in known_keys(game, given) if key in table}
     table = _suited(groups[2], table, given, preset.table.get("stretches", True))
+    table |= _suited_to_game(game, table, given)
     table = overlay(groups, {**table, "agent": given["agent"]}, layers)
     return Config.from_table(game, agent_by_labels(table))
 
@@ -90,6 +100,19 @@ def _suited(learner: type[Settings], table: Table, given: Table, stretches: bool
         if isinstance(table[key], dict) and not own_pace:
             table[key] = {**table[key], "start": table[key]["end"]}
     return table
+
+
+def _suited_to_game(game: Game, table: Table, given: Table) -> Table:
+    """The game's changes to a preset. It makes none that would upset what the user has set."""
+    budget = {key: given[key] for key in BUDGETS if key in given}
+    changes: Table = {}
+    if "envs" not in given and all(type(x) in (int, float) and x > 0 for x in budget.values()):
+        budget = {key: int(amount) for key, amount in budget.items() if math.isfinite(amount)}
+        preset = {**_without_rivals(table, budget, BUDGETS), **budget}
+        changes = game.suited(validated(game.options, {**table, **given}), preset)
+    if given.keys() & {"validation_episodes", "validate_every"}:
+        changes["validation_share"] = 0
+    return changes
 
 
 def overlay(groups: tuple[type[Settings], ...], table: Table, layers: Layers) -> Table:

@@ -84,6 +84,8 @@ def line_up(game: Game, choices: Sequence[Any], changes: Mapping[str, Any]) -> L
     theirs = games[0] if games else {}
     changes = merged([{key: theirs[key] for key in changes if key in theirs}, changes])  # tables
     options = _agreed_options(game, games, changes)
+    if rules_of(options) != theirs or not games:
+        game.check(options)
     brought = [p.config.reward for p in saved[:1] if not p.config.reward.missing_code]
     reward = choose_reward(game.catalog(options), *brought, changes.get("reward", ()))
     options = game.reporting(options, reward.weights)
@@ -94,7 +96,7 @@ def line_up(game: Game, choices: Sequence[Any], changes: Mapping[str, Any]) -> L
         labels = (name, *(f"{name} ({number})" for number in range(2, len(sources) + 1)))
         label = next(each for each in labels if each not in taken)
         entrant = _entrant(lineup, label, source, changes)
-        own = game.reporting(entrant.options, reward.weights, checked=True)
+        own = game.reporting(entrant.options, reward.weights)
         lineup.entrants.append(replace(entrant, options=own))
     return lineup
 

@@ -54,6 +54,7 @@ class TrainingLog:
         # Sums over the episodes that no row has yet: of their totals, and of each metric's values.
         # A metric need not be linear, so the second does not follow from the first.
         self._stretch, self._measured = np.zeros(1, totals_type), np.zeros(len(self.metrics))
+        self._came = np.zeros(1, totals_type)  # not 0 for each event that any episode has had
         self._mirror: TensorBoard | None = None
 
     def add_episodes(self, totals: Totals, clock: Clock) -> None:
@@ -98,11 +99,16 @@ class TrainingLog:
                 count = float(self._stretch[metric.per][0]) if metric.per else episodes
                 means[metric.name] = amount / max(1.0, count)
             means |= {term.name: term.value(self._stretch) / episodes for term in self.terms}
+            self._came.view(np.float64)[:] += self._stretch.view(np.float64) != 0
             self._stretch[:], self._measured[:] = 0, 0
         clocks = {"steps": clock.steps, "episodes": clock.episodes, "seconds": seconds}
         self.rows.append({"validation": math.nan, **columns, **clocks, **means})
         if self._mirror:
             self._mirror.write(self.rows[-1])
+
+    def has_had(self, event: str) -> bool:
+        """Whether any finished episode had this event."""
+        return bool(self._came[event] or self._stretch[event] or self.episodes.totals[event].any())
 
     def table(self) -> pd.DataFrame:
         """Without the terms, which `episodes` has."""
@@ -137,7 +143,7 @@ class TrainingLog:
         measured = {m.name: np.array(x) for m, x in zip(self.metrics, self._measured, strict=True)}
         return {
             **parts,
-            **nest(measured=measured),
+            **nest(measured=measured, came=by_field(self._came)),
             **nest(episodes=self.episodes.state()),
             "solved_at": np.array(self.solved_at),
         }
@@ -147,6 +153,7 @@ class TrainingLog:
         self._batches = deque([np.zeros((len(state["recent.steps"]), len(self._stretch[0])))])
         fill_fields(self.recent, part(state, "recent"))
         fill_fields(self._stretch, part(state, "stretch"))
+        fill_fields(self._came, part(state, "came"))
         measured = part(state, "measured")  # which files of 0.3.0 and before do not have
         self._measured[:] = [
             measured.get(metric.name, metric.measure(self._stretch)[0]) for metric in self.metrics

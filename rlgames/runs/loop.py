@@ -13,13 +13,14 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from rlgames.core.errors import DivergedError, UserError, import_extra
+from rlgames.core.interrupts import deferred_interrupts, saving_if_stuck
 from rlgames.core.kernels import compile_seconds
 from rlgames.core.metrics import Metric
 from rlgames.core.schedule import Clock
 from rlgames.core.storage import replacing, unless_locked, write_arrays
 from rlgames.runs.config import Config
 from rlgames.runs.episode_log import write_numbers
-from rlgames.runs.interrupts import deferred_interrupts
+from rlgames.runs.forecast import Forecast
 from rlgames.runs.migrations import read_saved
 from rlgames.runs.policy_file import describe, save_policy
 from rlgames.runs.resume import require_same_run, saved_config
@@ -41,6 +42,7 @@ class Progress:
     seconds: float
     recent: tuple[Metric, float]  # in training episodes, which include exploration
     best: tuple[Metric, float]  # the saved policy's, in validation; NaN before the first
+    seconds_left: float  # of training, validation and the final test
 
 
 @dataclass(frozen=True)
@@ -56,10 +58,9 @@ class Run:
     solved_at: int | None
     log: pd.DataFrame
     episodes: pd.DataFrame
-
-    @property
-    def interrupted(self) -> bool:
-        return self.clock.progress < 1
+    interrupted: bool
+    test_episodes: int  # that its final test should have
+    never_came: list[str]  # the events that it was told to heed, and never met
 
     @property
     def path(self) -> Path:
@@ -88,7 +89,9 @@ def train(
     ):
         if config.run.tensorboard:
             import_extra("tensorboard", "tensorboard")
-        trainer = Trainer(config, simulator)
+        usual_test = config.game.evaluation_episodes(config.options)
+        has_weights = folder.checkpoint.exists() or bool(config.run.start_from)
+        trainer = Trainer(config, simulator, from_scratch=not has_weights)
         if folder.checkpoint.exists():
             _load_checkpoint(trainer, folder)
         else:
@@ -103,8 +106,14 @@ def train(
         try:
             for line in trainer.learner.describe():
                 announce(line)
-            with threadpool_limits(1, "blas"):  # the compiled update's matrices are too small
-                _loop(trainer, folder, report, interrupted)
+            with (
+                threadpool_limits(1, "blas"),  # the compiled update's matrices are too small
+                saving_if_stuck(lambda: _save_all(trainer, folder)),
+            ):
+                _Loop(trainer, folder, report, usual_test).run(interrupted)
+        except KeyboardInterrupt:  # a signal broke into a validation, or into a slow environment
+            if not trainer.whole:
+                raise
         except (Exception, SystemExit) as error:  # a closed pipe, a failing game, a full table
             if trainer.whole and trainer.clock.steps and not isinstance(error, DivergedError):
                 _save_all(trainer, folder)
@@ -112,57 +121,97 @@ def train(
         finally:
             trainer.log.close()
         _save_all(trainer, folder)
-    log, steps_now = trainer.log, trainer.clock.steps - steps_before
-    outcome = trainer.best_steps, log.solved_at or None, log.table(), log.episodes.table()
-    return Run(config, folder, trainer.clock, trainer.seconds, steps_now, *outcome)
+    return Run(
+        config,
+        folder,
+        trainer.clock,
+        trainer.seconds,
+        steps_now=trainer.clock.steps - steps_before,
+        policy_steps=trainer.best_steps,
+        solved_at=trainer.log.solved_at or None,
+        log=trainer.log.table(),
+        episodes=trainer.log.episodes.table(),
+        interrupted=trainer.clock.progress < 1 or trainer.validation_due,
+        test_episodes=trainer.costs.test_episodes(config.run, trainer.clock.steps, usual_test),
+        never_came=trainer.events_that_never_came() if trainer.clock.steps else [],
+    )
 
 
-def _loop(
-    trainer: Trainer, folder: RunFolder, report: Reporter, interrupted: threading.Event
-) -> None:
-    run, began = trainer.config.run, time.monotonic() - compile_seconds() - trainer.seconds
+class _Loop:
+    """Steps the trainer, and validates, logs, saves and reports whenever each is due."""
 
-    def elapsed() -> float:
-        return time.monotonic() - compile_seconds() - began
+    def __init__(
+        self, trainer: Trainer, folder: RunFolder, report: Reporter, usual_test: int
+    ) -> None:
+        self.trainer, self.folder, self.report = trainer, folder, report
+        self.settings, self.usual_test = trainer.config.run, usual_test
+        self.began = time.monotonic() - compile_seconds() - trainer.seconds
+        # In the run's seconds: the latest checkpoint, writing of episodes.csv, and report.
+        self.saved_at = self.listed_at = self.reported_at = trainer.seconds
+        self.forecast = Forecast(trainer.clock, trainer.seconds)
 
-    saved_at = listed_at = reported_at = trainer.seconds
-    if run.start_from and not (trainer.clock.steps or trainer.log.rows):
-        _validate(trainer, folder)
-    while trainer.clock.progress < 1 and not interrupted.is_set():
-        trainer.seconds = elapsed()
-        before = trainer.clock
-        trainer.step()
-        if run.validate_every.passed(before, trainer.clock) or trainer.clock.progress >= 1:
-            _validate(trainer, folder)
-            due = listed_at + trainer.log.episodes.count / EPISODES_PER_SECOND
-            if trainer.seconds >= due and trainer.clock.progress < 1:
-                _save_episodes(trainer, folder)
-                listed_at = trainer.seconds
-            if run.minutes and trainer.clock.progress < 1:  # or a slow one is at once due again
-                trainer.seconds = min(elapsed(), 60 * run.minutes * (1 - 1e-9))
-                trainer.set_clock(*trainer.clock[:2])
-        elif run.log_every.passed(before, trainer.clock):
-            trainer.write_row()
-        interval = min(run.checkpoint_seconds, max(FIRST_CHECKPOINT_SECONDS, 3 * saved_at))
-        if trainer.seconds - saved_at >= interval:
-            _save_checkpoint(trainer, folder)
-            saved_at = elapsed()
-        if trainer.seconds - reported_at >= REPORT_SECONDS:
-            reported_at = trainer.seconds
-            recent = trainer.log.recent_form(trainer.rollout.totals_so_far())
-            best = trainer.log.score, trainer.best_score
-            if report(Progress(trainer.clock, trainer.seconds, recent, best)):
+    @property
+    def elapsed(self) -> float:
+        """The run's seconds. Compiling happens once for each installation, and is not counted."""
+        return time.monotonic() - compile_seconds() - self.began
+
+    def run(self, interrupted: threading.Event) -> None:
+        trainer, settings = self.trainer, self.settings
+        if settings.start_from and not (trainer.clock.steps or trainer.log.rows):
+            trainer.validation_due = True
+        self._validate_if_due()
+        while trainer.clock.progress < 1 and not interrupted.is_set():
+            trainer.seconds, before = self.elapsed, trainer.clock
+            trainer.step()
+            if settings.validate_every.passed(before, trainer.clock) or trainer.clock.progress >= 1:
+                trainer.validation_due = True
+            if not self._validate_if_due() and settings.log_every.passed(before, trainer.clock):
+                trainer.write_row()
+            longest = max(FIRST_CHECKPOINT_SECONDS, 3 * self.saved_at)
+            if trainer.seconds - self.saved_at >= min(settings.checkpoint_seconds, longest):
+                _save_checkpoint(trainer, self.folder)
+                self.saved_at = self.elapsed
+            if trainer.seconds - self.reported_at >= REPORT_SECONDS and self._report():
                 break
 
+    def _validate_if_due(self) -> bool:
+        """Whether it did validate. One that would cost too much is skipped."""
+        trainer, folder, clock = self.trainer, self.folder, self.trainer.clock
+        if not trainer.validation_due or trainer.must_finish_episode:
+            return False
+        is_needed = clock.progress >= 1 or not clock.steps
+        episodes = trainer.costs.validation_episodes(self.settings, clock, is_needed)
+        if not episodes:
+            trainer.validation_due = False
+            return False
+        began, steps = self.elapsed, trainer.costs.steps
+        trainer.validate(episodes)
+        trainer.validation_due = False
+        self.forecast.add_validation(trainer.costs.steps - steps, self.elapsed - began)
+        if not folder.checkpoint.exists():  # a policy without one would look like a finished run
+            _save_checkpoint(trainer, folder)
+        _save_results(trainer, folder, improved=trainer.best_steps == clock.steps)
+        if self.settings.snapshots:
+            weights = trainer.learner.weights()
+            save_policy(folder.snapshot(clock.steps), trainer.config, weights, clock.steps)
+        if clock.progress >= 1:
+            return True
+        if trainer.seconds >= self.listed_at + trainer.log.episodes.count / EPISODES_PER_SECOND:
+            _save_episodes(trainer, folder)
+            self.listed_at = trainer.seconds
+        if minutes := self.settings.minutes:
+            # Count the validation's time now, or a slow one would trigger the next at once.
+            trainer.seconds = min(self.elapsed, 60 * minutes * (1 - 1e-9))
+            trainer.set_clock(clock.steps, clock.episodes)
+        return True
 
-def _validate(trainer: Trainer, folder: RunFolder) -> None:
-    steps = trainer.clock.steps
-    trainer.validate()
-    if not folder.checkpoint.exists():  # a policy without one would look like a finished run
-        _save_checkpoint(trainer, folder)
-    _save_results(trainer, folder, improved=trainer.best_steps == steps)
-    if trainer.config.run.snapshots:
-        save_policy(folder.snapshot(steps), trainer.config, trainer.learner.weights(), steps)
+    def _report(self) -> bool | None:
+        trainer, clock = self.trainer, self.trainer.clock
+        self.reported_at = trainer.seconds
+        left = self.forecast.seconds_left(trainer, self.elapsed, self.usual_test)
+        recent = trainer.log.recent_form(trainer.rollout.totals_so_far())
+        best = trainer.log.score, trainer.best_score
+        return self.report(Progress(clock, trainer.seconds, recent, best, left))
 
 
 def _save_all(trainer: Trainer, folder: RunFolder) -> None:

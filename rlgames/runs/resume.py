@@ -55,7 +55,7 @@ def require_same_run(saved: Config, config: Config) -> None:
     ]
     for key in {**before, **after}:
         # A path may move, but a run does not move between our simulator and another.
-        switched = key in config.game.options.model_fields and (key in before) != (key in after)
+        switched = key in config.game.options.marked("local") and (key in before) != (key in after)
         if (key not in resumable or switched) and before.get(key) != after.get(key):
             raise UserError(
                 f"a resumed run cannot change '{key}'; "
@@ -81,6 +81,7 @@ def new_config(game: Game, *layers: Mapping[str, Any], preset: str | None = None
         ):
             _require_heeded(saved, resolve(game, *below, *layers))
     config = resolve(game, *below, *layers)
+    game.check(config.options)
     for other in {str(layer["preset"]) for layer in layers if "preset" in layer} - {config.preset}:
         overridden = resolve(game, *below, *layers, {"preset": other})
         if replace(overridden, preset=config.preset) == config:
@@ -128,6 +129,8 @@ def departures(config: Config) -> Table:
     plain = resolve(config.game, identity).as_table()
     suited = resolve(config.game, identity, options).as_table()
     ignored = {"seed", "reward", "events", *config.run.marked("local")} - {"start_from"}
+    if not config.run.validation_share:  # which follows from setting the size of validations
+        ignored.add("validation_share")
     stretched = in_shares(setting_groups(config.game, table), table)  # the same paces, respelled
     return {
         key: value

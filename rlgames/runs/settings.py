@@ -1,6 +1,6 @@
 """The settings that every run has, whatever its game and agent."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
@@ -32,6 +32,15 @@ class RunSettings(Settings):
     log_every: Period = setting(10_000, "Steps, or a share of the budget, between log rows.")
     validate_every: Period = setting(100_000, "The same, between validations.")
     validation_episodes: int = setting(200, "Episodes of a validation.", gt=0, le=MOST_EPISODES)
+    validation_share: float = setting(
+        0, "Most steps of all validations, as a share of training's; 0 is no limit.", ge=0
+    )
+    test_episodes: int | None = setting(
+        None, "Episodes of the final test.", "resumable", gt=0, le=MOST_EPISODES
+    )
+    test_share: float = setting(
+        0, "Else the most steps of that test, as a share of training's; 0 is no limit.", ge=0
+    )
     select_by: Literal["score", "return"] = setting(
         "score", "The saved policy is the one that validates best in this."
     )
@@ -40,6 +49,12 @@ class RunSettings(Settings):
     )
     tensorboard: bool = setting(False, "Also log to the run's tensorboard/.", "local", "resumable")
     snapshots: bool = setting(False, "Keep the policy of every validation, in snapshots/.")
+
+    def spent(self, steps: Any, episodes: Any, seconds: Any) -> Any:
+        """The share of the budget that these amounts come to. They may be columns of a log."""
+        if self.steps:
+            return steps / self.steps
+        return episodes / self.episodes if self.episodes else seconds / 60 / (self.minutes or 1)
 
     @model_validator(mode="after")
     def _has_one_budget(self) -> Self:

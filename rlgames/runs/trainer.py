@@ -1,12 +1,14 @@
 """The state of a run in progress: its games, learner, log and best policy."""
 
 import math
+import time
 
 import numpy as np
 
 from reward_schemes.scheme import missing_term
 from rlgames.core.episodes import play_episodes
 from rlgames.core.errors import UserError, require_finite
+from rlgames.core.interrupts import stop_if_asked
 from rlgames.core.metrics import RETURN
 from rlgames.core.player import Player
 from rlgames.core.randomness import Stream
@@ -14,6 +16,7 @@ from rlgames.core.rollout import Rollout
 from rlgames.core.schedule import Clock
 from rlgames.core.simulator import Simulator
 from rlgames.core.storage import Arrays, nest, part
+from rlgames.runs.checks import CheckCosts
 from rlgames.runs.config import Config
 from rlgames.runs.episode_log import summed_terms, term_metrics
 from rlgames.runs.log import TrainingLog
@@ -21,21 +24,22 @@ from rlgames.runs.policy_file import starting_policy
 from rlgames.runs.registry import find_agent
 from rlgames.runs.tasks import learner_and_task
 
+FIRST_EPISODES = 20  # of training, whose length stands for that of random play
+
 
 class Trainer:
-    def __init__(self, config: Config, simulator: Simulator) -> None:
+    def __init__(self, config: Config, simulator: Simulator, from_scratch: bool = True) -> None:
+        """One that is not `from_scratch` is about to be given saved weights."""
         self.config, self.simulator, run = config, simulator, config.run
         if config.reward.missing_code:
             missing_term(np.empty(0))
-        if run.envs > simulator.largest_batch:
-            raise UserError(
-                f"envs cannot be {run.envs}: {simulator.largest_batch} is the most here"
-            )
+        if run.envs > (most := simulator.most_envs or simulator.largest_batch):
+            raise UserError(f"envs cannot be {run.envs}: {most} is the most here")
         if find_agent(config.agent).has_network:
             from rlgames.nn.hardware import use_threads  # which brings torch
 
             use_threads(run.threads)
-        learner, task = learner_and_task(config, simulator)
+        learner, task = learner_and_task(config, simulator, from_scratch)
         self.learner = learner(task, config.learner)
         summed, history = summed_terms(config.reward, simulator.event_type), self.learner.history
         practice = simulator.for_training()
@@ -56,6 +60,8 @@ class Trainer:
         # The best policy so far: its validation score, and the amount that it was selected by.
         self.best_score, self.best_merit, self.best_steps = math.nan, -math.inf, 0
         self.best_weights: Arrays = {}
+        self.validation_due, self.costs = False, CheckCosts()
+        self.playing_seconds = 0.0  # that `step` has spent outside learning, since it last began
         self.whole = True  # whether its state may be saved, which is not so in mid-step
 
     def adopt_start(self) -> None:
@@ -74,39 +80,57 @@ class Trainer:
 
     def step(self) -> None:
         """One decision in each environment, and the learning that is then due."""
+        began = time.perf_counter()
         actions, extras = self.learner.act(self.rollout.turn(), self.clock)
         self.whole = self.simulator.external  # a checkpoint holds none of such a game's episodes
         step = self.rollout.step(np.asarray(actions), self.learner.discount(self.clock))
         self.whole = False
+        self.playing_seconds += time.perf_counter() - began
         self.set_clock(self.clock.steps + len(actions), self.clock.episodes + len(step.totals))
         self.learner.observe(step.transition, extras, self.clock)
         if len(step.totals):
             self.log.add_episodes(step.totals, self.clock)
+            if self.clock.episodes - len(step.totals) < FIRST_EPISODES:
+                self.costs.first_length = float(self.log.recent["steps"].mean())
         self.whole = True
 
     def set_clock(self, steps: int, episodes: int) -> None:
-        run = self.config.run
-        spent = steps if run.steps else episodes if run.episodes else self.seconds / 60
-        self.clock = Clock(steps, episodes, spent / (run.steps or run.episodes or run.minutes or 1))
+        self.clock = Clock(steps, episodes, self.config.run.spent(steps, episodes, self.seconds))
 
     def policy(self) -> Player:
         player = self.learner.policy()
         player.memory = self.rollout.memory
         return player
 
-    def validate(self) -> None:
-        """Play the validation episodes, log the score, and keep the policy if it is the best yet.
+    @property
+    def must_finish_episode(self) -> bool:
+        """Whether a validation has to wait, because training is using the game's only copy."""
+        is_midway = self.clock.progress < 1 and bool(self.rollout.rows.steps.any())
+        return self.simulator.exclusive and is_midway
+
+    def validate(self, episodes: int | None = None) -> None:
+        """Play validation episodes, log the score, and keep the policy if it is the best yet.
 
         Among equals the later policy is kept, except that a run's starting policy must be beaten.
         """
-        run, metric, reward = self.config.run, self.log.score, self.config.reward_as_paid
-        player, episodes = self.policy(), run.validation_episodes
+        run, metric = self.config.run, self.log.score
         totals = play_episodes(
-            self.simulator, player, reward, episodes, run.seed, Stream.VALIDATION
+            self.simulator,
+            self.policy(),
+            self.config.reward_as_paid,
+            episodes or run.validation_episodes,
+            run.seed,
+            Stream.VALIDATION,
+            watch=lambda numbers, events: stop_if_asked(),
+            title="Validating",
         )
+        if self.simulator.exclusive:
+            self.rollout.restart()
         score = metric.value(totals)
         merit = RETURN.value(totals) if run.select_by == "return" else metric.sign * score
-        if merit > self.best_merit or (merit == self.best_merit and self.best_steps):
+        is_best = merit > self.best_merit or (merit == self.best_merit and self.best_steps > 0)
+        self.costs.add(totals, is_best)
+        if is_best:
             weights = {name: np.array(array) for name, array in self.learner.weights().items()}
             require_finite("a weight", sum(float(each.sum()) for each in weights.values()))
             self.best_score, self.best_merit = score, merit
@@ -114,6 +138,19 @@ class Trainer:
         keeps_highest = run.select_by == "score" and not metric.minimize
         saved = {} if keeps_highest else {"saved_validation": self.best_score}
         self.write_row(validation=score, **saved)
+
+    def events_that_never_came(self) -> list[str]:
+        """Of those that the reward weighs, or that were named though random play missed them."""
+        catalog, weights = self.config.game.catalog(self.config.options), self.config.reward.weights
+        named = [*(event for event, weight in weights.items() if weight), *catalog.unseen]
+        unfinished = self.rollout.totals_so_far()
+        return [
+            event
+            for event in dict.fromkeys(named)
+            if not (
+                event in catalog.ruled_out or self.log.has_had(event) or unfinished[event].any()
+            )
+        ]
 
     def write_row(self, **validations: float) -> None:
         columns = {**self.learner.statistics(self.clock), **validations}
@@ -126,7 +163,9 @@ class Trainer:
             "best_score": np.array(self.best_score),
             "best_merit": np.array(self.best_merit),
             "best_steps": np.array(self.best_steps),
+            "validation_due": np.array(self.validation_due),
             **nest(
+                costs=self.costs.state(),
                 learner=self.learner.state(),
                 rollout=self.rollout.state(),
                 log=self.log.state(),
@@ -140,6 +179,8 @@ class Trainer:
         self.best_score, self.best_steps = float(state["best_score"]), int(state["best_steps"])
         # Until 0.3.0, every run selected by its score, and more was always better.
         self.best_merit = float(state.get("best_merit", self.best_score))
+        self.validation_due = bool(state.get("validation_due", False))
+        self.costs = CheckCosts(**{name: float(x) for name, x in part(state, "costs").items()})
         self.best_weights = part(state, "best")
         self.learner.restore(part(state, "learner"))
         self.rollout.restore(part(state, "rollout"))

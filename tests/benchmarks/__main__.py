@@ -18,6 +18,7 @@ from simulators import simulators
 PERFORMANCE = (equal_settings, banana, flappy, pvz, gym, simulators, scaling)
 
 if __name__ == "__main__":
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or importing onnxruntime starts its telemetry
     names = ["results", "findings", *(part.__name__ for part in PERFORMANCE)]
     parser = argparse.ArgumentParser("python tests/benchmarks", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(names)}")

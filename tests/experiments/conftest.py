@@ -7,12 +7,13 @@ import pytest
 @pytest.fixture
 def in_process(monkeypatch):
     """Trials run here, as a worker takes seconds to start. It lists those that were sent."""
+    from rlgames.core import outside
     from rlgames.experiments import local_executor, trials
 
     sent = []
 
     def submit(_, packed, *__):
-        sent.append(trials.unpack(packed))
+        sent.append(outside.unpack(packed))
         future = Future()
         try:
             future.set_result(trials.run_trial(sent[-1]))

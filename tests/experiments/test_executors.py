@@ -11,10 +11,11 @@ from unittest.mock import Mock
 import pytest
 
 from rlgames.core.errors import UserError
+from rlgames.core.outside import pack
 from rlgames.experiments import local_executor, ray_executor
 from rlgames.experiments.local_executor import run_locally
 from rlgames.experiments.ray_executor import require_cluster_address, run_on_ray
-from rlgames.experiments.trials import Trial, pack
+from rlgames.experiments.trials import Trial
 from support import tiny
 
 ADDRESS = "ray://cluster.invalid:10001"

@@ -25,11 +25,9 @@ from rlgames.drawing.canvas import new_frame, pixels
 from rlgames.drawing.view import Scene
 from rlgames.games import find_game
 from rlgames.games.gym.layout import Layout
-from rlgames.games.gym.survey import survey_of
 from rlgames.runs.layers import resolve, with_code
 from rlgames.runs.loop import train
 from rlgames.runs.policy_file import SavedPolicy
-from rlgames.runs.resume import resumed_config
 from support import ROOT, rollout_of, seeds, trainer_of
 
 GYM, FILE = find_game("gym"), gym_envs.__file__
@@ -39,7 +37,8 @@ TINY = " ".join(f"--set {key}={value}" for key, value in SMALL.items()) + " --ag
 
 @pytest.fixture(autouse=True)
 def short_probes(monkeypatch):
-    monkeypatch.setattr("rlgames.games.gym.survey.SURVEY_STEPS", 100)
+    monkeypatch.setattr("rlgames.games.gym.probe.USUAL_STEPS", 100)
+    monkeypatch.setattr("rlgames.games.gym.probe.MOST_STEPS", 100)
     monkeypatch.setattr("rlgames.runs.tasks.CALIBRATION_STEPS", 80)
 
 
@@ -110,7 +109,7 @@ def test_any_observation_survives_packing(space):
 def test_numbers_become_events_even_late_or_out_of_reach():
     reward = {"name": "mine", "weights": {"end_reached": 10, "late": -1, "info_steps": 0.5}}
     config = config_of(gym_envs.Corridor, reward=reward, score="move_ahead")
-    assert config.options.events == ("end_reached",)
+    assert GYM.catalog(config.options).unseen == ("end_reached",)
     (ahead,), (idle,) = (totals_of(config, ConstantPlayer(action), 1) for action in (2, 1))
     assert ahead[["steps", "info_reward", "move_ahead", "return"]].item() == (25, 175, 25, 35)
     assert idle[["late", "truncated", "terminated", "return"]].item() == (1, 1, 0, 29)
@@ -137,17 +136,13 @@ def test_the_example_of_the_docs_learns_to_walk(cli):
     assert sum(policy(place) == 1 for place in range(10)) >= 8
 
 
-def test_a_run_opens_when_the_survey_finds_other_events(monkeypatch):
+def test_reading_a_runs_settings_does_not_open_its_environment(monkeypatch):
     reward = {"name": "mine", "weights": {"late": 1}}
-    config = config_of(gym_envs.Corridor, agent="q-table", reward=reward, score="late", **SMALL)
-    train(config, Path("run"))
-    found = survey_of(config.options)
-    monkeypatch.delitem(found.events, "late")
-    monkeypatch.setattr(found, "in_source", lambda name: False)
-    again = resumed_config(GYM, Path("run"), config.named_code, {"steps": 400})
-    assert train(again, Path("run"), resume=True).clock.steps == 400
-    table = rlgames.evaluate("gym", "run", env=gym_envs.Corridor, episodes=2)
-    assert table["score"].tolist() == [1, 1]
+    settings = {"agent": "q-table", "reward": reward, "score": "late", **SMALL}
+    rlgames.train("gym", env=gym_envs.Corridor, out="run", **settings)
+    monkeypatch.setattr(gym_envs.Corridor, "__init__", None)
+    run = rlgames.load_run("run", env=gym_envs.Corridor)
+    assert run.config.reward.weights == run.policy.config.reward.weights == {"late": 1}
 
 
 def test_an_endless_episode_is_capped_and_its_vector_reward_split(caplog):
@@ -180,17 +175,6 @@ def test_an_episode_depends_on_its_seed_alone():
     assert len(set(alone["reward"])) == 12
     assert np.array_equal(alone, totals_of(config, RandomPlayer(), 12, batch=5))
     assert random.getstate() == before
-
-
-def test_an_environment_that_ignores_its_seed_is_pointed_out(caplog):
-    class Restless(gym_envs.Careless):
-        def reset(self, seed=None, options=None):
-            return np.random.default_rng().random(1), {}
-
-    config_of(lambda: gym_envs.Careless())
-    assert not caplog.text
-    config_of(Restless)
-    assert "does not repeat" in caplog.text
 
 
 def test_workers_give_the_same_episodes_and_show_a_traceback(cli):

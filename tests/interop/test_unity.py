@@ -178,7 +178,8 @@ def test_a_player_that_cannot_start(refused):
 
 
 def test_a_build_of_any_size_trains_as_the_game_gym(cli, refused, monkeypatch):
-    monkeypatch.setattr("rlgames.games.gym.survey.SURVEY_STEPS", 20)
+    monkeypatch.setattr("rlgames.games.gym.probe.USUAL_STEPS", 20)
+    monkeypatch.setattr("rlgames.games.gym.probe.MOST_STEPS", 20)
     monkeypatch.setattr("rlgames.runs.tasks.CALIBRATION_GAMES", 1)
     monkeypatch.setattr("rlgames.runs.tasks.CALIBRATION_STEPS", 20)
     build = stand_in("modern", "other-game")

@@ -138,7 +138,7 @@ def test_divergence_stops_the_run_and_keeps_the_last_good_policy(name):
     calls = iter(range(10**6))
 
     def poison(events):
-        return np.full(len(events), np.nan if len(events) == 4 and next(calls) > 60 else 0)
+        return np.full(len(events), 1e300 if len(events) == 4 and next(calls) > 60 else 0)
 
     with pytest.raises(UserError, match="diverged"):
         loop.train(tiny(name, reward=RewardScheme("poison", code={"poison": poison})), Path("run"))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,12 +15,16 @@ from rlgames.core.settings import Settings
 from rlgames.games.gym import arguments, making
 from rlgames.games.gym.events import CATALOG
 from rlgames.games.gym.options import Architecture, Options
-from rlgames.games.gym.survey import survey_of
 
 if TYPE_CHECKING:
     from rlgames.core.simulator import Simulator
     from rlgames.drawing.view import Controls, View
+    from rlgames.games.gym.environment import Environment
     from rlgames.nn.networks import Network, NetworkSpec
+
+STEPS_FOR_A_COPY, EPISODES_FOR_A_COPY = 5000, 10  # of the budget, so that each plays whole episodes
+EVALUATION_SIZES, EVALUATION_SECONDS = (200, 100, 50, 20, 10), 60  # for each player
+UNITY_EPISODES = 20
 
 
 class Gym(Game):
@@ -37,52 +42,95 @@ class Gym(Game):
     def catalog(self, options: Options) -> Catalog:
         if options.env is None:
             return CATALOG
-        found = survey_of(options)
-        named = dict.fromkeys(options.events or (), "In info, though not under random play.")
-        events = {**found.events, **{k: v for k, v in named.items() if k not in found.events}}
-        return replace(CATALOG, events=events, plausible=found.in_source)
+        probe, declared = _environment(options).probe, options.events or ()
+        events, unseen = dict(probe.events), []
+        for name in options.needed_events:
+            if ":" in name:
+                events[name] = f"The change in {name}, so that its sum is that value."
+            elif name not in events:
+                events[name] = "In info, though not under random play."
+                unseen.append(name)
+        objection = partial(probe.objection, declared=declared)
+        return replace(CATALOG, events=events, objection=objection, unseen=tuple(unseen))
 
-    def reporting(self, options: Options, events: Iterable[str], checked: bool = False) -> Options:
-        catalog = self.catalog(options)
-        if not checked:
-            catalog.require_event(options.score)
-        unseen = {*events, options.score} - {*catalog.events}
-        named = tuple(sorted({*unseen, *(options.events or ())}))
-        return options.model_copy(update={"events": named or None})
+    def reporting(self, options: Options, events: Iterable[str]) -> Options:
+        return options.needing(events)
+
+    def check(self, options: Options) -> None:
+        from rlgames.games.gym import doubts
+
+        environment = _environment(options)
+        self.catalog(options).require_event(options.score)
+        doubts.require_plain_score(options, environment.probe)
+        layout = environment.description.layout
+        doubts.require_room_in_float32(environment.name, layout, environment.probe)
 
     def metrics(self, options: Options) -> tuple[Metric, ...]:
-        has_cap = options.env and survey_of(options).cap(options)
-        capped = [Metric("capped", total("capped"), "rate")] * bool(has_cap)
-        return Metric("score", total(options.score)), RETURN, *capped
+        score = Metric("score", total(options.score_event), minimize=bool(options.minimize))
+        if options.env and _environment(options).cap(options):
+            return score, RETURN, Metric("capped", total("capped"), "rate")
+        return score, RETURN
 
     def simulator(self, options: Options) -> Simulator:
         from rlgames.games.gym.simulator import GymSimulator
 
-        return GymSimulator(options, survey_of(options), self.catalog(options))
+        return GymSimulator(options, _environment(options), self.catalog(options))
 
     def variant(self, options: Options) -> str | None:
         if options.env is None:
             return None
-        return "unity" if survey_of(options).maker.is_unity else survey_of(options).layout.kind
+        environment = _environment(options)
+        return "unity" if environment.maker.is_unity else environment.description.layout.kind
+
+    def suited(self, options: Options, preset: Mapping[str, Any]) -> dict[str, Any]:
+        """Fewer copies for a small budget, and one where copies cannot be trusted."""
+        envs = most = preset["envs"]
+        if steps := preset.get("steps"):
+            envs = min(envs, steps // STEPS_FOR_A_COPY)
+        if episodes := preset.get("episodes"):
+            envs = min(envs, episodes // EPISODES_FOR_A_COPY)
+        if envs < 1 or (options.env and _environment(options).probe.obstacle):
+            envs = 1
+        if "rollout_steps" in preset:  # PPO's rollouts keep their size
+            return {"envs": envs, "rollout_steps": preset["rollout_steps"] * most // envs}
+        return {"envs": envs}
 
     def evaluation_episodes(self, options: Options) -> int:
-        return 20 if survey_of(options).maker.is_unity else 200
+        """The most that random play would get through in about a minute."""
+        environment = _environment(options)
+        if environment.maker.is_unity:
+            return UNITY_EPISODES
+        limits = environment.cap(options), environment.description.time_limit
+        seconds = environment.probe.episode_seconds(min(filter(None, limits)))
+        return next(
+            (n for n in EVALUATION_SIZES if n * seconds <= EVALUATION_SECONDS), EVALUATION_SIZES[-1]
+        )
+
+    def most_processes(self, options: Options) -> int | None:
+        obstacle = _environment(options).probe.obstacle
+        return 1 if obstacle and obstacle.forbids_copies else None
 
     def network(self, options: Options, architecture: Architecture, spec: NetworkSpec) -> Network:
         from rlgames.games.gym.network import default_network
 
-        found = survey_of(options)
-        return default_network(found.layout, found.action_count, architecture, spec)
+        description = _environment(options).description
+        return default_network(description.layout, len(description.actions), architecture, spec)
 
     def view(self, options: Options) -> View:
         from rlgames.games.gym.view import GymView
 
-        return GymView(survey_of(options), options.score)
+        return GymView(_environment(options).description, options.score)
 
     def controls(self, options: Options) -> Controls:
         from rlgames.games.gym.controls import GymControls
 
-        return GymControls(survey_of(options))
+        return GymControls(_environment(options).description)
+
+
+def _environment(options: Options) -> Environment:
+    from rlgames.games.gym.environment import environment_of  # which brings numba
+
+    return environment_of(options)
 
 
 GAME = Gym()

@@ -8,17 +8,17 @@ from rlgames.core.frames import NO_ACTION
 from rlgames.core.player import Turn
 from rlgames.drawing.canvas import banner
 from rlgames.drawing.view import Controls, Scene
-from rlgames.games.gym.survey import Survey
+from rlgames.games.gym.description import Description
 from rlgames.games.gym.view import STAGE
 
 REAL_TIME = 10  # steps a second, above which nobody presses a key for each
 
 
 class GymControls(Controls):
-    def __init__(self, survey: Survey) -> None:
-        self.first, self.count = survey.first_action, survey.action_count
+    def __init__(self, description: Description) -> None:
+        self.first, self.count = int(description.actions[0]), len(description.actions)
         self.by_digit = self.first >= 0 and self.first + self.count <= 10
-        self.runs_on = self.by_digit and survey.steps_per_second > REAL_TIME
+        self.runs_on = self.by_digit and description.steps_per_second > REAL_TIME
         actions = f"from {self.first} to {self.first + self.count - 1}"
         self.instructions, self.typed = f"Type an action {actions}, then Enter", ""
         if self.by_digit:

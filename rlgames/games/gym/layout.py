@@ -54,6 +54,7 @@ class Layout:
         low, high = (
             np.concatenate(ends) for ends in zip(*(p[3:] for p in self.parts), strict=True)
         )
+        self.categorical = [part for part in self.parts if part.is_categorical]
         self.is_plain = not self.parts[0].path
         shape = (self.is_plain and space.shape) or low.shape
         dtype = np.result_type(*(_storage(part, bool(self.images)) for part in self.parts))
@@ -92,13 +93,38 @@ class Layout:
         is_discrete = all(isinstance(part.space, spaces.Discrete) for part in self.parts)
         return "discrete" if is_discrete else "vector"
 
+    def label(self, entry: int) -> str:
+        """Where an entry of the flat array lies in an observation, such as `[speed][2]`."""
+        part = next(part for part in self.parts if entry < part.entries.stop)
+        keys = [*part.path, entry - part.entries.start] if len(part.low) > 1 else part.path
+        return "".join(f"[{key}]" for key in keys)
+
     def pack(self, observation: Any, out: np.ndarray) -> None:
-        """Write an observation into a flat row. A wrong shape raises `ValueError`."""
-        for part in self.parts:
-            value = observation
-            for key in part.path:
-                value = value[key]
-            out[part.entries] = np.asarray(value).reshape(len(part.low))
+        """Write an observation into a flat row. The error's message follows "it gave"."""
+        try:
+            for part in self.parts:
+                value = observation
+                for key in part.path:
+                    value = value[key]
+                value = np.asarray(value).reshape(len(part.low))
+                out[part.entries] = value
+                if value.dtype != (kind := part.space.dtype) and kind.kind != "f":
+                    _require_whole(value, part)
+        except UserError:
+            raise
+        except (TypeError, ValueError, LookupError, OverflowError):
+            given = " ".join(repr(observation).split())[:80]
+            raise UserError(f"an observation that does not fit its space: {given}") from None
+
+    def exact(self, observation: Any, name: str) -> np.ndarray:
+        """A flat row with none of the rounding that float32 brings, from the environment `name`."""
+        # Only bytes are kept as they are, so that the pictures of a whole probe stay small.
+        row = np.empty(self.space.low.size, np.uint8 if self.space.dtype == np.uint8 else float)
+        try:
+            self.pack(observation, row)
+        except UserError as error:
+            raise UserError(f"{name} gave {error}") from None
+        return row
 
     def unpack(self, frame: np.ndarray) -> Any:
         """The observation as the environment gave it, less any text."""
@@ -115,6 +141,17 @@ class Layout:
             return values.get(path, "")
 
         return built(self.source, ())
+
+
+def _require_whole(values: np.ndarray, part: Part) -> None:
+    """A space of whole numbers would cut any other without a word."""
+    with np.errstate(invalid="ignore"):
+        cut = values[values.astype(part.space.dtype) != values]
+    if len(cut):
+        raise UserError(
+            f"{cut[0]:g} in an observation whose space holds {part.space.dtype}; "
+            "declare that space with dtype=np.float32"
+        )
 
 
 def _leaves(space: Any, path: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, ...], Any]]:

@@ -2,16 +2,14 @@
 
 import copy
 import inspect
-import sys
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
@@ -141,7 +139,10 @@ class Maker:
         self._require_new_api(source)
         if hasattr(source, "step") and not isinstance(source, type):
             self._require_fit(lambda: None, self.arguments)
-            return copy.deepcopy(source)
+            try:
+                return copy.deepcopy(source)
+            except Exception:  # it holds something such as a window, so it is the only copy
+                return source
         if not callable(source):
             raise UserError(f"{self.name} should be an environment's class, or make an environment")
         self._require_fit(source, self.arguments)
@@ -184,13 +185,3 @@ def old_api(name: str, sign: str) -> UserError:
         f"{name} {sign}. An environment for the old `gym` needs porting to Gymnasium, where "
         "reset(seed=...) gives 2 values and step gives 5; or wrap it with the package shimmy"
     )
-
-
-def close(env: Any) -> None:
-    """Many environments end by quitting pygame, which would take our window and fonts too."""
-    with ExitStack() as stack:
-        for module in (
-            ("pygame", "pygame.display") if "rlgames.drawing.canvas" in sys.modules else ()
-        ):
-            stack.enter_context(mock.patch.object(sys.modules[module], "quit", lambda: None))
-        getattr(env, "close", lambda: None)()

@@ -1,11 +1,13 @@
 """The settings of the game, and of its network."""
 
+from collections.abc import Iterable
 from typing import Any, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import PrivateAttr, field_validator, model_validator
 
 from rlgames.core.settings import Settings, Widths, setting
 from rlgames.games.gym.arguments import require_given_again
+from rlgames.games.gym.reductions import split
 
 MOST_STEPS = 3000  # in an episode, where the environment sets no limit
 
@@ -20,7 +22,16 @@ class Options(Settings):
     env_arg: dict[str, Any] | None = setting(
         None, "An argument of the environment. Repeatable.", "option", "code"
     )
-    score: str = setting("reward", "The event whose sum is an episode's score.", "option")
+    score: str = setting(
+        "reward",
+        "What ranks players: an event's sum, or its last:, mean:, max: or min: in an episode.",
+        "option",
+        "score",
+        metavar="[HOW:]EVENT",
+    )
+    minimize: bool | None = setting(
+        None, "Whether a lower score is better.", "option", "score", opposite="--maximize"
+    )
     max_steps: int | None = setting(
         None,
         f"Steps at which an episode is capped; {MOST_STEPS:,} if the environment has no limit.",
@@ -28,7 +39,13 @@ class Options(Settings):
         gt=0,
     )
     events: tuple[str, ...] | None = setting(
-        None, "Numbers in info that random play does not reach.", "personal", "resumable"
+        None,
+        "Events that look like typos of those that random play reaches.",
+        "personal",
+        "resumable",
+    )
+    one_copy: bool | None = setting(
+        None, "Never open a second copy of the environment.", "personal", "resumable"
     )
     processes: int = setting(
         0,
@@ -38,6 +55,26 @@ class Options(Settings):
         ge=0,
         le=256,
     )
+
+    # The events that the reward weighs. They follow from the reward, so they are no setting.
+    _weighed: tuple[str, ...] = PrivateAttr(())
+
+    def needing(self, events: Iterable[str]) -> Self:
+        """These options, for a simulator that reports `events` even if random play never does."""
+        options = self.model_copy()
+        options._weighed = tuple(sorted({*self._weighed, *events}))
+        return options
+
+    @property
+    def score_event(self) -> str:
+        """The event whose sum over an episode is the score."""
+        return self.score.removeprefix("sum:")
+
+    @property
+    def needed_events(self) -> list[str]:
+        """Those that the user has named. With `last:profit` comes `profit`."""
+        named = [*(self.events or ()), *self._weighed, self.score_event]
+        return list(dict.fromkeys(each for name in named for each in (split(name)[1], name)))
 
     @field_validator("env")
     @classmethod

@@ -1,133 +1,175 @@
-"""A Gymnasium environment as a simulator. Its state is each episode's slot, and what it shows."""
+"""A Gymnasium environment as a simulator. A game's state is the copy that plays it."""
 
 import logging
 import os
 import weakref
+from dataclasses import replace
 from functools import cached_property
+from itertools import count
 from typing import Any
 
 import numpy as np
 
 from reward_schemes import Catalog, Events
 from rlgames.core.errors import UserError
+from rlgames.core.randomness import short_seed
 from rlgames.core.simulator import Observation, Simulator, event_type
+from rlgames.games.gym import reductions
+from rlgames.games.gym.environment import Environment
+from rlgames.games.gym.independence import Obstacle
 from rlgames.games.gym.options import Options
-from rlgames.games.gym.stepping import Bank, Outcome
-from rlgames.games.gym.survey import Survey
-from rlgames.games.gym.workers import Workers, shared
+from rlgames.games.gym.stepping import Copies, Outcome, Reading
+from rlgames.games.gym.workers import Workers
 
-QUICK_TO_MAKE = 0.05  # seconds
-MOST_UNITY_PLAYERS = 4  # in a batch
+BATCH = 16  # copies that play a validation or a test together
+SLOW_BATCH, SLOW_TO_MAKE = 2, 0.5  # the same, where making a copy takes over that many seconds
+MOST_ENVS, MOST_UNITY_PLAYERS = 128, 4
 
 _log = logging.getLogger(__name__)
 
 
-class Lease:
-    """Frees its slot on `release`, or when its episode is abandoned."""
+class Claim:
+    """An episode's hold on its copy. It ends on `release`, or when the episode is abandoned."""
 
-    def __init__(self, slot: int, free: set[int]) -> None:
-        self.release = weakref.finalize(self, free.add, slot)
+    def __init__(self, number: int, in_play: dict[int, object]) -> None:
+        self.token = in_play[number] = object()
+        self.release = weakref.finalize(self, _release, number, self.token, in_play)
+
+
+def _release(number: int, token: object, in_play: dict[int, object]) -> None:
+    if in_play.get(number) is token:
+        del in_play[number]
 
 
 class GymSimulator(Simulator):
     external = True
 
-    def __init__(self, options: Options, survey: Survey, catalog: Catalog) -> None:
-        self.options, self.survey, self.layout = options, survey, survey.layout
-        self.observation_space, self.has_masks = survey.layout.space, survey.has_masks
-        self.first_action, self.action_count = survey.first_action, survey.action_count
-        self.event_type, self.cap = event_type(catalog), survey.cap(options)
+    def __init__(self, options: Options, environment: Environment, catalog: Catalog) -> None:
+        description, probe = environment.description, environment.probe
+        self.options, self.environment, self.layout = options, environment, description.layout
+        self.observation_space, self.has_masks = self.layout.space, probe.has_masks
+        self.first_action, self.action_count = int(description.actions[0]), len(description.actions)
+        self.event_type = event_type(catalog)
+        self.exclusive, self.repeats = probe.obstacle is not None, probe.opening is not None
+        self.largest_batch = SLOW_BATCH if environment.making_seconds > SLOW_TO_MAKE else BATCH
+        self.most_envs = MOST_ENVS
+        if environment.maker.is_unity:
+            self.largest_batch = self.most_envs = MOST_UNITY_PLAYERS
+        if self.exclusive:
+            self.largest_batch = 1
         space = self.observation_space
         self.state_type = np.dtype(
             [
-                ("slot", np.int64),
+                ("copy", np.int64),
                 ("steps", np.int64),
                 ("score", np.float64),
                 ("observation", space.dtype, space.shape),
                 ("mask", bool, (self.action_count,)),
-                ("lease", object),
+                ("claim", object),
                 ("picture", object),  # what `render` gave, while it is watched
             ]
         )
-        self.local = survey.bank(self.event_type.names or ())
-        self.largest_batch = MOST_UNITY_PLAYERS if survey.maker.is_unity else 128
-        self.slots, self.free = 0, set[int]()
-        self.categorical = [part for part in self.layout.parts if part.is_categorical]
+        names = self.event_type.names or ()
+        self.reading = Reading(
+            columns={name: column for column, name in enumerate(names)},
+            needed=frozenset(options.needed_events),
+            reduced={name: reductions.split(name) for name in names if ":" in name},
+            reward_size=probe.reward_size,
+            cap=environment.cap(options),
+        )
+        self.in_play = environment.in_play
+
+    @property
+    def copies(self) -> Copies | Workers:
+        return self.shown if self.watched else self.environment.stepper(self.options.processes)
 
     @cached_property
-    def bank(self) -> Bank | Workers:
-        processes = 1 if self.watched else self.options.processes
-        return shared(self.local, processes, self.survey.step_seconds)
+    def shown(self) -> Copies:
+        """A window or a video needs a copy of its own, which is made to render."""
+        environment = self.environment
+        obstacle = environment.probe.obstacle
+        if obstacle and (obstacle.forbids_copies or obstacle is Obstacle.SHARED):
+            if environment.watchers:
+                raise UserError(f"{environment.name} shows one player at a time: {obstacle.value}")
+            environment.copies.close()
+        environment.watchers += 1
+        extra: dict[str, Any] = {}
+        if mode := environment.description.render_mode:
+            os.environ.setdefault("SDL_AUDIODRIVER", "dummy")  # or `pygame.init` looks for speakers
+            extra["render_mode"] = mode
+        if self.watched == "live" and environment.maker.is_unity:
+            extra["real_time"] = True
+        self.in_play = {}
+        return replace(environment.copies, extra=extra, made={}, episodes={})
 
     def start(self, seeds: np.ndarray) -> np.ndarray:
-        state = np.zeros(len(seeds), self.state_type)
+        copies, state = self.copies, np.zeros(len(seeds), self.state_type)
+        if self.exclusive and len(seeds) > 1:
+            self._allow_several()
+        if self.exclusive:
+            self.in_play.clear()
+        free = (number for number in count() if number not in self.in_play)
+        for row, number in zip(range(len(state)), free, strict=False):
+            state["copy"][row], state["claim"][row] = number, Claim(number, self.in_play)
         state["picture"] = None
-        for row in range(len(state)):
-            if not self.free:
-                self.free.add(self.slots)
-                self.slots += 1
-            self.free.remove(slot := min(self.free))
-            state["slot"][row], state["lease"][row] = slot, Lease(slot, self.free)
-        anew = not self.training and self.survey.making_seconds < QUICK_TO_MAKE
-        extra: dict[str, Any] = {}
-        if self.watched and self.survey.render_mode:
-            os.environ.setdefault("SDL_AUDIODRIVER", "dummy")  # or `pygame.init` looks for speakers
-            extra["render_mode"] = self.survey.render_mode
-        if self.watched == "live" and self.survey.maker.is_unity:
-            extra["real_time"] = True
-        self._show(state, self.bank.reset(state["slot"].tolist(), seeds.tolist(), anew, extra))
+        self._show(state, copies.reset(state["copy"].tolist(), [*map(short_seed, seeds.tolist())]))
         return state
+
+    def _allow_several(self) -> None:
+        """Only a user who has set `envs` starts several games where we would keep to one copy."""
+        name, obstacle = self.environment.name, self.environment.probe.obstacle
+        assert obstacle
+        if obstacle.forbids_copies:
+            raise UserError(f"{name} needs envs=1, because {obstacle.value}")
+        _log.warning(f"As envs is set, {name} trains on several copies, which may be unlike tasks.")
+        self.exclusive = False
 
     def observe(self, state: np.ndarray) -> Observation:
         return Observation(state["observation"].copy(), state["mask"].copy())
 
     def advance(self, state: np.ndarray, actions: np.ndarray, events: Events) -> None:
-        outcome = self.bank.step(state["slot"].tolist(), actions.tolist())
+        if self.exclusive and self.in_play.get(0) is not state["claim"][0].token:
+            raise RuntimeError("another game has taken this one's copy of the environment")
+        outcome = self.copies.step(state["copy"].tolist(), actions.tolist(), self.reading)
         events.view(np.float64)[:] = outcome.events.ravel()
-        events["step"] = events["elapsed"] = 1
-        for name in {"reward", self.options.score}:
+        for name in {"reward", self.options.score_event}:
             self._require_finite(name, events[name])
         self._show(state, outcome)
         state["steps"] += 1
-        state["score"] += events[self.options.score]
-        ended = outcome.events[:, -2:].any(axis=1)
-        if self.cap and (capped := (state["steps"] >= self.cap) & ~ended).any():
-            events["capped"][capped] = events["truncated"][capped] = 1
-            ended |= capped
-            self._say_capped()
-        for lease in state["lease"][ended]:
-            lease.release()
+        state["score"] += events[self.options.score_event]
+        for claim in state["claim"][events["terminated"] + events["truncated"] > 0]:
+            claim.release()
+        if events["capped"].any() and not (self.options.max_steps or self.environment.has_capped):
+            self.environment.has_capped = True
+            _log.warning(
+                f"An episode of {self.environment.name} did not end, so it was capped at "
+                f"{self.reading.cap:,} steps. --max-steps changes that."
+            )
 
     def _show(self, state: np.ndarray, outcome: Outcome) -> None:
         observations = outcome.observations
         if observations.dtype.kind == "f":
             self._require_finite("observation", observations)
-        for part in self.categorical:
+        for part in self.layout.categorical:
             values = observations[:, part.entries]
             if (values < part.low).any() or (values > part.high).any():
-                raise UserError(f"{self.survey.name} gave an observation outside {part.space}")
+                raise UserError(f"{self.environment.name} gave an observation outside {part.space}")
         state["observation"] = observations.reshape(-1, *self.observation_space.shape)
         state["mask"] = outcome.masks
-        for row in range(len(state)) if self.watched and self.survey.render_mode else ():
-            state["picture"][row] = self.local.render(state["slot"][row])
+        if self.watched and self.environment.description.render_mode:
+            for row, number in enumerate(state["copy"].tolist()):
+                state["picture"][row] = self.shown.render(number)
 
     def _require_finite(self, what: str, values: np.ndarray) -> None:
         if not (finite := np.isfinite(values)).all():
-            raise UserError(f"{self.survey.name} gave a non-finite {what}: {values[~finite][0]}")
-
-    def _say_capped(self) -> None:
-        if not (self.options.max_steps or self.survey.has_capped):
-            self.survey.has_capped = True
-            _log.warning(
-                f"An episode of {self.survey.name} did not end, so it was capped at "
-                f"{self.cap:,} steps. --max-steps changes that."
-            )
+            name = self.environment.name
+            raise UserError(f"{name} gave a non-finite {what}: {values[~finite][0]}")
 
     def pack(self, observation: Any) -> np.ndarray:
         frame = np.empty(self.observation_space.shape, self.observation_space.dtype)
         try:
             self.layout.pack(observation, frame.reshape(-1))
-        except (TypeError, ValueError, LookupError, OverflowError):
+        except UserError:
             raise UserError(f"an observation should be from {self.layout.source}") from None
         return frame
 
@@ -135,4 +177,7 @@ class GymSimulator(Simulator):
         return self.layout.unpack(frame)
 
     def close(self) -> None:
-        vars(self).get("bank", self.local).close()
+        """Only a copy of its own. The shared ones stay open until the command ends."""
+        if copies := vars(self).pop("shown", None):
+            self.environment.watchers -= 1
+            copies.close()

@@ -1,183 +1,143 @@
-"""Environments in numbered slots, stepped one after another in one process."""
+"""Numbered copies of an environment, stepped one after another in one process."""
 
-import random
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import gymnasium
 import numpy as np
 
-from rlgames.core.errors import UserError
-from rlgames.core.randomness import short_seed
-from rlgames.games.gym.events import event_name, numbers_in
-from rlgames.games.gym.layout import Layout
-from rlgames.games.gym.making import Maker, close
+from rlgames.core.errors import CleanStopError, UserError
+from rlgames.games.gym import events as info_events
+from rlgames.games.gym.description import Description
+from rlgames.games.gym.instance import Copy, Step, calling, legal_actions
+from rlgames.games.gym.making import Maker
+from rlgames.games.gym.reductions import Reduced
 
 
 class Outcome(NamedTuple):
-    """A row for each slot."""
+    """A row for each of the copies that were asked for."""
 
-    observations: np.ndarray  # flat
-    masks: np.ndarray
-    events: np.ndarray
+    observations: np.ndarray  # (copies, entries)
+    masks: np.ndarray  # (copies, actions)
+    events: np.ndarray  # (copies, events)
+
+
+class Reading(NamedTuple):
+    """How a simulator reads events from a step."""
+
+    columns: Mapping[str, int]  # of each event
+    needed: frozenset[str]  # the events that the score or the reward uses, which must be numbers
+    reduced: Mapping[str, tuple[str, str]]  # the reduction and the event of each, as `last:profit`
+    reward_size: int
+    cap: int | None  # the steps after which an episode is cut short
 
 
 @dataclass
-class Slot:
-    env: Any
-    masks: Any  # its `action_masks`, if it has that
-    seed: int = 0
+class Episode:
     steps: int = 0
+    reduced: dict[str, Reduced] = field(default_factory=dict)
 
 
 @dataclass
-class Bank:
-    """It is sent to each worker while its slots are empty."""
+class Copies:
+    """A copy is made when its number is first asked for, and then kept."""
 
     maker: Maker
-    layout: Layout
-    first_action: int
-    action_count: int
-    columns: Mapping[str, int]  # of each event
-    reward_entries: int
-    seeds_global_generators: bool
-    slots: dict[int, Slot] = field(default_factory=dict)
+    description: Description
+    global_generators: Sequence[str] = ()  # those that the environment draws from
+    extra: Mapping[str, Any] = field(default_factory=dict)  # arguments such as `render_mode`
+    # An environment may draw its task in its first episode, so every copy starts that one first.
+    first_seed: int | None = None
+    made: dict[int, Copy] = field(default_factory=dict)
+    episodes: dict[int, Episode] = field(default_factory=dict)
 
-    def reset(
-        self, numbers: Sequence[int], seeds: Sequence[int], anew: bool, extra: Mapping[str, Any]
-    ) -> Outcome:
-        """`anew` makes each environment again, so that nothing stays of its last episode."""
-        outcome = self._blank(len(numbers))
-        with global_generators_kept() if self.seeds_global_generators else nullcontext():
+    def get(self, number: int) -> Copy:
+        if number in self.made:
+            return self.made[number]
+        try:
+            copy = self.made[number] = Copy(self.maker, self.global_generators, **self.extra)
+        except Exception as error:
+            if not self.made:
+                raise
+            raise CleanStopError(
+                f"{self.maker.name} failed to open copy {len(self.made) + 1}: {error!r}; "
+                "add --set one_copy=true"
+            ) from None
+        if self.first_seed is not None:
+            with calling(self.global_generators):
+                copy.reset(self.first_seed)
+        return copy
+
+    def reset(self, numbers: Sequence[int], seeds: Sequence[int]) -> Outcome:
+        outcome = self._blank(len(numbers), 0)
+        with calling(self.global_generators):
             for row, (number, seed) in enumerate(zip(numbers, seeds, strict=True)):
-                if self.seeds_global_generators:
-                    _seed_global_generators(seed)
-                if anew and number in self.slots:
-                    close(self.slots.pop(number).env)
-                if number not in self.slots:
-                    env = seeded(self.maker(**extra), seed)
-                    self.slots[number] = Slot(env, mask_method(env))
-                slot = self.slots[number]
-                slot.seed, slot.steps = seed, 0
-                observation, info = slot.env.reset(seed=short_seed(seed))
-                self._see(slot, observation, info, outcome, row, over=False)
+                self.episodes[number] = Episode()
+                self._observe(self.get(number).reset(seed), outcome, row)
         return outcome
 
-    def step(self, numbers: Sequence[int], actions: Sequence[int]) -> Outcome:
-        outcome = self._blank(len(numbers))
-        with global_generators_kept() if self.seeds_global_generators else nullcontext():
+    def step(self, numbers: Sequence[int], actions: Sequence[int], reading: Reading) -> Outcome:
+        outcome, columns = self._blank(len(numbers), len(reading.columns)), reading.columns
+        with calling(self.global_generators):
             for row, (number, action) in enumerate(zip(numbers, actions, strict=True)):
-                slot, events = self.slots[number], outcome.events[row]
-                if self.seeds_global_generators:
-                    slot.steps += 1
-                    _seed_global_generators(slot.seed + slot.steps)
-                observation, reward, terminated, truncated, info = slot.env.step(
-                    self.first_action + action
-                )
-                self._count(reward, info, events)
-                if over := terminated or truncated:
-                    events[-2 if terminated else -1] = 1
-                self._see(slot, observation, info, outcome, row, over)
+                step = self.made[number].step(self.description.actions[action])
+                self._observe(step, outcome, row)
+                for name, amount in self._events(step, self.episodes[number], reading).items():
+                    outcome.events[row, columns[name]] = amount
         return outcome
 
     def render(self, number: int) -> Any:
-        """A copy, since some environments draw each picture over the last."""
-        with global_generators_kept():
-            picture = self.slots[number].env.render()
-        if isinstance(picture, str):
-            return re.sub(r"\x1b\[[\d;]*m", "", picture)
-        return np.array(picture) if np.ndim(picture) in (2, 3) else None
+        with calling(self.global_generators):
+            return self.made[number].render()
 
     def close(self) -> None:
-        while self.slots:
-            close(self.slots.popitem()[1].env)
+        while self.made:
+            self.made.popitem()[1].close()
 
-    def _blank(self, rows: int) -> Outcome:
-        space = self.layout.space
+    def _blank(self, rows: int, events: int) -> Outcome:
+        space = self.description.layout.space
         return Outcome(
             np.empty((rows, space.low.size), space.dtype),
-            np.ones((rows, self.action_count), bool),
-            np.zeros((rows, len(self.columns))),
+            np.ones((rows, len(self.description.actions)), bool),
+            np.zeros((rows, events)),
         )
 
-    def _count(self, reward: Any, info: Mapping[Any, Any], events: np.ndarray) -> None:
+    def _observe(self, step: Step, outcome: Outcome, row: int) -> None:
+        name = self.maker.name
         try:
-            if self.reward_entries:
-                first = self.columns["reward_0"]
-                events[first : first + self.reward_entries] = reward
-            events[0] = reward if isinstance(reward, float | int) else float(np.sum(reward))
-        except (TypeError, ValueError):
-            raise UserError(f"{self.maker.name} gave {reward!r} as a reward") from None
-        for path, number in numbers_in(info) if info else ():
-            if column := self.columns.get(event_name(path, self.reward_entries)):
-                events[column] += number
+            self.description.layout.pack(step.observation, outcome.observations[row])
+        except UserError as error:
+            raise UserError(f"{name} gave {error}") from None
+        if step.mask is not None:
+            outcome.masks[row] = legal_actions(name, step.mask, outcome.masks.shape[1])
 
-    def _see(
-        self, slot: Slot, observation: Any, info: Any, outcome: Outcome, row: int, over: bool
-    ) -> None:
-        try:
-            self.layout.pack(observation, outcome.observations[row])
-        except (TypeError, ValueError, LookupError, OverflowError):
-            given = " ".join(repr(observation).split())[:80]
-            raise UserError(
-                f"{self.maker.name} gave an observation that does not fit its space: {given}"
-            ) from None
-        if slot.masks or "action_mask" in info:
-            mask_of(self.maker.name, info, slot.masks, outcome.masks[row], over)
-
-
-def seeded(env: Any, seed: int) -> Any:
-    """For an environment whose `reset` forgets to pass its seed on."""
-    if isinstance(env, gymnasium.Env):
-        env.unwrapped.np_random = np.random.default_rng(seed)
-    env.observation_space.seed(seed + 1)
-    env.action_space.seed(seed + 2)
-    return env
-
-
-def mask_of(name: str, info: Any, method: Any, out: np.ndarray, over: bool) -> bool:
-    """Write the legal actions, and tell whether the environment gave any."""
-    mask = info.get("action_mask")
-    if mask is None and method is None:
-        out[:] = True
-        return False
-    mask = np.asarray(method() if mask is None else mask)
-    if mask.shape != out.shape:
-        raise UserError(f"{name} gave an action mask of shape {mask.shape}, not {out.shape}")
-    out[:] = mask
-    if not out.any():
-        if not over:
-            raise UserError(f"{name} allows no action in an episode that has not ended")
-        out[:] = True
-    return True
-
-
-def layers_of(env: Any) -> Iterator[Any]:
-    yield env
-    if isinstance(env, gymnasium.Wrapper):
-        yield from layers_of(env.env)
-
-
-def mask_method(env: Any) -> Any:
-    return next(
-        (each.action_masks for each in layers_of(env) if hasattr(each, "action_masks")), None
-    )
-
-
-@contextmanager
-def global_generators_kept() -> Iterator[None]:
-    python, numpy = random.getstate(), np.random.get_state()
-    try:
-        yield
-    finally:
-        random.setstate(python)
-        np.random.set_state(numpy)
-
-
-def _seed_global_generators(seed: int) -> None:
-    """For an environment that draws from `random` or `np.random`, which all its copies share."""
-    random.seed(seed)
-    np.random.seed(random.getrandbits(32))
+    def _events(self, step: Step, episode: Episode, reading: Reading) -> dict[str, float]:
+        """The events that this step reports. Any other is 0."""
+        name, size = self.maker.name, reading.reward_size
+        entries = info_events.reward_entries(step.reward)
+        if entries is None or len(entries) != size:
+            raise UserError(f"{name} gave {step.reward!r} as a reward")
+        episode.steps += 1
+        events = {"reward": sum(entries), "capped": 0.0}
+        if size > 1:
+            events.update(zip(info_events.reward_names(size), entries, strict=True))
+        if step.terminated or step.truncated:
+            events["terminated" if step.terminated else "truncated"] = 1
+        elif episode.steps == reading.cap:
+            events["capped"] = events["truncated"] = 1
+        events["step"] = events["elapsed"] = 1
+        for path, value in info_events.entries_of(step.info) if step.info else ():
+            if (event := info_events.event_name(path, size)) not in reading.columns:
+                continue
+            if (number := info_events.as_number(value)) is not None:
+                events[event] = events.get(event, 0) + number
+            elif event in reading.needed:
+                kind = type(value).__name__
+                raise UserError(
+                    f"{name} gave a {kind} as {info_events.spelled(path)}, not a number"
+                )
+        for reduced, (reduction, event) in reading.reduced.items():
+            if event in events:
+                so_far = episode.reduced.setdefault(reduced, Reduced(reduction))
+                events[reduced] = so_far.add(events[event])
+        return events

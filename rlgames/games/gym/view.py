@@ -9,8 +9,8 @@ from pygame import Rect, Surface
 from rlgames.core.kernels import Record
 from rlgames.drawing.canvas import GOLD, MUTED, NIGHT, PANEL, TEXT, box, place, text, value_bars
 from rlgames.drawing.view import Scene, View
+from rlgames.games.gym.description import Description
 from rlgames.games.gym.layout import Part
-from rlgames.games.gym.survey import Survey
 
 STAGE = Rect(12, 48, 616, 420)
 SIDE = Rect(640, 48, 188, 420)
@@ -20,10 +20,13 @@ MOST_BARS, ROWS, COLUMNS = 10, 16, 3
 class GymView(View):
     size = (640, 480)
 
-    def __init__(self, survey: Survey, score_name: str) -> None:
-        self.survey, self.score_name = survey, "score" if score_name == "reward" else score_name
-        self.frames_per_step = max(1, round(30 / survey.steps_per_second))
-        self.fps = round(survey.steps_per_second * self.frames_per_step)
+    def __init__(self, description: Description, score_name: str) -> None:
+        self.description, self.score_name = (
+            description,
+            "score" if score_name == "reward" else score_name,
+        )
+        self.frames_per_step = max(1, round(30 / description.steps_per_second))
+        self.fps = round(description.steps_per_second * self.frames_per_step)
 
     def canvas_size(self, overlay: bool) -> tuple[int, int]:
         return (SIDE.right + 12, self.size[1]) if overlay else self.size
@@ -35,7 +38,7 @@ class GymView(View):
     def draw(self, surface: Surface, scene: Scene) -> None:
         game = scene.state
         surface.fill(NIGHT)
-        text(surface, self.survey.name, (STAGE.left, 25), 18, bold=True, width=300)
+        text(surface, self.description.name, (STAGE.left, 25), 18, bold=True, width=300)
         tally = f"step {game['steps']:,}     {self.score_name} {game['score']:,.5g}"
         text(surface, tally, (STAGE.right, 25), 16, GOLD if scene.over else TEXT, "midright")
         box(surface, PANEL, tuple(STAGE), 8)
@@ -43,7 +46,7 @@ class GymView(View):
             _draw_text(surface, game["picture"])
         elif game["picture"] is not None:
             _draw_picture(surface, np.asarray(game["picture"]))
-        elif images := self.survey.layout.images:
+        elif images := self.description.layout.images:
             _draw_picture(surface, _as_picture(images[0], game["observation"]))
         else:
             self._draw_numbers(surface, game["observation"].ravel())
@@ -52,12 +55,9 @@ class GymView(View):
 
     def _draw_numbers(self, surface: Surface, observation: np.ndarray) -> None:
         text(surface, "Observation", (STAGE.left + 20, STAGE.top + 24), 14, MUTED)
-        names = [
-            "".join(f"[{key}]" for key in [*part.path, *[entry] * (len(part.low) > 1)]) or "value"
-            for part in self.survey.layout.parts
-            for entry in range(len(part.low))
-        ]
-        for at, (name, value) in enumerate(zip(names[: ROWS * COLUMNS], observation, strict=False)):
+        layout, count = self.description.layout, min(len(observation), ROWS * COLUMNS)
+        names = [layout.label(entry) or "value" for entry in range(count)]
+        for at, (name, value) in enumerate(zip(names, observation, strict=False)):
             left, top = STAGE.left + 20 + 200 * (at // ROWS), STAGE.top + 56 + 23 * (at % ROWS)
             text(surface, name, (left, top), 15, MUTED, width=90)
             text(surface, f"{value:.4g}", (left + 170, top), 15, anchor="midright")
@@ -67,7 +67,7 @@ class GymView(View):
         box(surface, PANEL, tuple(SIDE), 8)
         title = "Action" if scene.values is None else scene.value_name
         text(surface, title, (SIDE.left + 14, SIDE.top + 22), 14, bold=True)
-        names = self.survey.action_names
+        names = self.description.action_names
         if scene.values is None:
             chosen = "" if scene.action is None else names[scene.action]
             text(surface, chosen, (SIDE.left + 14, SIDE.top + 51), 14, GOLD)

@@ -1,115 +1,145 @@
-"""A bank whose slots are shared among processes, for environments that are slow."""
+"""Copies of a slow environment, spread over several processes."""
 
 import multiprocessing
 import os
 import signal
+import time
 import traceback
-import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
 from typing import Any
 
-import cloudpickle
 import loky
 import numpy as np
+from loky.backend.utils import kill_process_tree
 
 from rlgames.core.errors import CleanStopError, UserError
-from rlgames.core.outside import IMPORTED, WorkerError, import_sources, users_traceback
-from rlgames.games.gym.stepping import Bank, Outcome
+from rlgames.core.interrupts import interruptible, is_orphan, watchdog
+from rlgames.core.outside import Packed, WorkerError, pack, unpack, users_traceback
+from rlgames.games.gym import generators
+from rlgames.games.gym.independence import opening
+from rlgames.games.gym.instance import Copy
+from rlgames.games.gym.probe import Probe
+from rlgames.games.gym.stepping import Copies, Outcome, Reading
 
 SLOW_STEP = 2.5e-4  # seconds; a message to another process costs about this much
-GRACE_SECONDS = 5
+GRACE_SECONDS = 1.5  # for all the workers to close their copies
 
 
-def shared(bank: Bank, processes: int, step_seconds: float) -> "Bank | Workers":
+def spread(copies: Copies, processes: int, probe: Probe) -> "Copies | Workers":
     """With `processes` at 0, all cores if that is faster. A study's trials have them already."""
     in_worker = multiprocessing.parent_process() or "RAY_RAYLET_PID" in os.environ
-    count = processes or (loky.cpu_count() if step_seconds > SLOW_STEP and not in_worker else 1)
+    pays = probe.step_seconds > SLOW_STEP and not (in_worker or probe.obstacle)
+    count = processes or (loky.cpu_count() if pays else 1)
     try:
-        return Workers(bank, count) if count > 1 else bank
-    except Exception as error:  # pickling can fail in any way
+        return (
+            Workers(copies, count, None if probe.obstacle else probe.opening)
+            if count > 1
+            else copies
+        )
+    except UserError:  # it cannot go to another process
         if processes:
-            raise UserError(f"{bank.maker.name} cannot go to another process: {error}") from None
-        return bank
+            raise
+        return copies
 
 
 class Workers:
-    """Slot n belongs to process n % count, of which this one is the first."""
+    """Copy n belongs to process n % count, of which this one is the first."""
 
-    def __init__(self, bank: Bank, count: int) -> None:
-        self.bank, self.count, pickled = bank, count, cloudpickle.dumps(bank)
-        self.parcel = {k: file for k, file in IMPORTED.items() if k.encode() in pickled}, pickled
-        self.links: dict[int, tuple[Any, Any]] = {}
-        weakref.finalize(self, _dismiss, self.links)
+    def __init__(self, copies: Copies, count: int, opening: str | None) -> None:
+        """A worker whose copy lacks this `opening` has another task, and so is not used."""
+        self.copies, self.count, self.opening = copies, count, opening
+        self.packed = pack(replace(copies, made={}, episodes={}))
+        self.links: dict[int, tuple[Any, Any]] = {}  # each worker's pipe and process
+        self.is_usable: dict[int, bool] = {0: True}
 
-    def reset(self, numbers: Sequence[int], seeds: Sequence[int], *rest: Any) -> Outcome:
-        return self._scatter("reset", numbers, seeds, *rest)
+    def reset(self, numbers: Sequence[int], seeds: Sequence[int]) -> Outcome:
+        with interruptible():
+            self._start({number % self.count for number in numbers} - self.is_usable.keys())
+            return self._scatter("reset", numbers, seeds)
 
-    def step(self, numbers: Sequence[int], actions: Sequence[int]) -> Outcome:
-        return self._scatter("step", numbers, actions)
+    def step(self, numbers: Sequence[int], actions: Sequence[int], reading: Reading) -> Outcome:
+        with interruptible():
+            return self._scatter("step", numbers, actions, reading)
 
     def close(self) -> None:
-        _dismiss(self.links)
-        self.bank.close()
+        deadline = time.monotonic() + GRACE_SECONDS
+        for pipe, _ in self.links.values():
+            pipe.close()
+        while self.links:
+            _, process = self.links.popitem()[1]
+            process.join(max(0.0, deadline - time.monotonic()))
+            if process.is_alive():
+                kill_process_tree(process)
+
+    def _start(self, workers: set[int]) -> None:
+        for worker in workers:
+            context = loky.backend.get_context("loky")  # which does not run a script again
+            ours, theirs = context.Pipe()
+            arguments = theirs, self.packed, self.opening is not None, os.getpid()
+            process = context.Process(target=_serve, args=arguments)
+            process.start()
+            theirs.close()
+            self.links[worker] = ours, process
+        for worker in workers:
+            self.is_usable[worker] = self._answer(worker) == self.opening
 
     def _scatter(self, method: str, numbers: Any, values: Any, *rest: Any) -> Outcome:
         rows: dict[int, list[int]] = {}
         for row, number in enumerate(numbers):
-            rows.setdefault(number % self.count, []).append(row)
+            worker = number % self.count
+            rows.setdefault(worker if self.is_usable[worker] else 0, []).append(row)
         calls = {
-            owner: ([numbers[row] for row in own], [values[row] for row in own], *rest)
-            for owner, own in rows.items()
+            worker: ([numbers[row] for row in own], [values[row] for row in own], *rest)
+            for worker, own in rows.items()
         }
-        for owner in calls.keys() - {0}:
+        for worker in calls.keys() - {0}:
             with suppress(OSError):  # its death is reported when its answer is due
-                self._pipe(owner).send((method, calls[owner]))
-        answers = {0: getattr(self.bank, method)(*calls[0])} if 0 in calls else {}
-        answers |= {owner: self._answer(owner) for owner in calls.keys() - {0}}
-        order = np.argsort([row for owner in answers for row in rows[owner]])
+                self.links[worker][0].send((method, calls[worker]))
+        answers = {0: getattr(self.copies, method)(*calls[0])} if 0 in calls else {}
+        answers |= {worker: self._answer(worker) for worker in calls.keys() - {0}}
+        order = np.argsort([row for worker in answers for row in rows[worker]])
         return Outcome(
             *(np.concatenate(each)[order] for each in zip(*answers.values(), strict=True))
         )
 
-    def _pipe(self, owner: int) -> Any:
-        if owner not in self.links:
-            context = loky.backend.get_context("loky")  # which does not run a script again
-            ours, theirs = context.Pipe()
-            process = context.Process(target=_serve, args=(theirs, *self.parcel))
-            process.start()
-            theirs.close()
-            self.links[owner] = ours, process
-        return self.links[owner][0]
-
-    def _answer(self, owner: int) -> Outcome:
+    def _answer(self, worker: int) -> Any:
         try:
-            answer = self._pipe(owner).recv()
+            answer = self.links[worker][0].recv()
         except (EOFError, OSError):
-            raise CleanStopError(f"a process that stepped {self.bank.maker.name} died") from None
+            raise CleanStopError(f"a process that stepped {self.copies.maker.name} died") from None
         if isinstance(answer, Exception):
             raise answer
         return answer
 
 
-def _dismiss(links: dict[int, tuple[Any, Any]]) -> None:
-    for pipe, _ in links.values():
-        pipe.close()
-    while links:
-        _, process = links.popitem()[1]
-        process.join(GRACE_SECONDS)
-        if process.is_alive():
-            process.terminate()
-
-
-def _serve(pipe: Any, sources: Any, pickled: bytes) -> None:
+def _serve(pipe: Any, packed: Packed, shows_opening: bool, parent: int) -> None:
+    """It first sends its opening or None, and then answers calls until the pipe is closed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # it must outlive Ctrl-C until the run is saved
-    import_sources(sources)
-    with closing(cloudpickle.loads(pickled)) as bank, suppress(EOFError, OSError):
+    copies = unpack(packed)
+
+    def greet() -> str | None:
+        if not shows_opening:
+            return None
+        copy = Copy(copies.maker, generators.available())
+        with closing(copy):
+            return opening(copy, copies.description)
+
+    with (
+        suppress(EOFError, OSError, KeyboardInterrupt),
+        watchdog(lambda: is_orphan(parent)),
+        closing(copies),
+    ):
+        call: Callable[..., Any] = greet
+        arguments = ()
         while True:
-            method, arguments = pipe.recv()
             try:
-                answer = getattr(bank, method)(*arguments)
+                answer = call(*arguments)
             except UserError as error:
                 answer = error
             except Exception as error:
                 answer = WorkerError(users_traceback(error) or traceback.format_exc())
             pipe.send(answer)
+            method, arguments = pipe.recv()
+            call = getattr(copies, method)
