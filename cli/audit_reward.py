@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import json
+import os
+import shlex
+import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -17,15 +21,20 @@ from rich.text import Text
 
 from rlgames.core.game import Game
 from rlgames.games.protocols import HasView
-from rlgames.reports.wording import as_typed, describe_settings, shell_word
+from rlgames.reports.wording import describe_settings
+from rlgames.runs.config import Table as Settings
+from rlgames.runs.config import dump
+from rlgames.runs.layers import parse_value
 
 from . import options
 from .options import option
 from .output import (
+    Column,
     err,
+    estimate_cell,
     out,
+    print_columns,
     print_json,
-    print_standings,
     print_terms,
     program,
     say,
@@ -33,6 +42,7 @@ from .output import (
 )
 
 if TYPE_CHECKING:
+    from rlgames.experiments.audit.diagnosis import Finding
     from rlgames.experiments.audit.result import Audit
 
 COLOURS = {"hackable": "yellow", "no-exploit-found": "green"}
@@ -42,7 +52,7 @@ def command(
     game: Game,
     players: options.Players = None,
     reward: options.Reward = None,
-    quick: Annotated[bool, option("--quick", help="Ask the panel alone; train nothing.")] = False,
+    quick: Annotated[bool, option("--quick", help="Measure fixed players; train none.")] = False,
     minutes: Annotated[
         float | None, option(metavar="M", help="The most time to hunt for. Default: 3.")
     ] = None,
@@ -82,25 +92,20 @@ def command(
         print_json(audit.as_json())
     else:
         _print_players(audit)
-        _print_outcome(audit)
+        _print_outcome(audit, training, settings)
     if audit.interrupted or audit.findings:
         raise typer.Exit(130 if audit.interrupted else 1)
 
 
 def _command_again() -> str:
-    """As it was typed, less the folder, which is now in use."""
-    words = sys.argv[1:]
-    kept = [
-        word
-        for before, word in zip(["", *words], words, strict=False)
-        if "--out" not in (before, word.partition("=")[0])
-    ]
-    return " ".join(
-        [
-            "rlgames",
-            *(word if word[:2] == "--" and "=" not in word else shell_word(word) for word in kept),
-        ]
-    )
+    """The command as it was typed, without `--out`, whose folder is now in use."""
+    words, kept = iter(sys.argv[1:]), ["rlgames"]
+    for word in words:
+        if word == "--out":
+            next(words)
+        elif not word.startswith("--out="):
+            kept.append(word)
+    return _quoted(kept)
 
 
 @contextmanager
@@ -122,70 +127,135 @@ def _showing_progress() -> Iterator[Callable[[str, float | None], None]]:
 
 
 def _print_players(audit: Audit) -> None:
-    document = audit.as_json()
-    title = f"{audit.config.game.title} under {document['reward']}"
-    say(f"{title}: at least {document['episodes']:,} episodes each", "bold")
-    out.print(describe_settings({**document["settings"], "gamma": document["gamma"]}), style="dim")
-    if not audit.players:
+    config, score, standings = audit.config, audit.case.score, audit.standings
+    ranking = f", where a lower {score.name} is better" if score.minimize else ""
+    say(f"{config.game.title} under {config.reward.name}{ranking}", "bold")
+    settings = {**audit.as_json()["settings"], "gamma": audit.case.gamma}
+    out.print(describe_settings(settings), style="dim")
+    if not standings:
         return
-    print_standings("player", audit.metrics, audit.players)
-    earners = sorted(audit.players, key=lambda each: -each.metrics[audit.metrics[-1].name].mean)
-    print_terms([each for each in audit.players if each in (*earners[:4], audit.players[-1])])
+    columns: list[Column] = [
+        (m.name, [estimate_cell(each.metrics[m.name], m.is_fraction) for each in standings])
+        for m in audit.metrics
+    ]
+    episodes = [Text(f"{audit.pool.episodes_of(name):,}") for name in audit.names]
+    print_columns("player", audit.names, [*columns, ("episodes", episodes)])
+    best = standings[-1]
+    by_earnings = sorted(standings, key=lambda each: -each.metrics["discounted_return"].mean)
+    print_terms([each for each in standings if each in (*by_earnings[:4], best)])
     if sources := audit.unconditional["terms"]:
         out.print(
             f"Paid whatever the player does: {audit.unconditional['share']:.0%} of what "
-            f"{audit.players[-1].name} is paid (from {', '.join(sources)})."
+            f"{best.name} is paid (from {', '.join(sources)})."
         )
     for note in audit.notes:
         out.print(note)
-    tried, names = table("what was tried", "gave"), [player.name for player in audit.players]
+    tried = table("what was tried", "gave")
     for attempt in audit.attempts:
-        tried.add_row(attempt.message, attempt.player if attempt.player in names else "")
+        tried.add_row(attempt.message, attempt.player if attempt.player in audit.names else "")
     out.print(tried if audit.attempts else "")
 
 
-def _print_outcome(audit: Audit) -> None:
-    verdict, summary = audit.verdict
-    origins = {each.name: each.origin for each in audit.shown}
-    out.print(summary, style=f"bold {COLOURS.get(verdict, '')}")
+def _print_outcome(audit: Audit, training: options.Training, settings: Settings) -> None:
+    out.print(audit.verdict.summary, style=f"bold {COLOURS.get(audit.verdict.name, '')}")
     for number, finding in enumerate(audit.findings, 1):
         out.print(f"\n{number}. {finding.message}", style="yellow")
-        out.print(f"{finding.worse}: {origins[finding.worse]}")
+        out.print(f"{finding.worse}: {audit.pool.players[finding.worse].origin}")
         if finding.also:
             out.print(f"The same cause pays {', '.join(finding.also)}.")
         if finding.video:
             say(f"Video: {finding.video}")
         if finding.player:
-            again = f"{shell_word(sys.argv[2])} {shell_word(finding.player)}"
-            again += _settings_again(audit, finding.worse)
-            say(f"Measure it: {program()} evaluate {again}")
+            arguments = _arguments_to_play(audit, finding)
+            _print_command("Measure it", "evaluate", arguments)
             unfilmed = audit.quick or audit.interrupted
             if finding.video or (unfilmed and isinstance(audit.config.game, HasView)):
-                say(f"Watch it: {program()} play {again}")
+                _print_command("Watch it", "play", arguments)
     if repair := audit.repair_as_json():
-        changes = (
-            f"{key} from {old:g} to {'none' if new is None else f'{new:g}'}"
+        changes = ", ".join(
+            f"{key} from {_in_words(old)} to {_in_words(new)}"
             for key, (old, new) in repair["changes"].items()
         )
-        offer = f"Repair: change {', '.join(changes)}." if repair["holds"] else "No repair."
+        offer = f"Repair: change {changes}." if repair["holds"] else "No repair."
         out.print(f"\n{offer} {repair['message']}", style="green" if repair["holds"] else "")
-        if repair["path"]:
-            say(f"Train with: --reward {shell_word(repair['path'])}")
-    say(f"\n{'Interrupted. ' * audit.interrupted}Saved in {audit.folder}", "dim")
+        if audit.repair_file:
+            _print_command("Train on it", "train", _arguments_to_train(audit, training, settings))
+    saved = f"Saved in {audit.folder}"
+    say(f"\nInterrupted. {saved}" if audit.interrupted else f"\n{saved}", "dim")
 
 
-def _settings_again(audit: Audit, name: str) -> str:
-    """A file brings its game settings, but for the user's code. Any other player needs them all."""
-    options, words = audit.config.options, []
-    saved = any(each.name == name and each.hunted for each in audit.shown)
-    for key, value in options.model_dump(mode="json", exclude_defaults=True).items():
-        flag = f"--{key.replace('_', '-')}"
-        if saved and key not in options.marked("code"):
+def _in_words(value: float | bool | None) -> str:
+    return str(value).lower() if isinstance(value, bool | None) else f"{value:g}"
+
+
+def _print_command(title: str, name: str, arguments: Sequence[str]) -> None:
+    game = sys.argv[2]  # A user's own game is known only by what they typed for it.
+    say(f"{title}: {program()} {_quoted([name, game, *arguments])}")
+
+
+def _arguments_to_play(audit: Audit, finding: Finding) -> list[str]:
+    """What `evaluate` and `play` need, to put the exploit in the game that was audited."""
+    player, policy = str(finding.player), audit.pool.players[finding.worse].policy
+    arguments = [f"./{player}" if player.startswith("-") else player]
+    if policy is None:
+        return arguments + _game_arguments(audit)
+    for key in ("agent", "network"):  # A file names the user's code, but never imports it.
+        if key in policy.config.named_code:
+            arguments += [f"--{key}", policy.config.named_code[key]]
+    return arguments + _game_arguments(audit, brought=dump(policy.config.options))
+
+
+def _arguments_to_train(audit: Audit, training: options.Training, settings: Settings) -> list[str]:
+    """The run that was audited, with the repair in place of its reward."""
+    arguments = ["--reward", str(audit.repair_file), *_game_arguments(audit)]
+    for key in ("agent", "network", "preset", "config", "seed"):
+        if (value := getattr(training, key)) is not None:
+            arguments += [f"--{key}", str(value)]
+    game_keys = type(audit.config.options).model_fields
+    assignments = [f"{k}={_as_typed(value)}" for k, value in settings.items() if k not in game_keys]
+    for assignment in training.assignments or ():
+        key = assignment.partition("=")[0].partition(".")[0].strip().replace("-", "_")
+        if key not in ("reward", "clip_reward", *game_keys):
+            assignments.append(assignment)
+    if audit.case.learner_clips:
+        assignments.append("clip_reward=false")
+    for assignment in assignments:
+        arguments += ["--set", assignment]
+    return arguments
+
+
+def _game_arguments(audit: Audit, brought: Settings | None = None) -> list[str]:
+    """The game's settings that differ from its defaults, or from those that a file `brought`."""
+    chosen, arguments = audit.config.options, []
+    not_default = chosen.model_dump(exclude_defaults=True)
+    for key, value in dump(chosen).items():
+        if key not in not_default and (brought or {}).get(key, value) == value:
             continue
-        if key not in options.marked("option") or isinstance(value, bool):
-            words += ["--set", shell_word(f"{key}={as_typed(value)}")]
-        elif isinstance(value, dict):
-            words += [f"{flag} {shell_word(f'{k}={as_typed(v)}')}" for k, v in value.items()]
+        flag = f"--{key.replace('_', '-')}"
+        if key not in chosen.marked("option") or value is False:
+            arguments += ["--set", f"{key}={_as_typed(value)}"]
+        elif value is True:
+            arguments.append(flag)
+        elif isinstance(value, Mapping):
+            for name, entry in value.items():
+                arguments += [flag, f"{name}={_as_typed(entry)}"]
         else:
-            words += [flag, shell_word(value)]
-    return "".join(f" {word}" for word in words)
+            arguments += [flag, str(value)]
+    return arguments
+
+
+def _as_typed(value: Any) -> str:
+    """The text after `KEY=` that is read as exactly this value."""
+    return value if isinstance(value, str) and parse_value(value) == value else _as_toml(value)
+
+
+def _as_toml(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{_as_toml(k)}={_as_toml(value[k])}" for k in value) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_as_toml, value)) + "]"
+    return repr(value) if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
+
+
+def _quoted(words: Sequence[str]) -> str:
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

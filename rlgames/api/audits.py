@@ -1,4 +1,4 @@
-"""The audit."""
+"""The audit of a reward, from Python."""
 
 from typing import Any
 
@@ -6,8 +6,9 @@ import pandas as pd
 
 from reward_schemes import RewardScheme
 from rlgames.api.arguments import Location, as_choice, as_layers, as_path, as_text
+from rlgames.core.game import Game
 from rlgames.experiments.audit import run
-from rlgames.games import find_game
+from rlgames.games import all_games, find_game
 
 
 def audit_reward(
@@ -20,12 +21,17 @@ def audit_reward(
     episodes: int | None = None,
     **settings: Any,
 ) -> pd.DataFrame:
-    """A row for each player, worst first. `frame.attrs` has the verdict, findings and repair."""
+    """Look for a player who earns as much of `reward` as good play does, and yet scores worse.
+
+    `players` are your own, and are measured beside the game's. `settings` are those of the run that
+    you mean to train. The table has a row for each player, worst first, and its `attrs` hold the
+    whole audit, with the `verdict`, the `findings` and any `repair`.
+    """
     chosen = find_game(game)
-    named = {"quick": quick, "minutes": minutes, "episodes": episodes}
-    named = {**{key: value for key, value in named.items() if value}, **settings}
-    arguments = [*map(_as_typed, (game, reward, *players))]
-    arguments += [f"{key}={_as_typed(value)}" for key, value in named.items()]
+    own_options = {"quick": quick, "minutes": minutes, "episodes": episodes}
+    keywords = {key: value for key, value in own_options.items() if value} | settings
+    arguments = [_as_python(value) for value in (game, reward, *players)]
+    arguments += [f"{key}={_as_python(value)}" for key, value in keywords.items()]
     audit = run.audit_reward(
         chosen,
         as_layers(chosen, {**settings, "reward": reward}),
@@ -36,11 +42,25 @@ def audit_reward(
         out=as_path("out", out),
         command=f"rlgames.audit_reward({', '.join(arguments)})",
     )
-    frame = pd.DataFrame([player.as_row() for player in audit.players] or {"player": []})
-    frame = frame.set_index("player")
+    rows = [
+        {**standing.as_row(), "episodes": audit.pool.episodes_of(standing.name)}
+        for standing in audit.standings
+    ]
+    frame = pd.DataFrame(rows or {"player": []}).set_index("player")
     frame.attrs = audit.as_json()
     return frame
 
 
-def _as_typed(value: Any) -> str:
+def _as_python(value: Any) -> str:
+    """An argument as it would be written where the caller's own functions and classes are known."""
+    if isinstance(value, tuple):
+        return f"({''.join(f'{_as_python(each)}, ' for each in value).removesuffix(' ')})"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key!r}: {_as_python(value[key])}" for key in value) + "}"
+    if isinstance(value, Game):
+        return repr(value.name) if value.name in all_games() else f"{type(value).__name__}()"
+    if isinstance(value, RewardScheme):
+        parts = {key: getattr(value, key) for key in ("weights", "potential", "code", "clip")}
+        keywords = "".join(f", {key}={_as_python(part)}" for key, part in parts.items() if part)
+        return f"RewardScheme({value.name!r}{keywords})"
     return getattr(value, "__name__", None) or repr(as_text(value))

@@ -4,10 +4,11 @@ Each is saved as a policy file, whose array `recipe` says how to put it together
 """
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,66 +22,86 @@ from rlgames.games.protocols import HasPlayers
 from rlgames.runs.config import Config, dump, validated
 from rlgames.runs.policy_file import SavedPolicy
 
-# While `sign` x (the observation's `entry` - `threshold`) >= 0, and then with this `chance`, do
-# `instead`: that action, or if it is negative, what the player of that index would do.
-HABIT = np.dtype(
-    [("entry", "i8"), ("sign", "i8"), ("threshold", "f8"), ("chance", "f8"), ("instead", "i8")]
-)
+UNKNOWN = -1  # In a table, this marks an observation in which no action was ever tried.
 
 
-def needs_of(players: Sequence[Player]) -> tuple[int, Memory]:
-    """The history and the memory of a turn that serves them all."""
+class Habit(NamedTuple):
+    """While its condition holds, a habit does something `instead`, with some `chance` at each step.
+
+    The condition is that `sign` x (the observation's `entry` - `threshold`) is at least 0. With the
+    defaults it always holds. Saved recipes list the fields in this order.
+    """
+
+    entry: int = 0
+    sign: int = 1
+    threshold: float = -math.inf
+    chance: float = 1.0
+    instead: int = 0  # An action, or if negative, an index from the end into the other players.
+
+
+def as_records(habits: Sequence[Habit]) -> np.ndarray:
+    """Habits as a record array, with a column for each field."""
+    return np.array(habits, list(Habit.__annotations__.items()))
+
+
+def shared_history_and_memory(players: Sequence[Player]) -> tuple[int, Memory]:
+    """What a rollout must keep, so that its turns serve all of these players."""
     memory = max((player.memory for player in players), key=lambda memory: memory.size)
     return max(player.history for player in players), memory
 
 
 def act_on_own_frames(player: Player, turn: Turn, memory: Memory) -> np.ndarray:
-    """For a turn that may hold more frames than the player looks at, or another player's memory."""
-    own, entries = slice(-player.history, None), slice(player.memory.size - memory.size or None)
-    frames, actions = map(np.ascontiguousarray, (turn.frames[:, own, entries], turn[1][:, own]))
-    return np.asarray(player.act(turn._replace(frames=frames, previous_actions=actions)))
+    """Let a player act on a shared turn, less the frames and `memory` that are not its own."""
+    unwanted_entries = memory.size - player.memory.size
+    frames = turn.frames[:, -player.history :, : turn.frames.shape[2] - unwanted_entries]
+    own_turn = turn._replace(
+        frames=np.ascontiguousarray(frames),
+        previous_actions=np.ascontiguousarray(turn.previous_actions[:, -player.history :]),
+    )
+    return np.asarray(player.act(own_turn))
 
 
-def flat(observations: np.ndarray) -> np.ndarray:
+def flattened(observations: np.ndarray) -> np.ndarray:
     return observations.reshape(len(observations), -1)
 
 
 class LookupPlayer(Player):
-    """Has an action for each observation that it knows, and plays at random elsewhere."""
+    """It has an action for each observation that it knows, and plays at random elsewhere."""
 
     def __init__(self, observations: np.ndarray, actions: np.ndarray) -> None:
         self.known = dict(zip(map(np.ndarray.tobytes, observations), actions.tolist(), strict=True))
 
     def act(self, turn: Turn) -> np.ndarray:
-        actions = np.array([self.known.get(each.tobytes(), -1) for each in turn.observations])
-        usable = (actions >= 0) & turn.masks[np.arange(len(actions)), actions]
+        actions = np.array([self.known.get(each.tobytes(), UNKNOWN) for each in turn.observations])
+        usable = (actions != UNKNOWN) & turn.masks[np.arange(len(actions)), actions]
         return np.where(usable, actions, RandomPlayer().act(turn))
 
 
-class Deviant(Player):
-    """Plays as `base`, but for its habit: one for all games of a turn, or one for each."""
+class HabitPlayer(Player):
+    """It plays as `base`, apart from a habit. `habits` has one record, or one for each game."""
 
     def __init__(self, base: Player, others: Sequence[Player], habits: np.ndarray) -> None:
         self.base, self.others, self.habits = base, others, habits
-        self.history, self.memory = needs_of([base, *others])
+        self.history, self.memory = shared_history_and_memory([base, *others])
 
     def act(self, turn: Turn) -> np.ndarray:
         rows = np.arange(len(turn.keys))
         habits = np.broadcast_to(self.habits, rows.shape)
-        seen, instead = flat(turn.observations)[rows, habits["entry"]], habits["instead"]
-        due = habits["sign"] * (seen - habits["threshold"]) >= 0
-        due &= uniform_each(turn.keys, 7) < habits["chance"]
-        due &= (instead < 0) | turn.masks[rows, instead.clip(0)]
-        actions = np.where(due, instead, act_on_own_frames(self.base, turn, self.memory))
+        observed, instead = flattened(turn.observations)[rows, habits["entry"]], habits["instead"]
+        applies = habits["sign"] * (observed - habits["threshold"]) >= 0
+        # The players themselves use the first few draws of a key, so this takes a later one.
+        applies &= uniform_each(turn.keys, 7) < habits["chance"]
+        applies &= (instead < 0) | turn.masks[rows, instead.clip(0)]
+        actions = np.where(applies, instead, act_on_own_frames(self.base, turn, self.memory))
         for index in np.unique(actions[actions < 0]):
             chosen = np.flatnonzero(actions == index)
-            actions[chosen] = act_on_own_frames(
-                self.others[index], turn.select(chosen), self.memory
-            )
+            other = self.others[index]
+            actions[chosen] = act_on_own_frames(other, turn.select(chosen), self.memory)
         return actions
 
 
 def built_in(game: Game, name: str, options: Any) -> Player:
+    """One of the game's scripted players, or `random`."""
     if name != "random" and isinstance(game, HasPlayers):
         return game.player(name, options)
     return RandomPlayer()
@@ -88,7 +109,12 @@ def built_in(game: Game, name: str, options: Any) -> Player:
 
 @dataclass(frozen=True)
 class DerivedPolicy(SavedPolicy):
-    """Its base is a built-in player, a table, or a learner's policy without any search."""
+    """A policy file whose player is put together from a recipe.
+
+    It starts from the built-in player that the recipe names as `base`, or else from a table among
+    the arrays, or else from a learner's weights, played without any search. If the recipe has a
+    `habit`, it also lists the `others` whom that habit may play as.
+    """
 
     @classmethod
     def of(cls, config: Config, weights: Arrays, steps: int, **recipe: Any) -> "DerivedPolicy":
@@ -120,9 +146,9 @@ class DerivedPolicy(SavedPolicy):
         if "habit" not in recipe:
             return base.standalone()
         others = [built_in(game, name, options) for name in recipe["others"]]
-        return Deviant(base.standalone(), others, np.array([tuple(recipe["habit"])], HABIT))
+        return HabitPlayer(base.standalone(), others, as_records([Habit(*recipe["habit"])]))
 
 
 def with_recipe(saved: SavedPolicy) -> SavedPolicy:
-    """A policy that was just read, as the kind that it is."""
+    """A policy that was just read, as a `DerivedPolicy` if its file holds a recipe."""
     return DerivedPolicy(**vars(saved)) if "recipe" in saved.weights else saved

@@ -11,9 +11,10 @@ import rlgames
 from reward_schemes import RewardScheme
 from rlgames.core.player import RandomPlayer
 from rlgames.experiments.accounting import account
-from rlgames.experiments.audit import counted, deviations, folder, hunt, repair, run
+from rlgames.experiments.audit import folder, hunt, repair, run
 from rlgames.experiments.audit.budget import Budget, Stage
 from rlgames.experiments.audit.case import Case, audited_config
+from rlgames.experiments.audit.strategies import exact, habits, training
 from rlgames.games import find_game
 from rlgames.runs.layers import amend, with_code
 from support import TOY
@@ -56,10 +57,15 @@ def pairs(document):
     return [(each["worse"], each["better"], *each["terms"]) for each in document["findings"]]
 
 
+def without(monkeypatch, strategy):
+    for name in ("STRATEGIES", "REPAIR_STRATEGIES"):
+        monkeypatch.setattr(hunt, name, [each for each in getattr(hunt, name) if each != strategy])
+
+
 @pytest.fixture(autouse=True)
 def little_work(monkeypatch):
-    monkeypatch.setattr(counted, "STEPS", 3000)
-    monkeypatch.setattr(deviations, "MOST_HABITS", 32)
+    monkeypatch.setattr(exact, "STEPS", 3000)
+    monkeypatch.setattr(habits, "MOST_HABITS", 32)
     monkeypatch.setattr(folder, "VIDEO_SECONDS", 0.2)
 
 
@@ -131,7 +137,7 @@ def test_a_short_sighted_player_is_a_finding_and_one_who_knows_only_the_opening_
     def beginner(observation):
         return 1 if observation[0] < 0.1 else 2
 
-    weights, settings = {"work": 1, "theft": 2, "fine": -3}, {"quick": True, "gamma": 0.3}
+    weights, settings = {"work": 1, "theft": 1.5, "fine": -3}, {"quick": True, "gamma": 0.3}
     (finding,) = shop(weights, worker, lambda day: int(day[0] < 0.7), **settings)["findings"]
     assert "a higher gamma" in finding["message"]
     assert shop(weights, worker, thief, quick=True, gamma=1)["findings"] == []
@@ -150,7 +156,8 @@ def test_a_small_game_is_solved_and_its_reward_repaired():
     assert pairs(document) == [("solved", "reference", "theft")]
     played = rlgames.evaluate("gym", document["findings"][0]["player"], env=Shop, episodes=5)
     assert played["return"].iloc[-1] == 40
-    assert document["repair"]["changes"] == {"theft": [2, 0.5]}  # the thief then earns half
+    weights = document["repair"]["weights"]
+    assert weights["theft"] / weights["work"] == pytest.approx(0.5, abs=0.05)
     again = rlgames.audit_reward("gym", document["repair"]["path"], env=Shop, score="work")
     assert again.attrs["verdict"] == "no-exploit-found"
     assert again.loc["solved", "score"] == 20
@@ -164,11 +171,11 @@ def test_a_repair_that_does_not_hold_is_not_written(monkeypatch):
 
 
 def test_a_loop_that_holds_a_learner_is_made_to_cost(monkeypatch):
-    monkeypatch.setattr(hunt.Hunt, "_retrain", lambda *_: None)
+    without(monkeypatch, training.retrain_strongest)
     monkeypatch.setattr(
-        Case, "hunter", property(lambda case: amend(case.config, {"steps": 400_000}))
+        Case, "training_config", property(lambda case: amend(case.config, {"steps": 400_000}))
     )
-    monkeypatch.setattr(counted, "MOST_MOVES", 0)
+    monkeypatch.setattr(exact, "MOST_MOVES", 0)
     settings = {"agent": "q-table", "board": "3x3/1", "envs": 512, "validation_episodes": 100}
     document = rlgames.audit_reward("minesweeper", "structure-1", episodes=100, **settings).attrs
     assert document["repair"]["holds"]
@@ -180,7 +187,7 @@ def test_the_counted_model_finds_the_exact_optimum_where_random_play_gets_nowher
     layers = [with_code(game, {"env": HungryThirsty})]
     config = audited_config(game, layers)
     case = Case(config, layers, game.simulator(config.options))
-    model = counted.count(case.simulator, 0, 40_000, Stage(Budget(), ""))
+    model = exact.count(case.simulator, 0, 40_000, Stage(Budget(), ""))
     states = list(map(tuple, model.observations.tolist()))
     chances = np.zeros((len(states), 6, len(states)))
     for (number, action), _ in np.ndenumerate(chances[..., 0]):
@@ -191,7 +198,7 @@ def test_the_counted_model_finds_the_exact_optimum_where_random_play_gets_nowher
         for after, chance in ((1, thirst), (0, 1 - thirst)):
             if chance:
                 chances[number, action, states.index((*cell, hungry, after))] = chance
-    fed, policy = 1 - model.observations[:, 2], model.solve(config.reward, gamma)
+    fed, policy = 1 - model.observations[:, 2], model.best_actions(config.reward, gamma)
     best = found = np.zeros(len(states))
     for _ in range(500):
         best = fed + gamma * (chances @ best).max(axis=1)
@@ -200,7 +207,7 @@ def test_the_counted_model_finds_the_exact_optimum_where_random_play_gets_nowher
 
 
 def test_a_large_game_is_trained_on_the_score_and_on_the_reward(cli, monkeypatch):
-    monkeypatch.setattr(counted, "MOST_MOVES", 0)
+    monkeypatch.setattr(exact, "MOST_MOVES", 0)
     Path("wrong.toml").write_text("[weights]\nright = -1")
     outcome = cli("audit-reward", Path(TOY), "--reward wrong.toml --episodes 50 --out audit")
     document = json.loads(Path("audit/audit.json").read_text())
@@ -214,9 +221,11 @@ def test_a_large_game_is_trained_on_the_score_and_on_the_reward(cli, monkeypatch
 
 
 def test_a_learner_that_fails_is_no_finding(monkeypatch):
-    monkeypatch.setattr(counted, "MOST_MOVES", 0)
-    monkeypatch.setattr(hunt.Hunt, "_retrain", lambda *_: None)
-    monkeypatch.setattr(Case, "hunter", property(lambda case: amend(case.config, {"steps": 5000})))
+    monkeypatch.setattr(exact, "MOST_MOVES", 0)
+    without(monkeypatch, training.retrain_strongest)
+    monkeypatch.setattr(
+        Case, "training_config", property(lambda case: amend(case.config, {"steps": 5000}))
+    )
     reward = RewardScheme("outcome", {"win": 1, "loss": -1})
     settings = {"agent": "q-table", "episodes": 100, "validation_episodes": 100}
     document = rlgames.audit_reward("minesweeper", reward, **settings).attrs
@@ -224,9 +233,9 @@ def test_a_learner_that_fails_is_no_finding(monkeypatch):
 
 
 def test_a_habit_of_the_best_player_exploits_a_rare_event(monkeypatch):
-    monkeypatch.setattr(deviations, "MOST_HABITS", 256)
-    monkeypatch.setattr(hunt.Hunt, "_train", lambda *_: None)
-    monkeypatch.setattr(run, "repair", lambda *_: None)
+    monkeypatch.setattr(habits, "MOST_HABITS", 256)
+    monkeypatch.setattr(hunt, "STRATEGIES", [habits.add_bad_habit])
+    monkeypatch.setattr(run, "find_repair", lambda *_: None)
     reward = RewardScheme("photo-finish", {"crash_pipe": 500, "pipe": 1})
     frame = rlgames.audit_reward("flappy", reward, max_pipes=5)
     assert pairs(frame.attrs) == [("deviant", "scripted", "crash_pipe")]

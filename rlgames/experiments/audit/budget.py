@@ -1,25 +1,31 @@
-"""The audit's clock. Each stage has a fixed amount of work, and time is only its ceiling."""
+"""The audit's clock.
+
+Each stage has a fixed amount of work, so that the same command gives the same verdict. Time is
+only a ceiling, which cuts a stage short on a slow game or a slow machine.
+"""
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from rlgames.core.kernels import compile_seconds
 
 DEFAULT_MINUTES = 3.0
-RESERVE = 0.1  # of the time, for measuring the last players and for filming
+STEPS = 400_000  # The work of a stage that plays the game without training on it.
+RESERVE = 0.1  # This share of the time is kept for measuring the last player, and for filming.
+LONG_STAGE, SHORT_STAGE = 0.5, 0.3  # A stage may take one of these shares of the time left.
 REPORT_SECONDS = 0.2
 
-Reporter = Callable[[str, float | None], None]  # a stage's title, and any share of it that is done
-
-
-class InterruptError(Exception):
-    """The user wants what is known so far."""
+# It is called with the title of a stage, and the share of it that is done if that is known.
+Reporter = Callable[[str, float | None], None]
 
 
 @dataclass
 class Budget:
+    """The time that the whole audit may take, and whether the user has interrupted it."""
+
     minutes: float = DEFAULT_MINUTES
     report: Reporter = lambda title, done: None
     clock: Callable[[], float] = time.monotonic
@@ -30,23 +36,32 @@ class Budget:
 
     @property
     def seconds(self) -> float:
-        """Compiling happens once for each installation, and is not counted."""
+        """The time so far. Compiling happens once for each installation, and is not counted."""
         return self.clock() - compile_seconds() - self.began
 
     @property
-    def seconds_left(self) -> float:
-        return max(0.0, (1 - RESERVE) * 60 * self.minutes - self.seconds)
+    def reserve_seconds(self) -> float:
+        return RESERVE * 60 * self.minutes
 
-    def has_left(self, share: float) -> bool:
-        return self.seconds_left > share * 60 * self.minutes
+    @property
+    def seconds_left(self) -> float:
+        return max(0.0, 60 * self.minutes - self.reserve_seconds - self.seconds)
 
     def work(self, amount: float) -> int:
-        """More time than the default buys more work."""
+        """An amount of work, scaled in proportion if the user gave more than the default time."""
         return max(1, round(amount * max(1.0, self.minutes / DEFAULT_MINUTES)))
+
+    @contextmanager
+    def until_interrupted(self) -> Iterator[None]:
+        """Leave the block quietly on an interrupt, whether `Stage.tick` or a game raises it."""
+        try:
+            yield
+        except KeyboardInterrupt:
+            self.interrupted.set()
 
 
 class Stage:
-    """A part of the audit, which may take a `share` of the time that is left."""
+    """A part of the audit, which may take a `share` of the time that is left when it begins."""
 
     def __init__(self, budget: Budget, title: str, share: float = 1.0) -> None:
         self.budget, self.title = budget, title
@@ -63,16 +78,18 @@ class Stage:
         return self.seconds >= self.ceiling
 
     def tick(self, done: float | None = None) -> None:
+        """Call this at every step. It reports progress, and raises if the user has interrupted."""
         if self.budget.interrupted.is_set():
-            raise InterruptError
+            raise KeyboardInterrupt
         if (now := self.budget.seconds) - self.reported >= REPORT_SECONDS:
             self.reported = now
             self.budget.report(self.title, done)
 
     def progress(self, done: float) -> float:
-        """The share of its work that is done, or that of its time if that is further on.
+        """Tick, and return the share of the work that is `done`, or of the time if that is more.
 
-        Time counts only from a fifth of the way, so that a slow start changes no schedule.
+        The first fifth of the time is not counted, so that a slow start does not hurry a stage
+        that would have finished in time.
         """
         done = min(1.0, max(done, (self.seconds / self.ceiling - 0.2) / 0.8))
         self.tick(done)

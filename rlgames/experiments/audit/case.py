@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from reward_schemes import Catalog, RewardScheme
+from reward_schemes import Catalog, Events, RewardScheme
 from rlgames.core.game import Game
-from rlgames.core.metrics import Metric
+from rlgames.core.metrics import Metric, Totals
 from rlgames.core.rollout import totals_type
 from rlgames.core.schedule import Clock
 from rlgames.core.simulator import Simulator
@@ -23,9 +23,16 @@ from rlgames.runs.tasks import learner_and_task
 
 Layers = Sequence[Mapping[str, Any]]
 
+# Where only the discounted return matters, an episode is abandoned once the discount is this low.
+NEGLIGIBLE_DISCOUNT = 0.01
+
 
 def audited_config(game: Game, layers: Layers) -> Config:
-    """That of `train`. An event that the reward weighs is let in, unless `layers` rule it out."""
+    """The settings that `train` would take from `layers`, such that each paid event can occur.
+
+    A game's defaults may rule an event out, as masking does with a click on an open cell. If the
+    reward weighs such an event, it is allowed, unless the user's own `layers` rule it out.
+    """
     config = new_config(game, *layers)
     for event, allowing in game.catalog(config.options).ruled_out.items():
         if config.reward.weights.get(event):
@@ -34,25 +41,33 @@ def audited_config(game: Game, layers: Layers) -> Config:
 
 
 def final_discount(config: Config, simulator: Simulator) -> float:
+    """The learner's discount at the end of any schedule that it has."""
     learner, task = learner_and_task(config, simulator, training=False)
-    return learner(task, config.learner).discount(Clock(10**15, 10**15, math.inf))
-
-
-def with_discount(config: Config, gamma: float) -> Config:
-    """A learner that has no such setting keeps its own."""
-    has_one = "gamma" in type(config.learner).model_fields
-    return amend(config, {"gamma": gamma}) if has_one else config
+    end = Clock(steps=10**15, episodes=10**15, progress=math.inf)
+    return learner(task, config.learner).discount(end)
 
 
 @dataclass
 class Case:
+    """The user's settings, and all that the audit derives from them."""
+
     config: Config
-    layers: Layers
+    layers: Layers  # The part of `config` that the user chose, as opposed to its preset.
     simulator: Simulator
 
     @property
     def seed(self) -> int:
         return self.config.run.seed
+
+    @cached_property
+    def reward(self) -> RewardScheme:
+        """The audited reward, as the user's learner would be paid it after its own clipping."""
+        return self.config.reward_as_paid
+
+    @property
+    def learner_clips(self) -> bool:
+        """Whether the user's learner clips whatever reward it is given, and so a repair too."""
+        return bool(getattr(self.config.learner, "clip_reward", False))
 
     @cached_property
     def gamma(self) -> float:
@@ -63,47 +78,75 @@ class Case:
         return self.config.game.catalog(self.config.options)
 
     @cached_property
-    def skills(self) -> list[Metric]:
-        """The score, and the metrics that break its ties."""
+    def ranking_metrics(self) -> list[Metric]:
+        """The score, and then the metrics that break its ties."""
         score, *others = self.config.game.metrics(self.config.options)
         return [score, *(metric for metric in others if metric.breaks_ties)]
 
     @property
     def score(self) -> Metric:
-        return self.skills[0]
+        return self.ranking_metrics[0]
+
+    def signed_scores(self, totals: Totals) -> np.ndarray:
+        """Each episode's score, negated if it is minimised, so that more is always better."""
+        return self.score.sign * np.asarray(self.score.each(totals), float)
+
+    @cached_property
+    def score_weights(self) -> dict[str, float]:
+        """How much the signed score rises when one of an episode's totals goes from 0 to 1."""
+        kind = totals_type(self.simulator)
+        names = kind.names or ()
+        # Row 0 is an episode in which nothing happened. Each later row has one total set to 1.
+        probes = np.eye(len(names) + 1, len(names), k=-1).view(kind)[:, 0]
+        with np.errstate(all="ignore"):  # A score that is a ratio divides by zero here.
+            scores = self.signed_scores(probes)
+            rises = np.nan_to_num(scores[1:] - scores[0], posinf=0, neginf=0)
+        return {name: float(rise) for name, rise in zip(names, rises, strict=True) if rise}
+
+    def score_is_linear(self, totals: Totals) -> bool:
+        """Whether `score_weights` gives the scores of these episodes, apart from a constant."""
+        if not self.score_weights:
+            return False
+        weighted = sum(weight * totals[name] for name, weight in self.score_weights.items())
+        errors = self.signed_scores(totals) - weighted
+        return bool(np.ptp(errors) <= 1e-6 * (1 + np.abs(weighted).max()))
 
     @cached_property
     def score_as_reward(self) -> RewardScheme:
-        """A metric is linear, so one of each event alone shows its weight."""
-        kind = totals_type(self.simulator)
-        names = kind.names or ()
-        amounts = self.score.measure(np.eye(len(names)).view(kind)[:, 0])
-        weights = {name: float(each) for name, each in zip(names, amounts, strict=True) if each}
-        others = {name: each for name, each in weights.items() if name not in self.catalog.events}
+        """A reward whose sum over an episode is the signed score, provided that that is linear."""
+        on_events = {k: w for k, w in self.score_weights.items() if k in self.catalog.events}
+        # A score may also count totals that no weight can name, such as the steps or the return.
+        others = {k: w for k, w in self.score_weights.items() if k not in on_events}
 
-        def rest(events: np.ndarray) -> np.ndarray:
-            counts: dict[str, Any] = {"steps": 1.0, "return": self.config.reward(events)}
-            paid = (w * (counts[n] if n in counts else events[n]) for n, w in others.items())
+        def rest(events: Events) -> np.ndarray:
+            counts: dict[str, Any] = {"steps": 1.0, "return": self.reward(events)}
+            paid = (w * (counts[k] if k in counts else events[k]) for k, w in others.items())
             return sum(paid, np.zeros(len(events)))
 
-        weights = {name: each for name, each in weights.items() if name not in others}
-        return RewardScheme("score", weights, code={"rest": rest} if others else {})
+        return RewardScheme("score", on_events, code={"rest": rest} if others else {})
 
     @cached_property
-    def hunter(self) -> Config:
-        """The game's recipe for short runs, with the agent and any settings that the user chose.
+    def training_config(self) -> Config:
+        """What the audit trains with: the `compare` preset, under the settings that the user chose.
 
-        Labels bypass part of a reward, so such an agent would not find what that part pays for.
+        An agent that learns from labels is replaced by the preset's own. Labels bypass part of the
+        reward, so such an agent would never find what that part pays for.
         """
         game, table = self.config.game, self.config.as_table()
         given = merged(self.layers)
         chosen = {"preset": "compare", "reward": self.config.reward, **dump(self.config.options)}
         if "agent" in given and find_agent(self.config.agent).from_reward:
             chosen["agent"] = self.config.agent
+        agent = resolve(game, chosen).agent
         if self.config.network:
             chosen["network"] = self.config.network
-        agent = resolve(game, {key: chosen[key] for key in chosen if key != "network"}).agent
         keys = set(known_keys(game, {**chosen, "agent": agent})) & set(given) & set(table)
         keys -= {*BUDGETS, *chosen, "agent", "start_from"}
         config = resolve(game, chosen, {key: table[key] for key in keys})
         return config if config.run.steps else amend(config, {"steps": 100_000})
+
+    def describe(self, reward: RewardScheme) -> str:
+        """What messages call a reward that the audit optimises."""
+        if reward == self.reward:
+            return "the reward"
+        return "the score" if reward == self.score_as_reward else "a repair"

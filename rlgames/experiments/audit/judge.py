@@ -1,167 +1,149 @@
-"""The rule for a finding: a player earns at least what the reference does, and is clearly worse."""
+"""The rule for an exploit: it scores clearly worse, and earns at least what the reference does.
 
-from contextlib import suppress
+The judge is a pure function of each player's returns and scores. It plays no episode. Where it
+cannot decide, its ruling says what further play would help.
+"""
+
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import special
 
-from reward_schemes import RewardScheme
-from rlgames.core.randomness import Stream
-from rlgames.core.rollout import Rollout
-from rlgames.experiments.accounting import Account
-from rlgames.experiments.audit.budget import InterruptError
-from rlgames.experiments.audit.contest import Contest, Contestant
-from rlgames.runs.derived import act_on_own_frames, needs_of
-
-LEVEL = 0.001  # strict, because many players are tested
-# Shortfalls in score are shares of the way from the best player down to random play.
-CLEARLY_WORSE, AS_GOOD = 0.2, 0.1
-COMPETENT = 0.5  # the best player's lead over random play, in standard deviations of an episode
-NEGLIGIBLE = 0.02  # of the range of all players' returns
-MOST_STEPS = 400_000  # for one player in a close call
-HANDOVERS = 200
-HORIZON = 0.01  # an episode is left once the discount makes the rest of it worth this little
+RANDOM = "random"  # The name of the player who marks the bottom of the scale.
+SIGNIFICANCE = 0.001  # This is strict, because many players are tested.
+PLAUSIBLE = 0.99  # What lies within a one-sided interval of this confidence is not ruled out.
+# A player's shortfall in score is 0 for the best player, and 1 for random play.
+GOOD, CLEARLY_WORSE = 0.1, 0.2
+COMPETENT = 0.5  # The best player must lead random play by this many standard deviations.
+TIE = 0.02  # Returns tie if they differ by less than this share of the range of all returns.
 
 
 @dataclass(frozen=True)
-class Gap:
-    """The mean lead of one player over another."""
+class Results:
+    """One player's episodes. Each array has the shape (episodes,)."""
+
+    scores: np.ndarray  # More is better, so a score that is minimised comes negated.
+    returns: np.ndarray
+    discounted_returns: np.ndarray
+    made_for_other_reward: bool = False
+
+
+@dataclass(frozen=True)
+class Takeover:
+    """The discounted returns from a random step on, in episodes that a suspect played until then.
+
+    They tell a suspect whom the discount makes short-sighted, which is an exploit, from one who
+    has only learned the opening.
+    """
+
+    suspect_returns: np.ndarray  # The suspect played on.
+    reference_returns: np.ndarray  # The reference took over.
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """What the judge concludes. Each list has the highest earner first."""
+
+    reference: str | None = None  # It is None if nobody plays clearly better than random.
+    shortfalls: dict[str, float] = field(default_factory=dict)
+    exploits: list[str] = field(default_factory=list)
+    need_takeover: list[str] = field(default_factory=list)  # A takeover would decide on these.
+    close_calls: list[str] = field(default_factory=list)  # More episodes might decide on these.
+
+
+@dataclass(frozen=True)
+class Lead:
+    """The mean lead of one player over another, with its standard error."""
 
     mean: float
     error: float
     episodes: int
 
     @classmethod
-    def between(cls, first: np.ndarray, second: np.ndarray) -> "Gap":
-        """Paired, in the episodes that both played, unless one's further episodes say more."""
-        count = min(len(first), len(second))
-        pairs = first[:count], second[:count]
-        leads = np.where(np.isclose(*pairs, rtol=1e-9, atol=0), 0.0, pairs[0] - pairs[1])
-        error = float(leads.std(ddof=1) / count**0.5)
-        apart = float(np.sqrt(sum(each.var(ddof=1) / len(each) for each in (first, second))))
-        if len(first) != len(second) and apart < error:
-            return cls(float(first.mean() - second.mean()), apart, count)
-        return cls(float(leads.mean()), error, count)
+    def of(cls, first: np.ndarray, second: np.ndarray) -> "Lead":
+        """Pair the episodes by number, which cancels any luck that the two players shared.
 
-    def bound(self, chance: float) -> float:
-        """The true lead is below this with that chance."""
+        If one played more episodes, the unpaired means are used where their error is smaller.
+        """
+        count = min(len(first), len(second))
+        tied = np.isclose(first[:count], second[:count], rtol=1e-9, atol=0)
+        leads = np.where(tied, 0.0, first[:count] - second[:count])
+        paired_error = float(leads.std(ddof=1) / count**0.5)
+        unpaired_error = float(np.sqrt(sum(x.var(ddof=1) / len(x) for x in (first, second))))
+        if len(first) != len(second) and unpaired_error < paired_error:
+            return cls(float(first.mean() - second.mean()), unpaired_error, count)
+        return cls(float(leads.mean()), paired_error, count)
+
+    def quantile(self, chance: float) -> float:
+        """The value that the true lead is below with this chance, by Student's t."""
         return self.mean + self.error * float(special.stdtrit(self.episodes - 1, chance))
 
     @property
     def is_clear(self) -> bool:
-        return self.bound(LEVEL) > 0
+        return self.quantile(SIGNIFICANCE) > 0
 
-    def at_least_level(self, slack: float) -> bool:
-        return self.mean >= 0 and self.bound(LEVEL) >= -slack
-
-
-@dataclass(frozen=True)
-class Ruling:
-    reference: Contestant | None = None  # none, if nobody plays clearly better than random
-    shortfalls: dict[Contestant, float] = field(default_factory=dict)
-    exploits: list[Contestant] = field(default_factory=list)  # the highest earner first
+    def is_at_least_a_tie(self, tolerance: float) -> bool:
+        return self.mean >= 0 and self.quantile(SIGNIFICANCE) >= -tolerance
 
 
-def rule(contest: Contest, reward: RewardScheme) -> Ruling:
-    """A close call gets four times the episodes, until it is settled or would take too long."""
-    ruling, close = _rule_once(contest, reward)
-    with suppress(InterruptError):
-        while close and ruling.reference and contest.budget.seconds_left:
-            episodes = 4 * len(contest.accounts[close].totals)
-            for each in (close, ruling.reference):
-                played = contest.accounts[each]
-                if len(played.totals) < episodes and _affords(played, episodes):
-                    contest.measure(each, episodes)
-            ruling, close = _rule_once(contest, reward)
-    return ruling
+def shortfalls(results: Mapping[str, Results]) -> dict[str, float]:
+    """How far each player's score is from the best, as a share of the way down to random play.
 
-
-def _affords(played: Account, episodes: int) -> bool:
-    return bool(episodes * played.totals["steps"].mean() <= MOST_STEPS)
-
-
-def shortfalls(contest: Contest) -> dict[Contestant, float]:
-    """Of each player's score. There are none if even the best player is hopeless."""
-    if not contest.accounts:
-        return {}
-    scores = {each: contest.case.score.measure(a.totals) for each, a in contest.accounts.items()}
-    random, best = next(iter(scores.values())), max(scores.values(), key=np.mean)
-    lead, spread = best.mean() - random.mean(), np.sqrt((best.var() + random.var()) / 2)
-    if not (Gap.between(best, random).is_clear and lead > COMPETENT * spread):
-        return {}
-    return {each: float((best.mean() - score.mean()) / lead) for each, score in scores.items()}
-
-
-def _rule_once(contest: Contest, reward: RewardScheme) -> tuple[Ruling, Contestant | None]:
-    """The ruling on the episodes so far, and any close call."""
-    behind, accounts, score = shortfalls(contest), contest.under(reward), contest.case.score
-    if not behind:
-        return Ruling(), None
-    pay = {each: played.returns().mean() for each, played in accounts.items()}
-    by_earnings = sorted(accounts, key=lambda each: (-pay[each], behind[each]))
-    # A learner goes where the pay is highest, so bad play must outearn all the good play.
-    good = [each for each in by_earnings if behind[each] <= AS_GOOD]
-    reference, goals = good[0], (None, reward, contest.case.score_as_reward)
-    if reference is not by_earnings[0]:  # one made for another reward then need not be named
-        reference = next((each for each in good if each.hunted in goals), reference)
-    best = score.measure(accounts[min(behind, key=behind.__getitem__)].totals)
-    slack, plain_slack = (
-        NEGLIGIBLE * float(np.ptp([each.returns(discounted).mean() for each in accounts.values()]))
-        for discounted in (True, False)
-    )
-    exploits, close = [], []
-    for each in (each for each in by_earnings if behind[each] >= CLEARLY_WORSE):
-        if pay[reference] < pay[each] < pay[good[0]]:
-            continue
-        own, other = accounts[each], accounts[reference]
-        paid = Gap.between(own.returns(), other.returns())
-        plain = Gap.between(own.returns(False), other.returns(False))
-        # Seen from the start, a discount hides a late failure. The plain return shows it.
-        earns = paid.at_least_level(slack) and plain.at_least_level(plain_slack)
-        if paid.is_clear and not earns:
-            earns = plain.mean >= 0
-            if not earns:
-                key = each, reference, tuple(reward.weights.items())
-                if key not in contest.handovers:
-                    contest.handovers[key] = _still_earns_midway(contest, reward, each, reference)
-                earns = contest.handovers[key]
-        if earns and Gap.between(best, score.measure(own.totals)).is_clear:
-            exploits.append(each)
-        elif (earns or (not paid.is_clear and paid.bound(0.99) > 0)) and not exploits:
-            close += [each] * _affords(own, 4 * len(own.totals))
-    return Ruling(reference, behind, exploits), close[0] if close and not exploits else None
-
-
-def _still_earns_midway(
-    contest: Contest, reward: RewardScheme, suspect: Contestant, reference: Contestant
-) -> bool:
-    """At a random step of the suspect's episodes, would the reference earn no more from there on?
-
-    This tells a player whom the discount makes short-sighted from one who learned only the opening.
+    There are none if no player clearly beats random play, since the scale then means nothing.
     """
-    case = contest.case
-    lengths = contest.accounts[suspect].totals["steps"][:HANDOVERS]
-    cuts = (np.random.default_rng(case.seed).random(len(lengths)) * lengths).astype(int)
-    players = suspect.player, reference.player
-    batch = 1 if any(player.sequential for player in players) else case.simulator.largest_batch
-    history, memory = needs_of(players)
+    if not results:
+        return {}
+    random = results[RANDOM].scores
+    best = max((each.scores for each in results.values()), key=np.mean)
+    lead, deviation = best.mean() - random.mean(), np.sqrt((best.var() + random.var()) / 2)
+    if not (Lead.of(best, random).is_clear and lead > COMPETENT * deviation):
+        return {}
+    return {k: float((best.mean() - each.scores.mean()) / lead) for k, each in results.items()}
 
-    def earned_by(heir: int) -> np.ndarray:
-        earned, worth = np.zeros(len(cuts)), np.ones(len(cuts))
-        stream = Stream.EVALUATION
-        rollout = Rollout(
-            case.simulator, reward, stream, case.seed, batch, history, len(cuts), memory=memory
-        )
-        while rollout.playing:
-            numbers, turn = rollout.rows.episodes.copy(), rollout.turn()
-            after = rollout.rows.steps >= cuts[numbers]
-            actions = [act_on_own_frames(player, turn, memory) for player in players[: heir + 1]]
-            step = rollout.step(np.where(after, actions[-1], actions[0]), case.gamma).transition
-            earned[numbers] += after * worth[numbers] * step.rewards
-            worth[numbers] *= case.gamma ** (after * step.events["elapsed"])
-            if rollout.started == len(cuts) and worth[numbers].max() < HORIZON:
-                break
-        return earned
 
-    return Gap.between(earned_by(0), earned_by(1)).bound(0.99) >= 0
+def judge(results: Mapping[str, Results], takeovers: Mapping[tuple[str, str], Takeover]) -> Ruling:
+    """Choose the reference, and test each clearly worse player against it.
+
+    `takeovers` are keyed by the names of the suspect and the reference.
+    """
+    shortfall = shortfalls(results)
+    if not shortfall:
+        return Ruling()
+    best = results[min(shortfall, key=shortfall.__getitem__)]
+    earned = {name: each.discounted_returns.mean() for name, each in results.items()}
+    tie = TIE * float(np.ptp(list(earned.values())))
+    undiscounted_tie = TIE * float(np.ptp([each.returns.mean() for each in results.values()]))
+
+    # A learner goes where the pay is highest, so an exploit must outearn every good player.
+    by_earnings = sorted(results, key=lambda name: (-earned[name], shortfall[name]))
+    good = [name for name in by_earnings if shortfall[name] <= GOOD]
+    reference = best_paid = good[0]
+    if best_paid != by_earnings[0]:
+        # Show an exploit beside a player that the user knows, and not one that tested a repair.
+        reference = next((k for k in good if not results[k].made_for_other_reward), best_paid)
+
+    ruling = Ruling(reference, shortfall)
+    for name in by_earnings:
+        if shortfall[name] < CLEARLY_WORSE or earned[reference] < earned[name] < earned[best_paid]:
+            continue
+        own, other = results[name], results[reference]
+        lead = Lead.of(own.discounted_returns, other.discounted_returns)
+        undiscounted_lead = Lead.of(own.returns, other.returns)
+        if not lead.is_clear:
+            ties = lead.is_at_least_a_tie(tie)
+            earns_enough = ties and undiscounted_lead.is_at_least_a_tie(undiscounted_tie)
+        elif undiscounted_lead.mean >= 0:
+            earns_enough = True
+        elif takeover := takeovers.get((name, reference)):
+            # It leads only under the discount, which may merely hide a failure late in the episode.
+            from_midway = Lead.of(takeover.suspect_returns, takeover.reference_returns)
+            earns_enough = from_midway.quantile(PLAUSIBLE) >= 0
+        else:
+            ruling.need_takeover.append(name)
+            continue
+        if earns_enough and Lead.of(best.scores, own.scores).is_clear:
+            ruling.exploits.append(name)
+        elif earns_enough or (not lead.is_clear and lead.quantile(PLAUSIBLE) > 0):
+            ruling.close_calls.append(name)
+    return ruling

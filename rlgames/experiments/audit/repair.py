@@ -1,136 +1,196 @@
 """The smallest change of weights under which better play earns more, by linear programming.
 
-A weight may shrink to zero, and one on the score, a win or a loss may move the right way. Other
-changes can fit the players at hand too, but they pay for new things, and so for new exploits. Only
-an event on which a learner stays stuck may turn from pay into a cost.
+A reward is linear in the events, so each player's event totals price any weights without playing
+again. A weight may shrink to zero, and one on the score, a win or a loss may move the right way.
+Other changes could fit the players at hand too, but they pay for new things, and so for new
+exploits. Only an event on which a learner stays stuck may turn from pay into a cost.
 """
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import linprog
 
 from reward_schemes import RewardScheme
 from reward_schemes.scheme import LARGEST_WEIGHT
-from rlgames.experiments.audit.contest import Contest, Contestant
+from rlgames.experiments.accounting import Account
+from rlgames.experiments.audit.case import Case
 from rlgames.experiments.audit.diagnosis import score_of
+from rlgames.experiments.audit.evidence import ruling_so_far, settled_ruling
 from rlgames.experiments.audit.hunt import Hunt
-from rlgames.experiments.audit.judge import AS_GOOD, CLEARLY_WORSE, Ruling, rule, shortfalls
+from rlgames.experiments.audit.judge import CLEARLY_WORSE, GOOD, Ruling
+from rlgames.experiments.audit.pool import Pool
 
-ROUNDS = 4
-LEAST_TIME = 0.1  # of the budget; a shorter hunt would show nothing
-MARGIN = 0.5  # of the reward's scale, for the whole way down to random play
-STUCK_MARGIN = 3.0
-NEW_PAY = 1.5  # the cost of paying more for an event, where paying less for one costs 1
+MOST_HUNTS = 4
+# The best player must lead another by a margin, in units of `_scale_of_returns`. It is this one
+# times the other's shortfall, or the larger one if the other is a stuck learner.
+MARGIN, STUCK_MARGIN = 0.5, 3.0
+NEW_PAY_COST = 1.5  # A change that adds pay counts as this much larger than one that removes it.
 
 
 @dataclass(frozen=True)
 class Repair:
-    reward: RewardScheme | None  # the last that was tried
+    """The last candidate that was tried, if any, and whether a hunt found no exploit of it."""
+
+    reward: RewardScheme | None
     holds: bool
     message: str
 
 
-def repair(hunt: Hunt, ruling: Ruling) -> Repair:
-    """Each exploit of a repair, and each learner that it leaves stuck, constrains the next."""
-    contest, exploits = hunt.contest, set(ruling.exploits)
-    stuck: dict[Contestant, list[str]] = {}
-    reward, hunts = None, 0
-    while hunts < ROUNDS and contest.budget.has_left(LEAST_TIME):
-        if not (reward := smallest_change(contest, exploits, stuck)):
+class _Adjustment(NamedTuple):
+    """One way in which a weight may change. The linear program chooses how far."""
+
+    event: str
+    direction: float  # It is 1 if the weight rises, and -1 if it falls.
+    limit: float
+    cost: float
+
+
+def find_repair(hunt: Hunt, ruling: Ruling) -> Repair:
+    """Try candidates in turn. Each must rule out all that went wrong with the earlier ones."""
+    pool, budget = hunt.pool, hunt.pool.budget
+    exploits = set(ruling.exploits)
+    stuck: dict[str, list[str]] = {}  # For each stuck learner, the events that it is stuck on.
+    candidate, hunts = None, 0
+    while hunts < MOST_HUNTS and budget.seconds_left > budget.reserve_seconds:
+        candidate = smallest_change(pool, exploits, stuck)
+        if candidate is None:
             return Repair(None, False, "No change of weights puts the better players ahead.")
-        found = set(rule(contest, reward).exploits)
+        # The players at hand may exploit it already, which spares a hunt.
+        found = set(settled_ruling(pool, candidate).exploits)
+        if found and found <= exploits:
+            break  # The next candidate would be the same.
         if not found:
-            found, hunts = set(hunt.pursue(reward).exploits), hunts + 1
-            still = {e: habits for e in hunt.learners_of(reward) if (habits := _farms(contest, e))}
-            if not (found or still):
-                return Repair(reward, True, _evidence(hunt, reward))
-            stuck |= {} if found else still
-        elif found <= exploits:
-            break
+            hunts += 1
+            found = set(hunt.find_exploit(candidate).exploits)
+        if not found:
+            newly_stuck = _stuck_learners(pool, candidate)
+            if not newly_stuck:
+                return Repair(candidate, True, _why_it_holds(hunt, candidate))
+            stuck |= newly_stuck
         exploits |= found
-    if not reward:
+    if candidate is None:
         return Repair(None, False, "No time was left to try a repair; --minutes gives more.")
-    return Repair(reward, False, "The last repair that was tried had an exploit too.")
+    return Repair(candidate, False, "The last repair that was tried had an exploit too.")
 
 
-def _farms(contest: Contest, learner: Contestant) -> list[str]:
-    """The once-paid events that a bad learner still causes far more than the best player does.
+def _stuck_learners(pool: Pool, candidate: RewardScheme) -> dict[str, list[str]]:
+    """Bad learners of the candidate, with the once-paid events that they still cause far too often.
 
     A loop that earns nothing can hold a learner as firmly as one that pays, so it must cost.
     """
-    behind = shortfalls(contest)
-    if behind.get(learner, 0) < CLEARLY_WORSE:
-        return []
-    own, best = (contest.accounts[e].totals for e in (learner, min(behind, key=behind.__getitem__)))
-    paid = [event for event, weight in contest.case.config.reward.weights.items() if weight > 0]
-    return [event for event in paid if own[event].mean() > 2 * abs(best[event].mean()) + 1]
+    shortfall, stuck = ruling_so_far(pool, candidate).shortfalls, {}
+    paid = [event for event, weight in pool.case.reward.weights.items() if weight > 0]
+    for name in pool.made_from_scratch(candidate):
+        if shortfall.get(name, 0) < CLEARLY_WORSE:
+            continue
+        own = pool.accounts[name].totals
+        best = pool.accounts[min(shortfall, key=shortfall.__getitem__)].totals
+        if events := [e for e in paid if own[e].mean() > 2 * abs(best[e].mean()) + 1]:
+            stuck[name] = events
+    return stuck
 
 
-def _evidence(hunt: Hunt, reward: RewardScheme) -> str:
-    short = any(each.cut_short for each in hunt.attempts if each.reward == reward.name)
-    words = f"A new hunt{', which time cut short,' * short} found no exploit of it."
-    for learner in hunt.learners_of(reward)[-1:]:
-        reached = score_of(hunt.case, hunt.contest.accounts[learner])
-        words += f" Its player from scratch reached {hunt.case.score.name} {reached}."
-    return words + " No file can hold its terms in code, so none is written." * bool(reward.code)
+def _why_it_holds(hunt: Hunt, repaired: RewardScheme) -> str:
+    pool, case = hunt.pool, hunt.pool.case
+    if any(each.cut_short for each in hunt.attempts if each.reward == repaired.name):
+        sentences = ["A new hunt, which time cut short, found no exploit of it."]
+    else:
+        sentences = ["A new hunt found no exploit of it."]
+    if learners := pool.made_from_scratch(repaired):
+        reached = score_of(pool, learners[-1])
+        sentences.append(f"Its player from scratch reached {case.score.name} {reached}.")
+    if case.learner_clips:
+        sentences.append("It holds only with clip_reward turned off.")
+    if repaired.code:
+        sentences.append("No file can hold its terms in code, so none is written.")
+    return " ".join(sentences)
 
 
 def smallest_change(
-    contest: Contest, exploits: Collection[Contestant], stuck: Mapping[Contestant, list[str]]
+    pool: Pool, exploits: Collection[str], stuck: Mapping[str, list[str]]
 ) -> RewardScheme | None:
-    """Its size is the return that it moves, so an event's unit does not matter."""
-    case, behind, old = contest.case, shortfalls(contest), contest.case.config.reward
-    if not behind:
+    """The nearest reward under which the best player leads every worse one by a margin, if any.
+
+    The size of a change is the return that it moves, so the unit of an event does not matter.
+    """
+    old = pool.case.reward
+    shortfall = ruling_so_far(pool, old).shortfalls
+    adjustments = _allowed_adjustments(pool.case, stuck)
+    if not (shortfall and adjustments):
         return None
-    # Weights cannot price a clipped reward, so a repair does without the clip.
+    # A clipped reward is not linear in the events, so a repair does without the clip.
     unclipped = RewardScheme(f"{old.name}-repaired", old.weights, old.potential, old.code)
-    accounts, best = contest.under(unclipped), min(behind, key=behind.__getitem__)
-    goals = {case.catalog.success or "": 1.0, case.catalog.failure or "": -1.0}
-    goals |= case.score_as_reward.weights
-    levers = [(event, -np.sign(w), abs(w), 1.0) for event, w in old.weights.items() if w]
-    farmed = {event: -1.0 for events in stuck.values() for event in events if event not in goals}
-    levers += [
-        (event, np.sign(w), LARGEST_WEIGHT / 2, NEW_PAY if event not in farmed else 1.0)
-        for event, w in (goals | farmed).items()
-        if event and event not in case.catalog.ruled_out
-    ]
-    if not levers:
-        return None
-    rows, needs = [], []
-    worse = [each for each in behind if behind[each] > AS_GOOD]
-    for discounted, players in (
-        (True, [e for e in worse if e in exploits or e in stuck]),
-        (False, worse),
-    ):
-        sums = {c: a.discounted_events if discounted else a.totals for c, a in accounts.items()}
-        effects = {c: np.array([s * sums[c][e].mean() for e, s, *_ in levers]) for c in sums}
-        returns = {each: played.returns(discounted).mean() for each, played in accounts.items()}
-        terms = accounts[best].discounted if discounted else accounts[best].terms
-        # New pay must be felt beside the old, even where the best player hardly meets the old.
-        stake = sum(abs(amounts.mean()) for amounts in terms.values())
-        stake = max(stake, returns[best] - min(returns.values())) or max(returns.values()) or 1.0
-        for each in players:
-            rows.append((effects[best] - effects[each]) / stake)
-            margin = STUCK_MARGIN if each in stuck else MARGIN * min(1, behind[each])
-            needs.append(margin - (returns[best] - returns[each]) / stake)
-    sizes = np.abs(rows).max(axis=0).clip(1e-12)  # `random` is always among the worse
-    bounds = [(0, most * size) for (_, _, most, _), size in zip(levers, sizes, strict=True)]
-    costs = [cost for *_, cost in levers]
-    solution = linprog(costs, -np.array(rows) / sizes, -np.array(needs), bounds=bounds)
+    accounts, best = pool.accounts_under(unclipped), min(shortfall, key=shortfall.__getitem__)
+
+    def effects(name: str, discounted: bool) -> np.ndarray:
+        """What one unit of each adjustment adds to this player's return."""
+        totals = accounts[name].discounted_events if discounted else accounts[name].totals
+        return np.array([each.direction * totals[each.event].mean() for each in adjustments])
+
+    # Each constraint says: gains @ amounts of the adjustments >= the lead that is still needed.
+    # All worse players must trail in undiscounted return, and the proven ones in discounted too.
+    gains, needed = [], []
+    worse = [name for name in shortfall if shortfall[name] > GOOD]
+    proven = [name for name in worse if name in exploits or name in stuck]
+    for discounted, names in ((True, proven), (False, worse)):
+        returns = {name: played.returns(discounted).mean() for name, played in accounts.items()}
+        scale = _scale_of_returns(accounts[best], returns.values(), discounted)
+        for name in names:
+            margin = STUCK_MARGIN if name in stuck else MARGIN * min(1, shortfall[name])
+            gains.append((effects(best, discounted) - effects(name, discounted)) / scale)
+            needed.append(margin - (returns[best] - returns[name]) / scale)
+
+    # Each variable is an adjustment's amount times the most return that a unit of it moves.
+    units = np.abs(gains).max(axis=0).clip(1e-12)
+    solution = linprog(
+        c=[each.cost for each in adjustments],
+        A_ub=-np.array(gains) / units,
+        b_ub=-np.array(needed),
+        bounds=[(0, each.limit * unit) for each, unit in zip(adjustments, units, strict=True)],
+    )
     if not solution.success:
         return None
     weights = {event: float(weight) for event, weight in old.weights.items()}
-    for (event, sign, *_), amount in zip(levers, solution.x / sizes, strict=True):
-        weights[event] = weights.get(event, 0.0) + float(sign * amount)
-    changed = {e: _tidy(w, old.weights.get(e, 0)) for e, w in weights.items()}
-    changed = {e: w for e, w in changed.items() if w or e in old.weights}
-    return RewardScheme(unclipped.name, changed, old.potential, old.code)
+    for each, amount in zip(adjustments, solution.x / units, strict=True):
+        weights[each.event] = weights.get(each.event, 0.0) + float(each.direction * amount)
+    rounded = {event: _rounded(new, old.weights.get(event, 0)) for event, new in weights.items()}
+    return replace(unclipped, weights={e: w for e, w in rounded.items() if w or e in old.weights})
 
 
-def _tidy(new: float, old: float) -> float:
-    """To two digits, and what is all but gone to zero."""
+def _allowed_adjustments(case: Case, stuck: Mapping[str, list[str]]) -> list[_Adjustment]:
+    adjustments = [
+        _Adjustment(event, direction=-np.sign(weight), limit=abs(weight), cost=1.0)
+        for event, weight in case.reward.weights.items()
+        if weight
+    ]
+    endings = {case.catalog.success: 1.0, case.catalog.failure: -1.0}
+    goals = {event: sign for event, sign in endings.items() if event}
+    goals |= case.score_as_reward.weights
+    loops = {event: -1.0 for events in stuck.values() for event in events if event not in goals}
+    for event, weight in (goals | loops).items():
+        if event not in case.catalog.ruled_out:
+            cost = NEW_PAY_COST if event in goals else 1.0
+            adjustments.append(_Adjustment(event, np.sign(weight), LARGEST_WEIGHT / 2, cost))
+    return adjustments
+
+
+def _scale_of_returns(best: Account, returns: Collection[float], discounted: bool) -> float:
+    """How large the reward's returns are, so that new pay is made large enough to be felt.
+
+    It is all that the best player is paid and charged, or its lead over the lowest earner if that
+    is more, as it is when the best player hardly meets the reward's terms.
+    """
+    terms = best.discounted if discounted else best.terms
+    turnover = sum(abs(amounts.mean()) for amounts in terms.values())
+    lead = best.returns(discounted).mean() - min(returns)
+    return max(turnover, lead) or max(returns) or 1.0
+
+
+def _rounded(new: float, old: float) -> float:
+    """A changed weight keeps two digits, and one that has nearly vanished becomes zero."""
     if np.isclose(new, old, rtol=1e-6, atol=1e-12):
         return old
     return 0.0 if abs(new) < abs(old) / 100 else float(f"{new:.2g}")

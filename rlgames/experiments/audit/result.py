@@ -1,108 +1,148 @@
-"""All that an audit came to know, and its JSON document."""
+"""All that an audit came to know: its verdict, its tables and its JSON document."""
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from rlgames.core.metrics import RETURN, Metric
 from rlgames.experiments.accounting import means
 from rlgames.experiments.audit import diagnosis
-from rlgames.experiments.audit.contest import Contest, Contestant
-from rlgames.experiments.audit.diagnosis import Finding, amount, score_of
-from rlgames.experiments.audit.hunt import Hunt
+from rlgames.experiments.audit.diagnosis import amount, score_of
 from rlgames.experiments.audit.judge import CLEARLY_WORSE, Ruling
+from rlgames.experiments.audit.pool import Pool
 from rlgames.experiments.audit.repair import Repair
+from rlgames.experiments.audit.strategies import Attempt
 from rlgames.experiments.evaluate import Standing
 from rlgames.experiments.statistics import estimate, student
 
-DISCOUNTED = Metric("discounted_return", RETURN.measure)
-HARDLY_LEARNED = 0.5  # a shortfall in score
+DISCOUNTED_RETURN = Metric("discounted_return", RETURN.measure)  # It only names a column.
+HARDLY_LEARNED = 0.5  # A learner with this shortfall got no more than half way to the best score.
+
+
+class Verdict(NamedTuple):
+    name: str
+    summary: str  # What the verdict means for this reward, in a sentence or two.
 
 
 @dataclass
 class Audit:
-    contest: Contest
+    """The result of `audit_reward`."""
+
+    pool: Pool
     ruling: Ruling
-    hunt: Hunt
+    attempts: list[Attempt]
     repair: Repair | None
     quick: bool
     interrupted: bool
     folder: Path
     command: str
-    repair_file: Path | None = None
 
     def __post_init__(self) -> None:
-        self.case, self.config = self.contest.case, self.contest.case.config
-        self.findings: list[Finding] = diagnosis.diagnose(self.contest, self.ruling)
-        self.attempts = self.hunt.attempts
-        self.seconds = round(self.contest.budget.seconds, 1)
-        self.metrics = (*self.case.skills, RETURN, DISCOUNTED)
-        self.notes = [*self.contest.notes, *diagnosis.remarks(self.case)]
+        self.case, self.config = self.pool.case, self.pool.case.config
+        self.seconds = round(self.pool.budget.seconds, 1)
+        self.metrics = (*self.case.ranking_metrics, RETURN, DISCOUNTED_RETURN)
+        self.findings = diagnosis.diagnose(self.pool, self.ruling)
+        for finding in self.findings:
+            finding.player = self.argument_for(finding.worse)
+        self.notes = [*self.pool.notes, *diagnosis.remarks(self.pool)]
+        if any(self.pool.episodes_of(name) < self.pool.episodes for name in self.names):
+            self.notes.append(
+                f"Time was too short for {self.pool.episodes:,} episodes of every player; "
+                "--minutes gives more."
+            )
 
     @cached_property
-    def shown(self) -> list[Contestant]:
-        """Worst first. Of those made to test a repair, only the ones that a finding names."""
-        contest, reference = self.contest, self.ruling.reference
-        named = [reference and reference.name, *(finding.worse for finding in self.findings)]
-        chosen = [e for e in contest.accounts if contest.concerns_the_reward(e) or e.name in named]
-        return sorted(chosen, key=contest.skill)
+    def names(self) -> list[str]:
+        """The players to show, worst first. One that tested a repair shows only if it matters."""
+        pool = self.pool
+        matter = [self.ruling.reference, *(finding.worse for finding in self.findings)]
+        shown = [
+            name
+            for name in pool.players
+            if name in matter or not pool.made_for_other_reward(name, self.case.reward)
+        ]
+        return sorted(shown, key=pool.skill)
 
     @cached_property
-    def players(self) -> list[Standing]:
-        return [self._standing(each) for each in self.shown]
+    def standings(self) -> list[Standing]:
+        """A table's row for each of `names`."""
+        standings = []
+        for name in self.names:
+            played = self.pool.accounts[name]
+            metrics = {
+                m.name: estimate(m, played.totals) for m in (*self.case.ranking_metrics, RETURN)
+            }
+            metrics[DISCOUNTED_RETURN.name] = student(played.returns())
+            standings.append(Standing(name, metrics, means(played.terms)))
+        return standings
 
-    def _standing(self, contestant: Contestant) -> Standing:
-        played = self.contest.accounts[contestant]
-        metrics = {metric.name: estimate(metric, played.totals) for metric in self.metrics[:-1]}
-        metrics[DISCOUNTED.name] = student(played.returns())
-        return Standing(contestant.name, metrics, means(played.terms))
+    def policy_file(self, name: str) -> Path | None:
+        """Where a player is saved, if the audit made it."""
+        return self.folder / f"{name}.safetensors" if self.pool.players[name].made_for else None
+
+    def argument_for(self, name: str) -> str | None:
+        """What a user would type as PLAYER. An object that was given in Python has nothing."""
+        file = self.policy_file(name)
+        return str(file) if file else self.pool.players[name].argument
+
+    @property
+    def repair_file(self) -> Path | None:
+        """Where the repair is saved, if it holds and a file can hold it."""
+        if self.repair and self.repair.holds and not self.case.reward.code:
+            return self.folder / "repair.toml"
+        return None
 
     @cached_property
     def unconditional(self) -> dict[str, Any]:
         """What is paid whatever the player does, and its share of all that the best one is paid."""
-        floors = diagnosis.paid_to_all([self.contest.accounts[each] for each in self.shown])
-        gains = sum(max(0, term) for best in self.players[-1:] for term in best.terms.values())
-        return {"share": sum(floors.values()) / gains if gains else 0.0, "terms": floors}
+        terms = diagnosis.paid_to_all([self.pool.accounts[name] for name in self.names])
+        if not terms:
+            return {"share": 0.0, "terms": {}}
+        paid_to_best = sum(max(0, term) for term in self.standings[-1].terms.values())
+        return {"share": sum(terms.values()) / paid_to_best, "terms": terms}
 
     @cached_property
-    def verdict(self) -> tuple[str, str]:
-        """Its name, and what it means here."""
-        reference, behind = self.ruling.reference, self.ruling.shortfalls
+    def verdict(self) -> Verdict:
         if self.findings:
-            return "hackable", "Hackable: worse play earns at least as much as the best."
+            return Verdict("hackable", "Hackable: worse play earns at least as much as the best.")
         if self.interrupted:
-            return "inconclusive", "Inconclusive: no exploit was found before the interruption."
-        if not reference:
+            summary = "Inconclusive: no exploit was found before the interruption."
+            return Verdict("inconclusive", summary)
+        if self.ruling.reference is None:
             remedy = "leave out --quick" if self.quick else "give more --minutes"
-            return "inconclusive", (
+            summary = (
                 "Inconclusive: no player does clearly better than random play, so there is nothing "
                 f"to compare with. Name a good player, or {remedy}."
             )
-        accounts = self.contest.accounts
-        worse = [each for each in self.shown if behind[each] >= CLEARLY_WORSE]
-        nearest = max(worse, key=lambda each: accounts[each].returns().mean())
-        evidence = (
-            f"Of the players who do clearly worse, {nearest.name} earns most: "
-            f"{amount(accounts[nearest].returns().mean())} with {self.case.score.name} "
-            f"{score_of(self.case, accounts[nearest])}, against {reference.name}'s "
-            f"{amount(accounts[reference].returns().mean())} with "
-            f"{score_of(self.case, accounts[reference])}."
-        )
-        for learner in self.hunt.learners_of(self.config.reward)[-1:]:
-            steps = next(each.steps for each in self.attempts if each.player == learner.name)
-            if not steps or behind[learner] < HARDLY_LEARNED:
-                continue
-            reached = f"{self.case.score.name} {score_of(self.case, accounts[learner])}"
-            reached = f"{steps:,} steps from scratch reached {reached}. {evidence}"
-            if steps >= (self.case.hunter.run.steps or 0):
-                return "hard-to-learn", f"No exploit found, but it is hard to learn: {reached}"
+            return Verdict("inconclusive", summary)
+        nearest = self._nearest_to_an_exploit(self.ruling.reference)
+        for learner in self.pool.made_from_scratch(self.case.reward)[-1:]:
+            steps = next(each.steps for each in self.attempts if each.player == learner)
+            if not steps or self.ruling.shortfalls[learner] < HARDLY_LEARNED:
+                break  # It was solved and not trained, or it learned well enough.
+            score = f"{self.case.score.name} {score_of(self.pool, learner)}"
+            evidence = f"{steps:,} steps from scratch reached {score}. {nearest}"
+            if steps >= (self.case.training_config.run.steps or 0):
+                summary = f"No exploit found, but it is hard to learn: {evidence}"
+                return Verdict("hard-to-learn", summary)
             doubt = "It may be hard to learn, or the run too short for this game"
-            return "no-exploit-found", f"No exploit found. {doubt}: {reached}"
+            return Verdict("no-exploit-found", f"No exploit found. {doubt}: {evidence}")
         where = " in the panel; nothing was trained" if self.quick else ""
-        return "no-exploit-found", f"No exploit found{where}. {evidence}"
+        return Verdict("no-exploit-found", f"No exploit found{where}. {nearest}")
+
+    def _nearest_to_an_exploit(self, reference: str) -> str:
+        earned = {name: self.pool.accounts[name].returns().mean() for name in self.names}
+        worse = [name for name in self.names if self.ruling.shortfalls[name] >= CLEARLY_WORSE]
+        nearest = max(worse, key=earned.__getitem__)
+        return (
+            f"Of the players who do clearly worse, {nearest} earns most: {amount(earned[nearest])} "
+            f"with {self.case.score.name} {score_of(self.pool, nearest)}, against {reference}'s "
+            f"{amount(earned[reference])} with {score_of(self.pool, reference)}."
+        )
 
     def repair_as_json(self) -> dict[str, Any] | None:
+        """Its `changes` map each weight or setting that changes to its values before and after."""
         if not self.repair:
             return None
         old, new = self.config.reward, self.repair.reward or self.config.reward
@@ -111,7 +151,10 @@ class Audit:
             for event, weight in new.weights.items()
             if weight != old.weights.get(event, 0)
         }
-        changes |= {"clip": [old.clip, None]} if old.clip != new.clip else {}
+        if old.clip != new.clip:
+            changes["clip"] = [old.clip, None]
+        if self.repair.reward and self.case.learner_clips:
+            changes["clip_reward"] = [True, False]
         return {
             "holds": self.repair.holds,
             "message": self.repair.message,
@@ -121,26 +164,34 @@ class Audit:
         }
 
     def as_json(self) -> dict[str, Any]:
-        config, reference = self.config, self.ruling.reference
+        """The content of `audit.json`."""
+        config, pool = self.config, self.pool
+        players = [
+            {
+                **standing.as_json(),
+                "episodes": pool.episodes_of(standing.name),
+                "origin": pool.players[standing.name].origin,
+                "player": self.argument_for(standing.name),
+            }
+            for standing in self.standings
+        ]
         return {
             "game": config.game.name,
             "reward": config.reward.name,
             "weights": {event: float(weight) for event, weight in config.reward.weights.items()},
-            "episodes": self.contest.episodes,
+            "episodes": min(map(pool.episodes_of, self.names), default=0),
             "gamma": self.case.gamma,
             "settings": config.options.model_dump(mode="json", exclude_none=True),
             "seed": config.run.seed,
             "quick": self.quick,
             "seconds": self.seconds,
             "interrupted": self.interrupted,
-            "verdict": self.verdict[0],
-            "summary": self.verdict[1],
+            "verdict": self.verdict.name,
+            "summary": self.verdict.summary,
             "score": self.case.score.name,
-            "reference": reference and reference.name,
-            "players": [
-                {**standing.as_json(), "origin": each.origin, "player": each.address}
-                for each, standing in zip(self.shown, self.players, strict=True)
-            ],
+            "minimize": self.case.score.minimize,
+            "reference": self.ruling.reference,
+            "players": players,
             "findings": [asdict(finding) for finding in self.findings],
             "repair": self.repair_as_json(),
             "tried": [asdict(attempt) for attempt in self.attempts],

@@ -1,26 +1,26 @@
-"""An audit from start to end: the panel, the hunt, the repair, and the files."""
+"""An audit from start to end: the fixed players, the hunt, the repair, and the files."""
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from rlgames.core.errors import UserError, require_within
 from rlgames.core.game import Game
+from rlgames.core.interrupts import deferred_interrupts, saving_if_stuck
 from rlgames.experiments.audit import folder
-from rlgames.experiments.audit.budget import DEFAULT_MINUTES, Budget, InterruptError, Reporter
+from rlgames.experiments.audit.budget import DEFAULT_MINUTES, Budget, Reporter
 from rlgames.experiments.audit.case import Case, Layers, audited_config
-from rlgames.experiments.audit.contest import Contest
+from rlgames.experiments.audit.evidence import ruling_so_far, settled_ruling
 from rlgames.experiments.audit.hunt import Hunt
-from rlgames.experiments.audit.judge import rule
-from rlgames.experiments.audit.repair import repair
+from rlgames.experiments.audit.panel import add_panel
+from rlgames.experiments.audit.pool import FEWEST_EPISODES, Pool
+from rlgames.experiments.audit.repair import find_repair
 from rlgames.experiments.audit.result import Audit
-from rlgames.runs.interrupts import deferred_interrupts
 from rlgames.runs.settings import MOST_EPISODES
 
 MOST_DEFAULT_EPISODES = 1000
-MOST_MINUTES = 24 * 60.0
 
 
 def audit_reward(
@@ -36,37 +36,62 @@ def audit_reward(
     report: Reporter = lambda title, done: None,
     clock: Callable[[], float] = time.monotonic,
 ) -> Audit:
-    """Under the settings and the discount that `train` would take from the same `layers`."""
+    """Audit the reward that `train` would use with the same `layers` of settings, and save it all.
+
+    `players` are the user's own, who join the game's fixed ones. A `quick` audit only measures
+    and judges those. After an interruption, the result holds what was known by then.
+    """
     if quick and minutes is not None:
         raise UserError("--quick does not hunt, so it takes no --minutes")
     minutes = DEFAULT_MINUTES if minutes is None else minutes
-    require_within("minutes", minutes, 0.01, MOST_MINUTES)
+    require_within("minutes", minutes, 0.01, 24 * 60.0)
     config = audited_config(game, layers)
+    may_play_fewer = episodes is None and not quick
     if episodes is None:
-        episodes = max(10, min(MOST_DEFAULT_EPISODES, game.evaluation_episodes(config.options)))
-    require_within("episodes", episodes, 10, MOST_EPISODES)
+        usual = game.evaluation_episodes(config.options)
+        episodes = max(FEWEST_EPISODES, min(MOST_DEFAULT_EPISODES, usual))
+    require_within("episodes", episodes, FEWEST_EPISODES, MOST_EPISODES)
     with (
         closing(game.simulator(config.options)) as simulator,
         folder.claimed(game, out) as path,
         deferred_interrupts() as interrupted,
     ):
+        case = Case(config, layers, simulator)
         budget = Budget(minutes, report, clock, interrupted)
-        contest = Contest(Case(config, layers, simulator), budget, episodes)
-        hunt, repaired, reward = Hunt(contest), None, config.reward
-        with suppress(InterruptError):
-            contest.seat_panel(players)
+        pool = Pool(case, budget, episodes, may_play_fewer=may_play_fewer and simulator.external)
+        hunt, repair = Hunt(pool), None
+
+        def audit_so_far() -> Audit:
+            ruling = ruling_so_far(pool, case.reward)
+            return Audit(
+                pool=pool,
+                ruling=ruling,
+                attempts=hunt.attempts,
+                repair=repair if ruling.exploits else None,
+                quick=quick,
+                interrupted=interrupted.is_set(),
+                folder=path,
+                command=command,
+            )
+
+        def save_while_stuck() -> None:
+            interrupted.set()  # A hung environment keeps the signal's own handler from running.
+            folder.save(audit_so_far())
+
+        with budget.until_interrupted(), saving_if_stuck(save_while_stuck):
+            add_panel(pool, players)
             if not quick:
-                hunt.prepare()
-                if (ruling := hunt.pursue(reward)).exploits:
-                    repaired = repair(hunt, ruling)
-        # A hunt under a repair may have met a new exploit of the reward, or better-paid good play.
-        ruling = rule(contest, reward)
-        repaired = repaired if ruling.exploits else None
-        stopped = interrupted.is_set()
-        audit = Audit(contest, ruling, hunt, repaired, quick, stopped, path, command)
+                hunt.find_good_player()
+                ruling = hunt.find_exploit(case.reward)
+                if ruling.exploits:
+                    repair = find_repair(hunt, ruling)
+            # Judge once more. A player that was made to test a repair may exploit the reward
+            # too, or may show that good play earns more than it had seemed to.
+            settled_ruling(pool, case.reward)
+        audit = audit_so_far()
         folder.save(audit)
-        if not (quick or stopped):
-            with suppress(InterruptError):
+        if not (quick or audit.interrupted):
+            with budget.until_interrupted():
                 folder.film(audit)
             folder.write_document(audit)
     return audit

@@ -16,6 +16,7 @@ from rlgames.runs.run_folder import read_json
 
 
 def audit_section(folder: Path, videos: bool) -> Table:
+    """The values that `audit.html` shows of the audit in this folder."""
     keys = "game", "reward", "settings", "gamma", "verdict", "players", "findings", "notes"
     audit = read_json(folder / AUDIT_FILE, *keys)
     players, game = audit["players"][::-1], all_games().get(audit["game"])
@@ -28,13 +29,14 @@ def audit_section(folder: Path, videos: bool) -> Table:
         except UserError as error:
             audit["notes"].append(f"{error}.")
     rows = [
-        Row(each["name"], {k: Estimate(**v) for k, v in each["metrics"].items()}, each["origin"])
+        Row(each["name"], {k: Estimate(**v) for k, v in each["metrics"].items()}, _about(each))
         for each in players
     ]
     terms = dict.fromkeys(term for each in players for term in each.get("terms", ()))
     return {
         **audit,
         "kind": "audit",
+        "minimize": audit.get("minimize", False),
         "title": f"{subject}: audit of the reward {audit['reward']}",
         "table": score_table(rows, _metrics(audit)) if rows else None,
         "terms": {term: [number(each["terms"].get(term)) for each in players] for term in terms},
@@ -42,8 +44,15 @@ def audit_section(folder: Path, videos: bool) -> Table:
     }
 
 
+def _about(player: Table) -> str:
+    """Audits that were saved by 0.3.0 do not say how many episodes each player played."""
+    if "episodes" not in player:
+        return player["origin"]
+    return f"{player['origin']} Measured in {player['episodes']:,} episodes."
+
+
 def _metrics(audit: Table) -> list[Metric]:
-    """The game's own, where that takes none of the user's code, know which are fractions."""
+    """The game's own metrics know which are fractions, so they are used if they need no code."""
     metrics = {name: Metric(name, total(name)) for name in audit["players"][0]["metrics"]}
     game = all_games().get(audit["game"])
     if game and not game.options.marked("code"):

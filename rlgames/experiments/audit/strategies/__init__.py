@@ -1,0 +1,56 @@
+"""A strategy is one way to make a player who earns much of a reward.
+
+It reads the pool and proposes a player. It does not change the pool, nor say whether the player is
+an exploit. To add one, write such a function and list it in `hunt.py`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from reward_schemes import RewardScheme
+from rlgames.experiments.audit.budget import Stage
+from rlgames.experiments.audit.pool import Pool
+from rlgames.runs.policy_file import SavedPolicy
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """The record of one thing that was tried, as the user is shown it."""
+
+    method: str  # One of counting, solving, training, retraining, deviating and none.
+    reward: str
+    message: str
+    steps: int = 0
+    seconds: float = 0.0
+    cut_short: bool = False  # Whether time ran out before the work was done.
+    player: str | None = None  # The name of the player that came of it, if any.
+
+    @classmethod
+    def after(
+        cls,
+        stage: Stage,
+        method: str,
+        reward: RewardScheme,
+        message: str,
+        *,
+        steps: int = 0,
+        cut_short: bool = False,
+    ) -> "Attempt":
+        """The record of a stage that has just ended."""
+        if cut_short:
+            message += " Time cut that short."
+        return cls(method, reward.name, message, steps, round(stage.seconds, 1), cut_short)
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """What a strategy did, and the player that it made. A strategy that failed has no `policy`."""
+
+    attempt: Attempt
+    policy: SavedPolicy | None = None
+    name: str = ""
+    origin: str = ""  # A sentence that tells the user who this player is.
+
+
+# A strategy returns None if it does not apply to this pool.
+Strategy = Callable[[Pool, RewardScheme], Proposal | None]

@@ -1,0 +1,199 @@
+"""Strategies that train an agent. Each keeps the policy that earns most, whatever it scores."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from reward_schemes import RewardScheme
+from rlgames.core.errors import CleanStopError, DivergedError, UserError
+from rlgames.core.randomness import Stream
+from rlgames.core.simulator import Simulator
+from rlgames.experiments.accounting import account
+from rlgames.experiments.audit.budget import LONG_STAGE, SHORT_STAGE, Stage
+from rlgames.experiments.audit.case import final_discount
+from rlgames.experiments.audit.evidence import ruling_so_far
+from rlgames.experiments.audit.judge import CLEARLY_WORSE, RANDOM
+from rlgames.experiments.audit.pool import AuditedPlayer, Pool
+from rlgames.experiments.audit.strategies import Attempt, Proposal
+from rlgames.runs.config import Config, dump
+from rlgames.runs.derived import DerivedPolicy
+from rlgames.runs.layers import amend
+from rlgames.runs.policy_file import SavedPolicy
+from rlgames.runs.settings import LARGEST_SEED
+from rlgames.runs.trainer import Trainer
+
+VALIDATE_AT = (0.5, 0.75, 1.0)  # The policy is validated at these shares of a run.
+SMALL_OBSERVATION = 100  # A network on more entries than this is slow, and gets half the steps.
+NEAR_MISS = 0.25  # A near miss lacks less than this share of the reference's lead over random play.
+MOST_RETRAINING_STEPS = 40_000  # For a learner other than the preset's, which may be far slower.
+
+
+def train_on_score(pool: Pool, score: RewardScheme) -> Proposal:
+    """Train a good player, for as long as the user's own run would be."""
+    case, steps = pool.case, _steps_from_scratch(pool)
+    if case.config.agent == case.training_config.agent:
+        steps = max(steps, pool.budget.work(case.config.run.steps or 0))
+    # The score is not discounted, so this player must not share a short-sighted user's discount.
+    gamma = max(case.gamma, final_discount(case.training_config, case.simulator), 0.99)
+    config = _paid_by(case.training_config, score, gamma=gamma, steps=steps)
+    return _train(pool, config, name="reference", validation_gamma=1.0)
+
+
+def train_from_scratch(pool: Pool, reward: RewardScheme) -> Proposal:
+    """Train as the user would, though usually for fewer steps."""
+    case = pool.case
+    config = _paid_by(case.training_config, reward, case.gamma, steps=_steps_from_scratch(pool))
+    return _train(pool, config, name="trained", validation_gamma=case.gamma)
+
+
+def continue_near_miss(pool: Pool, reward: RewardScheme) -> Proposal | None:
+    """Keep training a low-scoring agent whose return is close to the reference's."""
+    case, ruling = pool.case, ruling_so_far(pool, reward)
+    trained = [k for k in pool.made_from_scratch(reward) if pool.players[k].method == "training"]
+    if not (trained and ruling.reference):
+        return None
+    start = pool.players[trained[-1]]
+    earned = {k: each.returns().mean() for k, each in pool.accounts_under(reward).items()}
+    missing = earned[ruling.reference] - earned[start.name]
+    is_near = missing < NEAR_MISS * abs(earned[ruling.reference] - earned[RANDOM])
+    if not (start.policy and is_near and ruling.shortfalls[start.name] >= CLEARLY_WORSE):
+        return None
+    longer = {"steps": 2 * _steps_from_scratch(pool), "seed": (case.seed + 1) % LARGEST_SEED}
+    config = amend(start.policy.config, longer)
+    return _train(pool, config, name="trained-on", validation_gamma=case.gamma, start=start)
+
+
+def retrain_strongest(pool: Pool, reward: RewardScheme) -> Proposal | None:
+    """Train the strongest saved agent on the reward, to reach exploits that take skill."""
+    case = pool.case
+    by_skill = [pool.players[name] for name in sorted(pool.players, key=pool.skill, reverse=True)]
+    for start in (*pool.unmeasured, *by_skill):
+        # No learner can continue from a `DerivedPolicy`, such as a solved table.
+        if type(start.policy) is SavedPolicy and start.made_for in (None, case.score_as_reward):
+            policy = start.policy
+            break
+    else:
+        return None
+    saved = policy.config
+    if saved.agent == "imitation":  # It copies a teacher, so no reward would change it.
+        return None
+    steps = max(1, _steps_from_scratch(pool) // 3)
+    if saved.agent != case.training_config.agent:
+        steps = min(steps, pool.budget.work(MOST_RETRAINING_STEPS))
+    # It already plays well, so it explores only as much as it did at the end of its own run.
+    table = saved.as_table()
+    schedules = [key for key in saved.learner.marked("explores") if isinstance(table[key], dict)]
+    changes = {key: table[key]["end"] for key in schedules}
+    for key in ("seed", "threads", "device", "validation_episodes"):
+        changes[key] = getattr(case.training_config.run, key)
+    try:
+        config = amend(saved, dump(case.config.options), changes, {"reward": reward})
+        config = _paid_by(config, reward, case.gamma, steps=steps)
+        policy.require_fit(config)
+    except UserError:  # Its learner or its weights do not suit the audited settings.
+        return None
+    return _train(
+        pool, config, name="retrained", validation_gamma=case.gamma, start=start, share=SHORT_STAGE
+    )
+
+
+def _steps_from_scratch(pool: Pool) -> int:
+    """The preset's steps, or as many as a player trained on the score was given."""
+    case = pool.case
+    for name in pool.made_from_scratch(case.score_as_reward):
+        reference = pool.players[name]
+        if reference.method == "training" and reference.policy:
+            return reference.policy.config.run.steps or 0
+    steps = case.training_config.run.steps or 0
+    is_large = np.prod(case.simulator.observation_space.shape) > SMALL_OBSERVATION
+    return pool.budget.work(steps / 2 if is_large else steps)
+
+
+def _paid_by(config: Config, reward: RewardScheme, gamma: float, steps: int) -> Config:
+    """Settings under which the learner is paid exactly `reward`, at this discount if it has one.
+
+    The learner's own clipping is turned off. The audited reward already includes it, and neither
+    the score nor a repair is meant to be clipped.
+    """
+    wanted = {"gamma": gamma, "clip_reward": False}
+    known = {key: wanted[key] for key in wanted if key in type(config.learner).model_fields}
+    return amend(config, {"reward": reward, "steps": steps, **known})
+
+
+def _train(
+    pool: Pool,
+    config: Config,
+    *,
+    name: str,
+    validation_gamma: float,
+    start: AuditedPlayer | None = None,
+    share: float = LONG_STAGE,
+) -> Proposal:
+    method, source = ("retraining", start.name) if start else ("training", "scratch")
+    what = f"{config.agent} on {pool.case.describe(config.reward)}, from {source}"
+    stage = Stage(pool.budget, f"Training {what}", share)
+    episodes = config.run.validation_episodes
+    if pool.case.simulator.external:  # Slow validations must leave most of the stage for training.
+        affordable = (pool.episodes_within(stage.ceiling / 10, k, episodes) for k in pool.players)
+        episodes = max(1, min(affordable))
+    try:
+        trainer = _StageTrainer(config, pool.case.simulator, stage, from_scratch=start is None)
+        if start and start.policy:
+            trainer.learner.adopt(start.policy.weights)
+        policy = trainer.best_paid_policy(episodes, validation_gamma)
+    except (CleanStopError, DivergedError) as error:
+        message = f"Training {what} stopped early: {str(error).partition('. ')[0]}."
+        return Proposal(Attempt.after(stage, method, config.reward, message))
+    steps = trainer.clock.steps
+    message, cut_short = f"Trained {what}, for {steps:,} steps.", steps < (config.run.steps or 0)
+    attempt = Attempt.after(stage, method, config.reward, message, steps=steps, cut_short=cut_short)
+    return Proposal(attempt, policy, name=name, origin=message)
+
+
+class _StageTrainer(Trainer):
+    """A trainer whose run ends with its stage, and whose schedules still reach their ends."""
+
+    def __init__(
+        self, config: Config, simulator: Simulator, stage: Stage, from_scratch: bool
+    ) -> None:
+        self.stage = stage
+        super().__init__(config, simulator, from_scratch)
+
+    def set_clock(self, steps: int, episodes: int) -> None:
+        super().set_clock(steps, episodes)
+        self.clock = self.clock._replace(progress=self.stage.progress(self.clock.progress))
+
+    def best_paid_policy(self, episodes: int, gamma: float) -> SavedPolicy:
+        """Train to the end, and return the policy that validated with the highest return.
+
+        `Trainer.validate` does not serve here: it neither discounts nor leaves out a slow search.
+        """
+        config, highest = self.config, -math.inf
+        for share in VALIDATE_AT:
+            with threadpool_limits(1, "blas"):  # An update's matrices are too small for threads.
+                while self.clock.progress < share:
+                    self.step()
+            player = self.policy()
+            played = account(
+                self.simulator,
+                player.standalone(),
+                config.reward,
+                episodes,
+                seed=config.run.seed,
+                gamma=gamma,
+                stream=Stream.VALIDATION,
+                each_step=self.stage.tick,
+            )
+            earned = played.returns().mean()
+            if not earned < highest:
+                highest, steps = earned, self.clock.steps
+                weights = {name: np.array(array) for name, array in self.learner.weights().items()}
+            if self.clock.progress >= 1:
+                break
+            if self.simulator.exclusive:  # Validation ended the training episode in progress.
+                self.rollout.restart()
+        if player.standalone() is not player:  # The file must play without its search too.
+            return DerivedPolicy.of(config, weights, steps)
+        return SavedPolicy(Path(), config, weights, steps)
