@@ -1,27 +1,37 @@
-"""The frame stack: the last observations of each game, and the actions that led to them.
+"""What a network reads: the last observations of each game, and the actions that led to them."""
 
-An episode's first observation stands for all earlier ones.
-"""
-
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 NO_ACTION = -1
 
+Array = TypeVar("Array")  # This stands for either a NumPy array or a torch tensor.
+
+
+class Inputs(NamedTuple, Generic[Array]):
+    """A batch of positions, in the order of the arguments of a learner's network."""
+
+    frames: Array  # (batch, history, *observation shape), oldest first
+    previous_actions: Array  # (batch, history): the action that led to each frame
+    masks: Array | None  # (batch, actions): true where legal; None if every action is
+
 
 class FrameStack(NamedTuple):
+    """The last frames of each game. Early in an episode, copies of its first frame fill it up."""
+
     frames: np.ndarray  # (games, history, *observation shape), oldest first
     previous_actions: np.ndarray  # (games, history); NO_ACTION for an episode's first frame
 
     @classmethod
     def start(cls, observations: np.ndarray, history: int) -> "FrameStack":
+        """The stack of episodes that begin with these observations."""
         frames = np.repeat(observations[:, None], history, axis=1)
         return cls(frames, np.full(frames.shape[:2], NO_ACTION))
 
     def push(self, actions: np.ndarray, observations: np.ndarray) -> None:
         """Add the newest frames and drop the oldest, in place."""
-        for stack, newest in zip(self, (observations, actions), strict=True):
+        for stack, newest in ((self.frames, observations), (self.previous_actions, actions)):
             if stack.shape[1] > 1:
                 stack[:, :-1] = stack[:, 1:]
             stack[:, -1] = newest

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, Discrete, Space
 
 from reward_schemes import Events, RewardScheme
+from rlgames.core.errors import UserError
 from rlgames.core.memory import NO_MEMORY, Memory
 from rlgames.core.player import Player, Turn
 from rlgames.core.schedule import Clock
@@ -19,93 +20,120 @@ from rlgames.core.storage import Arrays
 
 @dataclass(frozen=True)
 class Task:
-    """All that a learner is told of the game and the run."""
+    """All that a learner is told of the game and the run.
 
-    observation_space: Box
-    action_count: int
-    envs: int  # games in each turn
-    key: np.uint64  # the source of all its own randomness
-    network: Callable[..., Any]  # a torch network, from a key and the fields of a `NetworkSpec`
+    `network(key, **fields)` builds the game's network, or the user's, with weights drawn from
+    `key`. The fields are those of `rlgames.nn.networks.NetworkSpec`.
+    """
+
+    observation_space: Box  # of one frame, including what `memory` appends
+    action_space: Space | int  # of one game; a number n stands for `Discrete(n)`
+    envs: int  # how many games are in each turn
+    key: np.uint64  # the source of all the learner's own randomness
+    network: Callable[..., Any]
     reward: RewardScheme
-    device: str = "cpu"  # or cuda, or auto
+    device: str = "cpu"  # or "cuda", or "auto"
     model: Any = None  # the simulator, for a learner that `requires` something of it
-    memory: Memory = NO_MEMORY  # `observation_space` includes what it appends
+    memory: Memory = NO_MEMORY
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.action_space, Space):
+            object.__setattr__(self, "action_space", Discrete(self.action_space))
+
+    @property
+    def action_count(self) -> int:
+        """The number of actions. A learner that reads this is refused any other action space."""
+        if not isinstance(self.action_space, Discrete):
+            raise UserError(f"this agent needs discrete actions, not {self.action_space}")
+        return int(self.action_space.n)
 
 
 class Requirement(NamedTuple):
-    what: str
+    """Something that a learner needs of a simulator."""
+
+    what: str  # completes the sentence "this agent needs ..."
     met_by: Callable[[Simulator], bool]
 
 
 class Transition(NamedTuple):
-    """One step of each game. After an episode's end, `next_*` are still of that episode."""
+    """One step of each game. If it ended an episode, `next_*` are the last of that episode."""
 
-    observations: np.ndarray
-    masks: np.ndarray
-    first: np.ndarray  # whether the step opened its episode
-    actions: np.ndarray
-    rewards: np.ndarray
-    events: Events
+    observations: np.ndarray  # (games, *observation shape)
+    masks: np.ndarray  # (games, actions): true where an action was legal
+    first: np.ndarray  # (games,): whether the step was the first of its episode
+    actions: np.ndarray  # (games,)
+    rewards: np.ndarray  # (games,)
+    events: Events  # (games,): records, which include elapsed, terminated and truncated
     next_observations: np.ndarray
     next_masks: np.ndarray
 
 
 class Learner(ABC):
+    """An algorithm that learns to play. For each step, a run calls `act` and then `observe`.
+
+    `Settings` is the class of its settings. `requires` lists what it needs of the simulator,
+    which it then gets as `task.model`. `generalizes` says whether its weights can play a game of
+    another shape, such as a larger board. `can_start` lists the other learners that can start
+    from its weights, by way of `converted`. `history` is the number of frames that it reads.
+    """
+
     Settings: ClassVar[type[Settings]] = Settings
     requires: ClassVar[tuple[Requirement, ...]] = ()
-    generalizes: ClassVar[bool] = True  # whether its weights can serve a game of another shape
-    can_start: ClassVar[tuple[type, ...]] = ()  # other learners, which `converted` serves
-    history = 1  # how many frames it looks at
+    generalizes: ClassVar[bool] = True
+    can_start: ClassVar[tuple[type, ...]] = ()
+    history = 1
 
     def __init__(self, task: Task, settings: Any) -> None:
         self.task, self.settings = task, settings
 
     @abstractmethod
     def act(self, turn: Turn, clock: Clock) -> tuple[np.ndarray, Any]:
-        """An action for each game, exploring; and any extras, which `observe` gets back."""
+        """Return an action for each game, which may explore, and any extras for `observe`."""
 
     @abstractmethod
     def observe(self, transition: Transition, extras: Any, clock: Clock) -> None:
-        """Learn from the actions just chosen. `clock` includes their steps."""
+        """Learn from the actions that were just chosen. `clock` already counts their steps."""
 
     @abstractmethod
     def policy(self) -> Player:
-        """The player of this moment, who does not explore."""
+        """Return a player of what has been learned so far, which does not explore."""
 
     @abstractmethod
     def weights(self) -> Arrays:
-        """All that `policy()` has learned."""
+        """Return the arrays from which `policy()` can be rebuilt. A policy file holds them."""
 
     @abstractmethod
     def adopt(self, weights: Arrays) -> None:
-        """Start from saved `weights()`."""
+        """Start from arrays that `weights()` gave."""
 
     @classmethod
     def load_policy(cls, task: Task, settings: Any, weights: Arrays) -> Player:
+        """Rebuild a saved player. A subclass may skip what only training needs, such as replay."""
         learner = cls(task, settings)
         learner.adopt(weights)
         return learner.policy()
 
     @classmethod
     def converted(cls, weights: Arrays, like: Arrays) -> Arrays:
-        """Its saved weights as a start for one of `can_start`, whose own are `like`."""
+        """Turn this learner's weights into those of one of `can_start`, shaped as `like` is."""
         return weights
 
     def state(self) -> Arrays:
-        """All that an exact resume needs."""
+        """Return all that an exact resume needs. A checkpoint holds it."""
         return self.weights()
 
     def restore(self, state: Arrays) -> None:
+        """Continue from arrays that `state()` gave."""
         self.adopt(state)
 
     def discount(self, clock: Clock) -> float:
-        """Its gamma, for each unit of the game's time. Shaping by a potential needs it."""
+        """Return gamma, for each unit of the game's time. A reward's potential is shaped by it."""
         return 1.0
 
     def statistics(self, clock: Clock) -> dict[str, float]:
-        """Columns of the log, for the stretch since the last call. NaN where there is none."""
+        """Return columns of the log for the steps since the last call, with NaN for no value."""
         return {}
 
     def describe(self) -> list[str]:
-        """Lines that a run prints at its start."""
+        """Return the lines that a run prints at its start."""
         return []

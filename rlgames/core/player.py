@@ -5,65 +5,82 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from rlgames.core.frames import Inputs
 from rlgames.core.kernels import kernel
 from rlgames.core.memory import NO_MEMORY, Memory
-from rlgames.core.randomness import uniform_at, uniform_each
+from rlgames.core.randomness import uniform_at
 
 if TYPE_CHECKING:
     from torch import nn
 
 
 class Turn(NamedTuple):
-    """A decision in each game of a batch. Players keep no state: all they need is in here."""
+    """A decision in each game of a batch. Players keep no state, so all they need is in here."""
 
     frames: np.ndarray  # (games, history, *observation shape), oldest first
     previous_actions: np.ndarray  # (games, history): the action that led to each frame
-    masks: np.ndarray  # (games, actions)
+    masks: np.ndarray  # (games, actions): true where legal
     keys: np.ndarray  # (games,): the player's randomness, fixed by the episode and the step
-    state: np.ndarray  # (games,): for planners, which may read only what is visible
-    plans: np.ndarray | None = None  # (games, actions): marks that a player may leave for itself
+    state: np.ndarray  # (games,): the simulator's, of which a planner may read the visible part
+    plans: np.ndarray | None = None  # (games, actions): a player may queue later actions here
 
     @property
     def observations(self) -> np.ndarray:
+        """The newest frame of each game."""
         return self.frames[:, -1]
 
+    @property
+    def inputs(self) -> Inputs[np.ndarray]:
+        """The part of the turn that a network reads."""
+        return Inputs(self.frames, self.previous_actions, self.masks)
+
     def select(self, rows: np.ndarray) -> "Turn":
+        """The turn of some of the games."""
         return Turn._make(None if array is None else array[rows] for array in self)
 
 
 class Player(ABC):
-    history = 1  # how many frames it looks at
-    memory: Memory = NO_MEMORY  # what each of them is extended by
-    value_name = "Q-value"
-    sequential = False  # whether it may keep state, and so must play one episode at a time
+    """Chooses actions for a whole batch of games at once. A subclass needs only `act`."""
+
+    history = 1  # It reads this many frames.
+    memory: Memory = NO_MEMORY  # This appends what it remembers to each frame.
+    value_name = "Q-value"  # A window shows `values` under this name.
+    sequential = False  # This is true if it keeps state, and so plays one episode at a time.
 
     @abstractmethod
-    def act(self, turn: Turn) -> np.ndarray: ...
+    def act(self, turn: Turn) -> np.ndarray:
+        """Return a legal action for each game, as an array of the shape (games,)."""
 
     def values(self, turn: Turn) -> np.ndarray | None:
-        """What it thinks of each action, for display: (games, actions)."""
+        """What it thinks of each action, as (games, actions). This is only for display."""
         return None
 
     def state_values(self, turn: Turn) -> np.ndarray | None:
-        """The return that it expects from each position, for display: (games,)."""
+        """The return that it expects in each game, as (games,). This is only for display."""
         values = self.values(turn) if self.value_name == "Q-value" else None
-        return None if values is None else np.where(turn.masks, values, -np.inf).max(axis=1)
+        if values is None:
+            return None
+        return values[np.arange(len(values)), best_legal(values, turn.masks)]
 
     def preference_network(self) -> "nn.Module | None":
-        """A module from frames, previous actions and masks to what it maximises, for export."""
+        """The module that `export` writes, which maps `Inputs` to what this player maximises."""
         return None
 
     def standalone(self) -> "Player":
-        """Itself as it plays from observations alone, where `Turn.state` is not to be had."""
+        """This player as it plays from observations alone, where there is no `Turn.state`."""
         return self
 
 
 class RandomPlayer(Player):
+    """Takes any legal action, each with the same chance."""
+
     def act(self, turn: Turn) -> np.ndarray:
         return explore(np.zeros(len(turn.keys), np.int64), turn.masks, turn.keys, 1.0, 0.0)
 
 
 class ConstantPlayer(Player):
+    """Always takes the same action."""
+
     def __init__(self, action: int) -> None:
         self.action = action
 
@@ -72,7 +89,7 @@ class ConstantPlayer(Player):
 
 
 class ExploringPlayer(Player):
-    """Another player, who moves at random with probability `epsilon`."""
+    """Plays as another player does, but moves at random with the probability `epsilon`."""
 
     def __init__(self, player: Player, epsilon: float) -> None:
         self.player, self.epsilon, self.history = player, epsilon, player.history
@@ -82,21 +99,27 @@ class ExploringPlayer(Player):
         return explore(self.player.act(turn), turn.masks, turn.keys, self.epsilon, 0.0)
 
 
-def best_legal(values: np.ndarray, masks: np.ndarray) -> np.ndarray:
-    return np.where(masks, values, -np.inf).argmax(axis=1)
+def legal_actions(masks: np.ndarray | None, games: int, actions: int) -> np.ndarray:
+    """The masks themselves or, where there are none, masks under which every action is legal."""
+    return np.ones((games, actions), bool) if masks is None else masks
 
 
-def sample(probabilities: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    """An action for each game, drawn by its row of probabilities."""
-    bounds = probabilities.cumsum(axis=1, dtype=np.float64)
-    return (bounds <= uniform_each(keys, 0)[:, None] * bounds[:, -1:]).sum(axis=1)
+def best_legal(values: np.ndarray, masks: np.ndarray | None) -> np.ndarray:
+    """The legal action with the highest value in each row of (games, actions)."""
+    if masks is not None:
+        values = np.where(masks, values, -np.inf)
+    return values.argmax(axis=1)
 
 
 @kernel
 def explore(
     greedy: np.ndarray, masks: np.ndarray, keys: np.ndarray, epsilon: float, idle_share: float
 ) -> np.ndarray:
-    """Epsilon-greedy. An exploring move is action 0 with `idle_share`, else uniform if legal."""
+    """Replace each of the `greedy` actions by an exploring one, with the probability `epsilon`.
+
+    An exploring move is action 0 with the probability `idle_share`, if that is legal. Otherwise
+    it is any legal action. Each game's choice follows from its entry in `keys` alone.
+    """
     actions = greedy.astype(np.int64)
     for row, key in enumerate(keys):
         if uniform_at(key, 0) >= epsilon:

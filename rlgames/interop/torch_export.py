@@ -15,8 +15,9 @@ from torch import Tensor, nn
 from rlgames.core.errors import UserError
 from rlgames.foreign.state_dict.exported import PlainPlayer, marked
 from rlgames.interop.onnx_export import TIE, sample_positions
+from rlgames.learners.actor_critic import ActorCritic
 from rlgames.learners.dqn import QNetwork
-from rlgames.nn.networks import ActorCritic, DenseNetwork, UsersNetwork
+from rlgames.nn.networks import DenseNetwork, UsersNetwork
 from rlgames.runs.lineup import Lineup
 from rlgames.runs.outputs import output_file
 

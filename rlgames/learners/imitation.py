@@ -5,7 +5,6 @@ The games of the run only show its progress.
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import torch
@@ -17,80 +16,104 @@ from rlgames.core.learner import Learner, Requirement, Task, Transition
 from rlgames.core.player import Player, Turn, best_legal
 from rlgames.core.randomness import derive, split
 from rlgames.core.schedule import Clock
-from rlgames.core.simulator import Examples, HasTeacher
 from rlgames.core.storage import Arrays, nest, part
 from rlgames.learners.dqn import Dqn
-from rlgames.learners.labelled import divergence
+from rlgames.learners.labelled import bernoulli_kl
 from rlgames.learners.meter import Meter
 from rlgames.learners.settings import ImitationSettings
-from rlgames.nn.greedy import GreedyPlayer, on_best_device, tensors_for
-from rlgames.nn.hardware import flushing_denormals, precision
-from rlgames.nn.networks import ILLEGAL_LOGIT, Drafts
+from rlgames.learners.teaching import Examples, HasTeacher
+from rlgames.nn.distributions import Categorical
+from rlgames.nn.greedy import GreedyPlayer
+from rlgames.nn.hardware import flushing_denormals, on_best_device, precision, tensors_for
+from rlgames.nn.networks import Estimates, IterativeNetwork
 from rlgames.nn.optimizer import Optimizer
 from rlgames.nn.parameters import export_weights, import_weights, training_mode
 
-CERTAIN = 6.0  # the logit of safety that should part certain actions from all others
-SURE = 11.0  # and the one above which an action is taken without another look
-PASS_ACTIONS = 8192  # in one pass of the network; more would not stay in the processor's cache
-# In the loss, beside the last draft's odds.
-DRAFT_WEIGHT, CERTAINTY_WEIGHT, CHOICE_WEIGHT = 0.15, 0.15, 0.3
-TEMPERATURE = 0.02  # an action with this much less merit is chosen e times less often
-WARMUP_UPDATES = 50
+# Training pushes the logit of safety above this for actions that are certainly safe, and no other.
+CERTAIN_LOGIT = 6.0
+# In play, an action above this logit is queued, and later taken without running the network again.
+QUEUED_LOGIT = 11.0
+ACTIONS_PER_PASS = 8192  # A larger pass of the network would not stay in the processor's cache.
+# These weigh the other terms of the loss. The last round's chances of safety have the weight 1.
+EARLIER_ROUND_WEIGHT, CERTAINTY_WEIGHT, CHOICE_WEIGHT = 0.15, 0.15, 0.3
+TEMPERATURE = 0.02  # An action whose score is lower by this much is chosen e times less often.
+WARMUP_UPDATES = 50  # The learning rate rises from 0 over this many updates.
 
 
 class Student(nn.Module):
+    """The imitation learner's head on a game's network, which must be one that works in rounds."""
+
     def __init__(self, task: Task) -> None:
         super().__init__()
-        self.body = task.network(split(task.key, 1)[0])
-        if not hasattr(self.body, "drafts"):
+        body = task.network(split(task.key, 1)[0])
+        if not isinstance(body, IterativeNetwork):
             raise UserError("imitation needs network=recurrent; for another, use --agent labelled")
+        self.body = body
 
-    def forward(self, frames: Tensor, previous_actions: Tensor, masks: Tensor) -> Tensor:
-        return self.judge(frames)[1]
+    def forward(self, frames: Tensor, previous_actions: Tensor, masks: Tensor | None) -> Tensor:
+        _, preferences = self.predict(frames)
+        return preferences
 
-    def judge(self, frames: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits of safety; and preferences, in which a certain action comes before any guess."""
-        drafts = self.body.drafts(frames)
-        logits = drafts.logits[-1]
-        return logits, logits.where(logits > CERTAIN, merits_of(drafts))
-
-
-def merits_of(drafts: Drafts) -> Tensor:
-    """(batch, actions). No gradient reaches the odds from here, so they stay exact."""
-    return drafts.outputs[0][..., 0] + functional.logsigmoid(drafts.logits[-1].detach())
+    def predict(self, frames: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits of safety, and preferences that put any certain action before any guess."""
+        estimates = self.body.estimates(frames)
+        logits = estimates.safety_logits[-1]
+        return logits, logits.where(logits > CERTAIN_LOGIT, guess_scores(estimates))
 
 
-class PlanningPlayer(GreedyPlayer):
-    """One pass plans every action that it is sure of. A glance will do, if it finds any."""
+def guess_scores(estimates: Estimates) -> Tensor:
+    """How good each action is as a guess, with the shape (batch, actions).
+
+    No gradient flows from here into the chances of safety, so the choice cannot distort them.
+    """
+    log_chances = functional.logsigmoid(estimates.safety_logits[-1].detach())
+    return estimates.per_action[..., 0] + log_chances
+
+
+class QueueingPlayer(GreedyPlayer):
+    """Queues all clearly safe actions in `turn.plans`, and runs the network when none is left."""
 
     def __init__(self, student: Student) -> None:
-        super().__init__(
-            student, 1, "chance of safety", lambda frames, *_: student.judge(frames)[0].sigmoid()
-        )
+        def chances(frames: Tensor, previous_actions: Tensor, masks: Tensor) -> Tensor:
+            logits, _ = student.predict(frames)
+            return logits.sigmoid()
+
+        super().__init__(student, 1, "chance of safety", chances)
         self.student = student
 
     @torch.inference_mode()
     def act(self, turn: Turn) -> np.ndarray:
-        plans, masks = turn.plans, turn.masks
-        if plans is None:
+        queued, masks = turn.plans, turn.masks
+        if queued is None:
             return super().act(turn)
-        plans &= masks
-        plans[masks.all(axis=1)] = False  # without masks, nothing strikes out what is done
-        for rows, frames in self._unplanned(plans, turn):
-            plans[rows] = masks[rows] & (self.student.body.glance(frames) > SURE).cpu().numpy()
-        for rows, frames in self._unplanned(plans, turn):
-            logits, preferences = (each.cpu().numpy() for each in self.student.judge(frames))
-            plans[rows] = masks[rows] & (logits > SURE)
-            plans[rows, best_legal(preferences, masks[rows])] = True
-        return plans.argmax(axis=1)
+        # An action leaves the queue when it becomes illegal. Where every action stays legal,
+        # none ever would, so such a game starts with an empty queue on every turn.
+        queued &= masks
+        queued[masks.all(axis=1)] = False
+        # Try one round of the network before running all of them.
+        for rows, frames in self._with_empty_queues(queued, turn):
+            logits = self.student.body.safety_after_one_round(frames).cpu().numpy()
+            queued[rows] = masks[rows] & (logits > QUEUED_LOGIT)
+        for rows, frames in self._with_empty_queues(queued, turn):
+            logits, preferences = (each.cpu().numpy() for each in self.student.predict(frames))
+            queued[rows] = masks[rows] & (logits > QUEUED_LOGIT)
+            queued[rows, best_legal(preferences, masks[rows])] = True
+        return queued.argmax(axis=1)
 
-    def _unplanned(self, plans: np.ndarray, turn: Turn) -> Iterator[tuple[np.ndarray, Tensor]]:
-        rows, size = np.flatnonzero(~plans.any(axis=1)), max(1, PASS_ACTIONS // plans.shape[1])
-        for some in (rows[first : first + size] for first in range(0, len(rows), size)):
-            yield some, tensors_for(self.student, [turn.frames[some]])[0]
+    def _with_empty_queues(
+        self, queued: np.ndarray, turn: Turn
+    ) -> Iterator[tuple[np.ndarray, Tensor]]:
+        """The rows and frames of the games that have nothing queued, one pass's worth at a time."""
+        empty = np.flatnonzero(~queued.any(axis=1))
+        size = max(1, ACTIONS_PER_PASS // queued.shape[1])
+        for first in range(0, len(empty), size):
+            rows = empty[first : first + size]
+            yield rows, tensors_for(self.student, turn.frames[rows])
 
 
 class Imitation(Learner):
+    """Learns to judge positions as the game's teacher does."""
+
     Settings = ImitationSettings
     can_start = (Dqn,)
     requires = (Requirement("a teacher", lambda simulator: isinstance(simulator, HasTeacher)),)
@@ -98,6 +121,7 @@ class Imitation(Learner):
 
     def __init__(self, task: Task, settings: ImitationSettings) -> None:
         super().__init__(task, settings)
+        _, self.examples_key, self.dropout_key = split(task.key, 3)
         positions = max(1, settings.batch_size // task.action_count)
         self.student = on_best_device(Student(task), task, 1, positions)
         self.optimizer = Optimizer(self.student, settings.muon, clip_norm=1)
@@ -108,39 +132,46 @@ class Imitation(Learner):
 
     @flushing_denormals()
     def observe(self, transition: Transition, extras: None, clock: Clock) -> None:
-        settings, (_, key, dropout_key) = self.settings, split(self.task.key, 3)
+        """Ignore the step, and learn from the teacher once for every `update_every` steps."""
+        settings = self.settings
         while self.updates < clock.steps // settings.update_every:
-            examples = self.task.model.examples(key, self.updates, settings.batch_size)
+            examples = self.task.model.examples(
+                self.examples_key, self.updates, settings.batch_size
+            )
             with (
                 precision(self.optimizer.weights.device, settings.bfloat16),
-                training_mode(self.student, derive(dropout_key, self.updates)),
+                training_mode(self.student, derive(self.dropout_key, self.updates)),
             ):
-                loss = self.loss(Examples._make(tensors_for(self.student, examples)))
+                loss = self.loss(self.student, tensors_for(self.student, examples), settings)
             self.updates += 1
-            warmth = min(1, self.updates / WARMUP_UPDATES)
-            self.optimizer.descend(loss, warmth * settings.learning_rate.at(clock))
+            warmup = min(1, self.updates / WARMUP_UPDATES)
+            self.optimizer.zero_grad()
+            loss.backward()
+            self.optimizer.step(warmup * settings.learning_rate.at(clock))
             self.meter.add(loss.item())
 
-    def loss(self, batch: Any) -> Tensor:
-        """The divergence of each draft from the exact odds, and the cross-entropy of the choice."""
-        drafts = self.student.body.drafts(batch.frames, batch.context)
-        logits, chances = torch.broadcast_tensors(torch.stack(drafts.logits), batch.chances)
-        # Odds of 0.999 are near enough to 1 for the divergence, but not for play.
-        doubted = functional.binary_cross_entropy_with_logits(
-            logits - CERTAIN, (chances == 1).float(), reduction="none"
+    @staticmethod
+    def loss(student: Student, batch: Examples[Tensor], settings: ImitationSettings) -> Tensor:
+        """How far each round's chances of safety, and the final choice, are from the teacher's."""
+        estimates = student.body.estimates(batch.frames, batch.context)
+        logits, chances = torch.broadcast_tensors(
+            torch.stack(estimates.safety_logits), batch.chances
         )
-        misjudged = divergence(logits, chances) + CERTAINTY_WEIGHT * doubted
-        misjudged = (misjudged * batch.masks).sum(dim=(1, 2))
-        ignored = ~batch.masks | batch.merits.isnan()
-        logits, targets = (
-            (each / TEMPERATURE).masked_fill(ignored, ILLEGAL_LOGIT)
-            for each in (merits_of(drafts), batch.merits)
+        # The divergence hardly tells 99.9% from 100%. Play must, so certainty has its own term.
+        certainty_losses = functional.binary_cross_entropy_with_logits(
+            logits - CERTAIN_LOGIT, (chances == 1).float(), reduction="none"
         )
-        choice = functional.kl_div(
-            logits.log_softmax(dim=1), targets.softmax(dim=1), reduction="sum"
+        safety_losses = bernoulli_kl(logits, chances) + CERTAINTY_WEIGHT * certainty_losses
+        by_round = (safety_losses * batch.masks).sum(dim=(1, 2))
+
+        rated = batch.masks & ~batch.scores.isnan()
+        ours = Categorical(guess_scores(estimates) / TEMPERATURE, rated)
+        teachers = Categorical(batch.scores / TEMPERATURE, rated)
+        choice_loss = functional.kl_div(
+            ours.log_probabilities, teachers.probabilities, reduction="sum"
         )
-        total = DRAFT_WEIGHT * misjudged[:-1].sum() + misjudged[-1] + CHOICE_WEIGHT * choice
-        return total / self.settings.batch_size**0.5
+        safety_loss = EARLIER_ROUND_WEIGHT * by_round[:-1].sum() + by_round[-1]
+        return (safety_loss + CHOICE_WEIGHT * choice_loss) / settings.batch_size**0.5
 
     def statistics(self, clock: Clock) -> dict[str, float]:
         return self.meter.take()
@@ -152,10 +183,10 @@ class Imitation(Learner):
         ]
 
     def policy(self) -> Player:
-        return PlanningPlayer(self.student)
+        return QueueingPlayer(self.student)
 
     def weights(self) -> Arrays:
-        """Named as a DQN's are, so that one can start from them."""
+        """The weights have the same names as a DQN's, so that one can start from them."""
         return {**nest(q=export_weights(self.student)), "reward_scale": np.array(1.0)}
 
     def adopt(self, weights: Arrays) -> None:
@@ -166,5 +197,6 @@ class Imitation(Learner):
         return {**counts, **nest(optimizer=self.optimizer.state())}
 
     def restore(self, state: Arrays) -> None:
-        self.updates, self.meter.sums_and_count[:] = int(state["updates"]), state["meter"]
+        self.updates = int(state["updates"])
+        self.meter.sums_and_count[:] = state["meter"]
         self.optimizer.restore(part(state, "optimizer"))

@@ -1,10 +1,8 @@
-"""Learning from labels: training is told which actions are safe. No policy sees any of that.
+"""Learning from labels: training is told which actions are safe, though no policy ever is.
 
 The network gives each action its chance p of being safe, learned from the labels, and its value U
 if it is safe, learned as in `dqn.py` from safe steps alone. It plays by U + caution x log p.
 """
-
-from typing import Any
 
 import numpy as np
 import torch
@@ -17,38 +15,45 @@ from rlgames.core.player import Player, Turn
 from rlgames.core.schedule import Clock
 from rlgames.core.simulator import HasLabels, HasOdds
 from rlgames.core.storage import Arrays
-from rlgames.learners.dqn import Dqn, QNetwork, at_actions, dueling
+from rlgames.learners.dqn import Dqn, Losses, QNetwork, at_actions, dueling
 from rlgames.learners.settings import LabelledSettings
 from rlgames.nn.greedy import GreedyPlayer
+from rlgames.nn.replay import Batch
 
-LABEL_WEIGHT = 5.0  # dense labels say far more than one TD error, so they lead the shared layers
-Q_PER_LOGIT = 0.1  # brings confident logits to about the size of a return
+# A label for every action says far more than one TD error, so labels lead the shared layers.
+LABEL_WEIGHT = 5.0
+Q_PER_LOGIT = 0.1  # This factor brings confident logits to about the size of a return.
 
 
 class SafetyNetwork(QNetwork):
+    """A Q-network with one more output for each action, which is the logit of its being safe."""
+
     def __init__(self, task: Task, settings: LabelledSettings) -> None:
         super().__init__(task, settings, extra_outputs=1)
         self.caution = settings.caution
 
     def predict(
-        self, frames: Tensor, previous_actions: Tensor, masks: Tensor
+        self, frames: Tensor, previous_actions: Tensor, masks: Tensor | None
     ) -> tuple[Tensor, Tensor]:
-        """U (batch, actions, quantiles), and the logit of p (batch, actions)."""
+        """Return U as (batch, actions, quantiles), and the logit of p as (batch, actions)."""
         per_action, value = self.body(frames, previous_actions)
         return dueling(per_action[..., :-1], value, masks), per_action[..., -1]
 
-    def quantiles(self, frames: Tensor, previous_actions: Tensor, masks: Tensor) -> Tensor:
+    def quantiles(self, frames: Tensor, previous_actions: Tensor, masks: Tensor | None) -> Tensor:
         if_safe, safety = self.predict(frames, previous_actions, masks)
         return if_safe - self.caution * functional.softplus(-safety)[..., None]
 
-    def player(self, scale: float = 1.0) -> Player:
+    def player(self, reward_scale: float = 1.0) -> Player:
         def chances(*inputs: Tensor) -> Tensor:
-            return self.predict(*inputs)[1].sigmoid()
+            _, safety = self.predict(*inputs)
+            return safety.sigmoid()
 
         return GreedyPlayer(self, self.history, "chance of safety", chances)
 
 
 class Labelled(Dqn):
+    """A DQN that also learns, from labels that the simulator gives, which actions are safe."""
+
     Settings = LabelledSettings
     Network = SafetyNetwork
     can_start = (Dqn,)
@@ -64,10 +69,15 @@ class Labelled(Dqn):
         super().__init__(task, settings, np.dtype((example.dtype, example.shape)))
 
     def act(self, turn: Turn, clock: Clock) -> tuple[np.ndarray, np.ndarray]:
-        return super().act(turn, clock)[0], self.label(turn.state)
+        actions, _ = super().act(turn, clock)
+        return actions, self.label(turn.state)
 
     def label(self, state: np.ndarray) -> np.ndarray:
-        """(games, actions) of safety; or planes of it, its chance and perhaps every reward."""
+        """Whether each action is safe, as (games, actions).
+
+        With `exact_odds` or `dense_rewards` the shape is (games, planes, actions). The planes are
+        whether an action is safe, its chance of being so, and under `dense_rewards` its reward.
+        """
         settings, safe = self.settings, self.task.model.labels(state)
         if not (settings.exact_odds or settings.dense_rewards):
             return safe
@@ -77,28 +87,41 @@ class Labelled(Dqn):
         return np.stack(planes, axis=1, dtype=np.float16)
 
     def every_reward(self, state: np.ndarray) -> np.ndarray:
-        """Each action, tried on its own copy of the game."""
+        """The reward of each action, found by trying it on its own copy of the game."""
         actions = np.arange(self.task.action_count)
         rewards = np.empty((len(state), len(actions)))
-        opaque = state.view((np.void, state.itemsize))  # copies far faster than a record
-        for row in range(len(state)):  # the copies of all games at once could take gigabytes
-            copies = opaque[row : row + 1].repeat(len(actions)).view(state.dtype)
+        raw = state.view((np.void, state.itemsize))  # Raw bytes copy far faster than records.
+        for row in range(len(state)):  # The copies of all games at once could take gigabytes.
+            copies = raw[row : row + 1].repeat(len(actions)).view(state.dtype)
             rewards[row] = self.task.reward(self.task.model.step(copies, actions), 0.0)
         return rewards.clip(-1, 1) if self.settings.clip_reward else rewards
 
-    def loss(self, batch: Any, target: Tensor) -> tuple[Tensor, Tensor]:
-        planes = batch.labels.float()
-        safe, chances, *rewards = (planes, planes) if planes.dim() == 2 else planes.unbind(dim=1)
-        if_safe, safety = self.online.predict(batch.frames, batch.previous_actions, batch.masks)
-        misjudged = LABEL_WEIGHT * mean_over(batch.masks, divergence(safety, chances))
-        if rewards:
+    @classmethod
+    def loss(  # type: ignore[override]
+        cls,
+        online: SafetyNetwork,
+        batch: Batch[Tensor],
+        targets: Tensor,
+        settings: LabelledSettings,
+    ) -> Losses:
+        """The error in p over all legal actions, plus the error in U over safe ones."""
+        labels, masks = batch.labels.float(), batch.inputs.masks
+        if settings.exact_odds or settings.dense_rewards:
+            safe, chances, *rewards = labels.unbind(dim=1)
+        else:
+            safe = chances = labels
+        if_safe, safety = online.predict(*batch.inputs)
+        label_losses = LABEL_WEIGHT * mean_over(masks, bernoulli_kl(safety, chances))
+        if settings.dense_rewards:
             errors = (if_safe.mean(dim=2) - rewards[0]).square()
-            return misjudged + mean_over(batch.masks & safe.bool(), errors), misjudged
+            legal_and_safe = safe.bool() if masks is None else masks & safe.bool()
+            return Losses(label_losses + mean_over(legal_and_safe, errors), label_losses)
         predicted = at_actions(if_safe, batch.actions)
         was_safe = at_actions(safe.bool()[..., None], batch.actions)
-        target = target.where(was_safe, predicted.detach())
-        losses = self.td_loss(predicted, target) * was_safe[:, 0]
-        return losses + misjudged, (target - predicted).mean(dim=1).abs() + misjudged
+        targets = targets.where(was_safe, predicted.detach())
+        td_losses = cls.td_loss(predicted, targets, settings).where(was_safe[:, 0], 0)
+        td_errors = (targets - predicted).mean(dim=1)
+        return Losses(td_losses + label_losses, td_errors.abs() + label_losses)
 
     @classmethod
     def converted(cls, weights: Arrays, like: Arrays) -> Arrays:
@@ -106,7 +129,8 @@ class Labelled(Dqn):
         weights = dict(weights)
         for name in weights.keys() & like.keys():
             array, wanted = weights[name], like[name].shape
-            if array.shape[1:] == wanted[1:] and array.shape > wanted:  # a layer of the outputs
+            is_output_layer = array.shape[1:] == wanted[1:] and array.shape > wanted
+            if is_output_layer:
                 by_action = array.reshape(len(array) - wanted[0], -1, *wanted[1:])
                 safety = by_action[:, -1:].repeat(by_action.shape[1] - 1, axis=1)
                 weights[name] = Q_PER_LOGIT * safety.reshape(wanted)
@@ -121,11 +145,14 @@ class Labelled(Dqn):
         return [*super().describe(), labels]
 
 
-def divergence(logits: Tensor, chances: Tensor) -> Tensor:
-    """Kullback-Leibler, between two coins: 0 at a perfect fit."""
-    entropy = functional.binary_cross_entropy_with_logits(logits, chances, reduction="none")
-    return entropy - torch.special.entr(chances) - torch.special.entr(1 - chances)
+def bernoulli_kl(logits: Tensor, chances: Tensor) -> Tensor:
+    """The Kullback-Leibler divergence of predicted from true chances, which is 0 if they match."""
+    cross_entropy = functional.binary_cross_entropy_with_logits(logits, chances, reduction="none")
+    return cross_entropy - torch.special.entr(chances) - torch.special.entr(1 - chances)
 
 
-def mean_over(masks: Tensor, values: Tensor) -> Tensor:
+def mean_over(masks: Tensor | None, values: Tensor) -> Tensor:
+    """The mean of each row's values, over the entries where the mask is true."""
+    if masks is None:
+        return values.mean(dim=1)
     return (values * masks).sum(dim=1) / masks.sum(dim=1).clamp(min=1)

@@ -3,164 +3,229 @@
 From top to bottom: act, store, advantages, loss and step.
 """
 
+from collections.abc import Iterator
 from functools import partial
+from typing import Generic, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
-from rlgames.core.frames import FrameStack
+from rlgames.core.frames import Array, FrameStack, Inputs
 from rlgames.core.learner import Learner, Task, Transition
-from rlgames.core.player import Player, Turn, sample
+from rlgames.core.player import Player, Turn
 from rlgames.core.randomness import derive, generator, split
 from rlgames.core.schedule import Clock
 from rlgames.core.storage import Arrays, nest, part
+from rlgames.learners.actor_critic import ActorCritic, Prediction
 from rlgames.learners.meter import Meter
 from rlgames.learners.reward_scale import RewardScale
 from rlgames.learners.settings import PpoSettings
-from rlgames.nn.greedy import GreedyPlayer, on_best_device, tensors_for
-from rlgames.nn.hardware import flushing_denormals, precision
-from rlgames.nn.networks import ActorCritic
+from rlgames.nn.hardware import (
+    flushing_denormals,
+    on_best_device,
+    precision,
+    require_memory,
+    tensors_for,
+)
 from rlgames.nn.optimizer import Optimizer
 from rlgames.nn.parameters import export_weights, import_weights, training_mode
-from rlgames.nn.replay import require_memory
-
-INPUTS = ("frames", "previous_actions", "masks")
 
 
-class PpoPlayer(GreedyPlayer):
-    """Takes the likeliest action."""
+class RolloutBuffer(NamedTuple):
+    """The steps since the last update. Each array's shape begins with (rollout_steps, envs)."""
 
-    def __init__(self, network: ActorCritic, history: int, reward_scale: float) -> None:
-        super().__init__(network, history, "probability", lambda *x: network(*x).softmax(dim=1))
-        self.predict, self.reward_scale = network.predict, reward_scale
+    frames: np.ndarray
+    previous_actions: np.ndarray
+    masks: np.ndarray
+    actions: np.ndarray
+    log_probabilities: np.ndarray  # of the actions, under the policy that chose them
+    values: np.ndarray  # the critic's estimate before each step
+    rewards: np.ndarray
+    discounts: np.ndarray  # of what follows each step; 0 if the game ended
+    continues: np.ndarray  # whether the next row belongs to the same episode
+    final_values: np.ndarray  # the critic's estimate after the step, where it does not
 
-    @torch.inference_mode()
-    def state_values(self, turn: Turn) -> np.ndarray:
-        values = self.predict(*tensors_for(self.network, turn[:3]))[1]
-        return self.reward_scale * values.cpu().numpy()
+    @classmethod
+    def empty(cls, task: Task, settings: PpoSettings) -> "RolloutBuffer":
+        space, history = task.observation_space, settings.history
+        types = dict.fromkeys(cls._fields, np.dtype(np.float32)) | {
+            "frames": np.dtype((space.dtype, (history, *space.shape))),
+            "previous_actions": np.dtype((np.int64, (history,))),
+            "masks": np.dtype((np.bool_, (task.action_count,))),
+            "actions": np.dtype(np.int64),
+            "continues": np.dtype(np.bool_),
+        }
+        step_bytes = sum(each.itemsize for each in types.values())
+        shape = settings.rollout_steps, task.envs
+        require_memory(
+            settings.rollout_steps * task.envs * step_bytes, "the rollout", "rollout_steps"
+        )
+        return cls(**{name: np.zeros(shape, each) for name, each in types.items()})
+
+
+class Minibatch(NamedTuple, Generic[Array]):
+    """Steps from a rollout. Each array has a row for each step."""
+
+    inputs: Inputs[Array]
+    actions: Array
+    log_probabilities: Array  # of the actions, under the policy that chose them
+    advantages: Array  # standardised over the whole rollout
+    returns: Array  # the critic's targets
+
+
+class Losses(NamedTuple):
+    """The loss to minimise, and other means over the minibatch. All are columns of the log."""
+
+    loss: Tensor
+    entropy: Tensor
+    value_loss: Tensor
+    approx_kl: Tensor  # an estimate of how far the policy has moved from the one that played
+    clip_fraction: Tensor  # the share of the steps whose probability ratio was clipped
 
 
 class Ppo(Learner):
+    """Plays a few steps of every game, improves its policy on those steps, and discards them.
+
+    `loss` is pure: it reads only its arguments, which are a network, tensors and frozen settings.
+    To change one part of the algorithm, override it in a subclass.
+    """
+
     Settings = PpoSettings
     settings: PpoSettings
 
     def __init__(self, task: Task, settings: PpoSettings) -> None:
         super().__init__(task, settings)
-        self.history, space = settings.history, task.observation_space
+        self.history = settings.history
         weights_key, self.shuffling_key, self.dropout_key = split(task.key, 3)
-        body = task.network(weights_key, history=self.history, per_state=1, role="policy")
-        self.network = on_best_device(ActorCritic(body), task, self.history, settings.batch_size)
+        network = ActorCritic.for_task(task, weights_key, self.history)
+        self.network = on_best_device(network, task, self.history, settings.batch_size)
         self.optimizer = Optimizer(self.network, settings.muon, settings.clip_gradient_norm)
         self.precision = partial(precision, self.optimizer.weights.device, settings.bfloat16)
-        self.reward_scale = RewardScale(task.envs)
-        self.meter = Meter("loss", "entropy", "value_loss", "approx_kl", "clip_fraction")
-
-        # The rollout being collected: each array is (rollout_steps, envs, ...).
-        numbers = ("log_probabilities", "values", "rewards", "discounts", "final_values")
-        columns = {
-            "frames": np.dtype((space.dtype, (self.history, *space.shape))),
-            "previous_actions": np.dtype((np.int64, (self.history,))),
-            "masks": np.dtype((np.bool_, (task.action_count,))),
-            "actions": np.dtype(np.int64),
-            "continues": np.dtype(np.bool_),  # whether the next row is of the same episode
-            **dict.fromkeys(numbers, np.dtype(np.float32)),
-        }
-        shape = settings.rollout_steps, task.envs
-        size = shape[0] * shape[1] * sum(column.itemsize for column in columns.values())
-        require_memory(size, "the rollout", "rollout_steps")
-        self.rollout = {name: np.zeros(shape, column) for name, column in columns.items()}
-        self.filled = self.rollouts = 0
-
-    def act(self, turn: Turn, clock: Clock) -> tuple[np.ndarray, Arrays]:
-        """Draw each action from the policy."""
-        log_probabilities, values = self.predict(*turn[:3])
-        actions = sample(np.exp(log_probabilities), turn.keys)
-        extras = {name: getattr(turn, name).copy() for name in INPUTS}
-        extras["log_probabilities"] = log_probabilities[np.arange(len(actions)), actions]
-        return actions, {**extras, "values": values}
+        self.reward_scale, self.meter = RewardScale(task.envs), Meter(*Losses._fields)
+        self.buffer = RolloutBuffer.empty(task, settings)
+        self.filled = 0  # The buffer holds this many rows.
+        self.rollouts = 0  # This many full buffers have been learned from.
 
     @torch.inference_mode()
-    def predict(self, *inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        with self.precision():
-            logits, values = self.network.predict(*tensors_for(self.network, inputs))
-        return logits.log_softmax(dim=1).cpu().numpy(), values.cpu().numpy()
+    def act(self, turn: Turn, clock: Clock) -> tuple[np.ndarray, None]:
+        """Draw each action from the policy, and store what is known before the step."""
+        policy, values = self.predict(turn.inputs)
+        actions = policy.sample(turn.keys)
+        log_probabilities = policy.log_probability(tensors_for(self.network, actions))
+        buffer, row = self.buffer, self.filled
+        buffer.frames[row], buffer.previous_actions[row] = turn.frames, turn.previous_actions
+        buffer.masks[row] = True if turn.masks is None else turn.masks
+        buffer.log_probabilities[row] = log_probabilities.cpu().numpy()
+        buffer.values[row] = values.cpu().numpy()
+        return actions, None
 
-    def observe(self, transition: Transition, extras: Arrays, clock: Clock) -> None:
-        """Store the step. When the rollout is full, learn from it and begin the next."""
-        rollout, row, events = self.rollout, self.filled, transition.events
+    @torch.inference_mode()
+    def predict(self, inputs: Inputs[np.ndarray]) -> Prediction:
+        with self.precision():
+            return self.network.predict(*tensors_for(self.network, inputs))
+
+    def observe(self, transition: Transition, extras: None, clock: Clock) -> None:
+        """Store the step's outcome. When the buffer is full, learn from it and begin again."""
+        buffer, row, events = self.buffer, self.filled, transition.events
         gamma, full = self.discount(clock), row + 1 == self.settings.rollout_steps
         if self.settings.scale_rewards:
             self.reward_scale.observe(transition, gamma)
-        stored = {**extras, "actions": transition.actions, "rewards": transition.rewards}
-        stored["discounts"] = gamma ** events["elapsed"] * (1 - events["terminated"])
-        stored["continues"] = (events["terminated"] + events["truncated"] == 0) & (not full)
-        for name, values in stored.items():
-            rollout[name][row] = values
+        terminated, truncated = events["terminated"] > 0, events["truncated"] > 0
+        buffer.actions[row], buffer.rewards[row] = transition.actions, transition.rewards
+        buffer.discounts[row] = np.where(terminated, 0, gamma ** events["elapsed"])
+        buffer.continues[row] = False if full else ~(terminated | truncated)
 
-        # Where a time limit or the rollout's end cuts an episode, the critic values the rest.
-        cut = ~stored["continues"] & (events["terminated"] == 0)
-        rollout["final_values"][row] = extras["values"]  # also serves an episode that is abandoned
-        if cut.any():
-            stack = FrameStack(extras["frames"][cut], extras["previous_actions"][cut])
-            stack.push(transition.actions[cut], transition.next_observations[cut])
-            rollout["final_values"][row, cut] = self.predict(*stack, transition.next_masks[cut])[1]
+        # An external game starts new episodes when a run resumes. The old ones then stop with no
+        # final observation, so the value before their last step stands in for the one after it.
+        buffer.final_values[row] = buffer.values[row]
         if row:
-            rollout["continues"][row - 1] &= ~transition.first
+            buffer.continues[row - 1] &= ~transition.first
+
+        # Where a time limit or the buffer's end cuts an episode short, the critic values the rest.
+        cut = ~buffer.continues[row] & ~terminated
+        if cut.any():
+            stack = FrameStack(buffer.frames[row, cut], buffer.previous_actions[row, cut])
+            stack.push(transition.actions[cut], transition.next_observations[cut])
+            values = self.predict(Inputs(stack.frames, stack.previous_actions, masks=None)).values
+            buffer.final_values[row, cut] = values.cpu().numpy()
 
         self.filled = 0 if full else row + 1
         if full:
             self.learn(clock)
 
     def advantages(self) -> np.ndarray:
-        """Generalized advantage estimation (Schulman et al., 2016): (rollout_steps, envs)."""
-        rollout = self.rollout
-        values, continues, discounts = rollout["values"], rollout["continues"], rollout["discounts"]
-        next_values = np.where(continues, np.roll(values, -1, axis=0), rollout["final_values"])
-        advantages = rollout["rewards"] / self.reward_scale.value + discounts * next_values - values
-        decays = self.settings.gae_lambda * discounts * continues
+        """Generalized advantage estimates (Schulman et al., 2016), as (rollout_steps, envs)."""
+        buffer = self.buffer
+        following = np.roll(buffer.values, -1, axis=0)
+        next_values = np.where(buffer.continues, following, buffer.final_values)
+        rewards = buffer.rewards / self.reward_scale.value
+        advantages = rewards + buffer.discounts * next_values - buffer.values
+        decays = np.where(buffer.continues, self.settings.gae_lambda * buffer.discounts, 0)
         for row in reversed(range(len(advantages) - 1)):
             advantages[row] += decays[row] * advantages[row + 1]
         return advantages
 
-    def loss(self, batch: dict[str, Tensor], entropy_bonus: float) -> Tensor:
-        """The loss, followed by the other statistics of the meter."""
-        settings = self.settings
-        logits, values = self.network.predict(*(batch[name] for name in INPUTS))
-        log_probabilities = logits.log_softmax(dim=1)
-        chosen = log_probabilities.take_along_dim(batch["actions"][:, None], dim=1)[:, 0]
-        log_ratio = chosen - batch["log_probabilities"]
-        ratio, advantages = log_ratio.exp(), batch["advantages"]
+    @staticmethod
+    def loss(
+        network: ActorCritic, batch: Minibatch[Tensor], entropy_bonus: Tensor, settings: PpoSettings
+    ) -> Losses:
+        """The clipped objective, plus the critic's squared error, minus a bonus for entropy.
+
+        `entropy_bonus` is a tensor because it follows a schedule, while `settings` never change.
+        """
+        policy, values = network.predict(*batch.inputs)
+        log_ratio = policy.log_probability(batch.actions) - batch.log_probabilities
+        ratio = log_ratio.exp()
         clipped = ratio.clamp(1 - settings.clip_range, 1 + settings.clip_range)
-        policy_loss = -torch.minimum(ratio * advantages, clipped * advantages).mean()
-        value_loss = functional.mse_loss(values, batch["returns"])
-        entropy = -(logits.softmax(dim=1) * log_probabilities).sum(dim=1).mean()
-        loss = policy_loss + settings.value_weight * value_loss - entropy_bonus * entropy
-        approx_kl, clip_fraction = (ratio - 1 - log_ratio).mean(), (ratio != clipped).float().mean()
-        return torch.stack([loss, entropy, value_loss, approx_kl, clip_fraction])
+        policy_loss = -torch.minimum(ratio * batch.advantages, clipped * batch.advantages).mean()
+        value_loss = functional.mse_loss(values, batch.returns)
+        entropy = policy.entropy().mean()
+        return Losses(
+            loss=policy_loss + settings.value_weight * value_loss - entropy_bonus * entropy,
+            entropy=entropy,
+            value_loss=value_loss,
+            approx_kl=(ratio - 1 - log_ratio).mean(),
+            clip_fraction=(ratio != clipped).float().mean(),
+        )
+
+    def minibatches(self) -> Iterator[Minibatch[np.ndarray]]:
+        """Go through the buffer `epochs` times, in a new random order each time."""
+        buffer, advantages = self.buffer, self.advantages()
+        returns = advantages + buffer.values
+        advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+        random = generator(self.shuffling_key, self.rollouts)
+        count = max(1, advantages.size // self.settings.batch_size)
+        for _ in range(self.settings.epochs):
+            for numbers in np.array_split(random.permutation(advantages.size), count):
+                steps = np.unravel_index(numbers, advantages.shape)
+                yield Minibatch(
+                    Inputs(
+                        buffer.frames[steps], buffer.previous_actions[steps], buffer.masks[steps]
+                    ),
+                    buffer.actions[steps],
+                    buffer.log_probabilities[steps],
+                    advantages[steps],
+                    returns[steps],
+                )
 
     @flushing_denormals()
     def learn(self, clock: Clock) -> None:
-        """A few passes over the rollout, each in shuffled minibatches."""
-        settings, advantages = self.settings, self.advantages()
-        columns = {name: self.rollout[name] for name in (*INPUTS, "actions", "log_probabilities")}
-        columns["returns"] = advantages + self.rollout["values"]
-        columns["advantages"] = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
-        samples = {name: array.reshape(-1, *array.shape[2:]) for name, array in columns.items()}
+        """Take a gradient step on each minibatch."""
+        settings, logged = self.settings, []
         self.rollouts += 1
-        random, outcomes = generator(self.shuffling_key, self.rollouts), []
+        entropy_bonus = torch.tensor(settings.entropy_bonus.at(clock))
         with training_mode(self.network, derive(self.dropout_key, self.rollouts)):
-            for _ in range(settings.epochs):
-                order = random.permutation(advantages.size)
-                for rows in np.array_split(order, max(1, len(order) // settings.batch_size)):
-                    tensors = tensors_for(self.network, (each[rows] for each in samples.values()))
-                    batch = dict(zip(samples, tensors, strict=True))
-                    with self.precision():
-                        outcome = self.loss(batch, settings.entropy_bonus.at(clock))
-                    self.optimizer.descend(outcome[0], settings.learning_rate.at(clock))
-                    outcomes.append(outcome.detach())
-        self.meter.add(*torch.stack(outcomes).mean(dim=0).tolist())
+            for arrays in self.minibatches():
+                batch: Minibatch[Tensor] = tensors_for(self.network, arrays)
+                with self.precision():
+                    losses = self.loss(self.network, batch, entropy_bonus, settings)
+                self.optimizer.zero_grad()
+                losses.loss.backward()
+                self.optimizer.step(settings.learning_rate.at(clock))
+                logged.append(torch.stack(losses).detach())
+        self.meter.add(*torch.stack(logged).mean(dim=0).tolist())
 
     # The rest is for the run: its log, its policy file and its checkpoint.
 
@@ -183,12 +248,13 @@ class Ppo(Learner):
             self.reward_scale.assume(float(weights["reward_scale"]))
 
     def state(self) -> Arrays:
+        filled = {name: array[: self.filled] for name, array in self.buffer._asdict().items()}
         return {
             "counts": np.array([self.filled, self.rollouts]),
             "meter": self.meter.sums_and_count,
             **nest(
                 optimizer=self.optimizer.state(),
-                rollout={name: array[: self.filled] for name, array in self.rollout.items()},
+                rollout=filled,
                 reward_scale=self.reward_scale.state(),
             ),
         }
@@ -199,4 +265,29 @@ class Ppo(Learner):
         self.optimizer.restore(part(state, "optimizer"))
         self.reward_scale.restore(part(state, "reward_scale"))
         for name, array in part(state, "rollout").items():
-            self.rollout[name][: self.filled] = array
+            getattr(self.buffer, name)[: self.filled] = array
+
+
+class PpoPlayer(Player):
+    """Takes the policy's likeliest action."""
+
+    value_name = "probability"
+
+    def __init__(self, network: ActorCritic, history: int, reward_scale: float) -> None:
+        self.network, self.history, self.reward_scale = network, history, reward_scale
+
+    @torch.inference_mode()
+    def _predict(self, turn: Turn) -> Prediction:
+        return self.network.predict(*tensors_for(self.network, turn.inputs))
+
+    def act(self, turn: Turn) -> np.ndarray:
+        return self._predict(turn).policy.mode().cpu().numpy()
+
+    def values(self, turn: Turn) -> np.ndarray:
+        return self._predict(turn).policy.probabilities.cpu().numpy()
+
+    def state_values(self, turn: Turn) -> np.ndarray:
+        return self.reward_scale * self._predict(turn).values.cpu().numpy()
+
+    def preference_network(self) -> nn.Module:
+        return self.network

@@ -5,7 +5,7 @@ import numpy as np
 from rlgames.core.learner import Transition
 from rlgames.core.storage import Arrays
 
-ASSUMED_STEPS = 1_000_000
+ASSUMED_STEPS = 1_000_000  # An adopted scale weighs as much as this many observed steps.
 
 
 class RewardScale:
@@ -21,12 +21,13 @@ class RewardScale:
         return float(np.sqrt(squares / count)) if squares else 1.0
 
     def observe(self, step: Transition, gamma: float, limit: float = np.inf) -> None:
-        self.running *= ~step.first * gamma ** step.events["elapsed"]
+        """Count a step of each game, with its reward held within ±`limit`."""
+        self.running *= np.where(step.first, 0, gamma ** step.events["elapsed"])
         self.running += step.rewards.clip(-limit, limit)
         self.squares_and_count += np.square(self.running).sum(), len(self.running)
 
     def assume(self, value: float) -> None:
-        """Start from the scale of adopted weights, as firmly as if long observed."""
+        """Start from the scale under which adopted weights were trained."""
         self.squares_and_count[:] = ASSUMED_STEPS * value**2, ASSUMED_STEPS
 
     def state(self) -> Arrays:

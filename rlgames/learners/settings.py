@@ -10,12 +10,17 @@ from rlgames.core.settings import Settings, setting
 MOST_SIMULATIONS = 1000
 
 
-def switches(settings: Settings, *names: str) -> str:
-    on, off = ([n for n in names if bool(getattr(settings, n)) == state] for state in (True, False))
-    return f"On: {', '.join(on) or 'none'}. Off: {', '.join(off) or 'none'}."
+def describe_switches(settings: Settings, *names: str) -> str:
+    """A line such as "On: double. Off: dueling, noisy." """
+    on = [name for name in names if getattr(settings, name)]
+    off = [name for name in names if name not in on]
+    groups = {"On": on, "Off": off}
+    return " ".join(f"{state}: {', '.join(each)}." for state, each in groups.items() if each)
 
 
 class DqnSettings(Settings):
+    """The settings of the agent `dqn`."""
+
     double: bool = setting(False, "The online network picks the next action.", "option")
     dueling: bool = setting(False, "Separate streams for value and advantage.", "option", "shape")
     prioritized: bool = setting(False, "Replay surprising steps more often.", "option")
@@ -34,7 +39,7 @@ class DqnSettings(Settings):
     explore_idle: float = setting(0, "Share of exploring moves that take action 0.", ge=0, le=1)
     roam_after: int = setting(
         0,
-        "Steps of unvarying reward, after which it holds random moves; 0 is never.",
+        "Steps of unvarying reward, after which it repeats random moves; 0 is never.",
         "warmup",
         ge=0,
     )
@@ -63,6 +68,8 @@ class DqnSettings(Settings):
 
 
 class LabelledSettings(DqnSettings):
+    """The settings of the agent `labelled`."""
+
     exact_odds: bool = setting(False, "The labels are a solver's exact chances of safety.")
     dense_rewards: bool = setting(False, "The labels also give each action's reward.")
     caution: float = setting(2, "The weight of log safety beside an action's value.", ge=0)
@@ -75,6 +82,8 @@ class LabelledSettings(DqnSettings):
 
 
 class ImitationSettings(Settings):
+    """The settings of the agent `imitation`."""
+
     batch_size: int = setting(
         4096, "Actions judged in an update, over all its positions.", ge=2, le=1_000_000
     )
@@ -85,6 +94,8 @@ class ImitationSettings(Settings):
 
 
 class HybridSettings(DqnSettings):
+    """The settings of the agent `mcts-ddqn`."""
+
     history: int = setting(1, "Search works on single observations.", "shape", ge=1, le=1)
     search: Literal["gumbel", "puct"] = setting("gumbel", "The kind of tree search.", "play")
     simulations: int = setting(
@@ -112,6 +123,8 @@ class HybridSettings(DqnSettings):
 
 
 class PpoSettings(Settings):
+    """The settings of the agent `ppo`."""
+
     history: int = setting(1, "Observations that the network sees.", "shape", ge=1, le=32)
     gamma: Schedule = setting(0.99, "Discount for each unit of the game's time.")
     gae_lambda: float = setting(0.95, "Trust in later rewards over the critic.", ge=0, le=1)
@@ -129,6 +142,8 @@ class PpoSettings(Settings):
 
 
 class QTableSettings(Settings):
+    """The settings of the agent `q-table`."""
+
     symmetry: bool = setting(False, "Turned and mirrored positions share a row.", "option", "shape")
     gamma: Schedule = setting(0.9, "Discount for each unit of the game's time.")
     epsilon: Schedule = setting(0.05, "Share of moves that explore.", "explores")

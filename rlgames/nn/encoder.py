@@ -1,4 +1,4 @@
-"""Raw observations as a network's inputs."""
+"""Fixed transformations that turn raw observations into a network's inputs."""
 
 import numpy as np
 import torch
@@ -8,17 +8,21 @@ from rlgames.core.kernels import kernel
 
 
 class Encoder(nn.Module):
-    """From (batch, history, *observation shape) to (batch, history, size). It learns nothing."""
+    """Maps (batch, history, *observation shape) to (batch, history, size), and learns nothing."""
 
     size: int
 
     def compiled(self, frames: np.ndarray, *buffers: np.ndarray) -> np.ndarray:
-        """What `forward` computes, for the compiled update, which keeps views of the buffers."""
+        """Compute `forward` in NumPy for the compiled update, which passes in the buffers."""
         raise NotImplementedError
 
 
 class Standardizer(Encoder):
-    """Input i reads entry `sources[i]`: whether it equals `categories[i]`, or else its z-score."""
+    """Standardises numbers, and turns categories into one-hot vectors.
+
+    Output i comes from entry `sources[i]` of a frame. If `categories[i]` is NaN, it is that
+    entry's z-score. Otherwise it is 1 where the entry equals `categories[i]`, and 0 elsewhere.
+    """
 
     sources: Tensor
     categorical: Tensor
@@ -26,7 +30,6 @@ class Standardizer(Encoder):
     running_scale: Tensor
 
     def __init__(self, sources: np.ndarray, categories: np.ndarray) -> None:
-        """`categories` is NaN for an input that is a number."""
         super().__init__()
         self.size = len(sources)
         self.register_buffer("sources", torch.tensor(sources), persistent=False)
@@ -35,7 +38,11 @@ class Standardizer(Encoder):
         self.register_buffer("running_scale", torch.ones(self.size))
 
     def calibrate(self, frames: Tensor) -> None:
-        """From (samples, 1, entries). A rare flag stays within 10, and a constant near 0."""
+        """Take the means and spreads from sample frames of the shape (samples, 1, entries).
+
+        A spread is at least a tenth of the range, so that a rare flag's z-score stays within 10.
+        An entry that never varied is divided by its own size, so that it stays near 0.
+        """
         numeric = ~self.categorical
         values = frames[:, 0, self.sources[numeric]].double()
         mean, span = values.mean(0), values.amax(0) - values.amin(0)

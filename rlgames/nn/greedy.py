@@ -1,38 +1,21 @@
-"""A network as a player, and the device that it runs on."""
+"""A network as a player."""
 
-from collections.abc import Callable, Iterable
-from typing import TypeVar
+from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rlgames.core.learner import Task
 from rlgames.core.player import Player, Turn, best_legal
-from rlgames.nn.hardware import choose_device, to_device
-
-Module = TypeVar("Module", bound=nn.Module)
-
-
-def tensors_for(network: nn.Module, arrays: Iterable[np.ndarray]) -> list[Tensor]:
-    device = next(network.parameters()).device
-    return [to_device(array, device) for array in arrays]
-
-
-def on_best_device(network: Module, task: Task, history: int, batch_size: int) -> Module:
-    """`network`, which takes frames, previous actions and masks, where its updates are fastest."""
-    space = task.observation_space
-
-    def forward_pass() -> Tensor:
-        frames = np.zeros((batch_size, history, *space.shape), space.dtype)
-        masks = np.ones((batch_size, task.action_count), bool)
-        return network(*tensors_for(network, (frames, np.zeros(frames.shape[:2], int), masks)))
-
-    return network.eval().to(choose_device(task.device, forward_pass))
+from rlgames.nn.hardware import tensors_for
 
 
 class GreedyPlayer(Player):
-    """Takes the legal action that the network prefers. `shown` gives the values to display."""
+    """Takes the legal action to which the network gives the highest output.
+
+    `shown` takes the same inputs as the network, and gives the values that a window displays
+    under the name `value_name`.
+    """
 
     def __init__(
         self, network: nn.Module, history: int, value_name: str, shown: Callable[..., Tensor]
@@ -42,12 +25,12 @@ class GreedyPlayer(Player):
 
     @torch.inference_mode()
     def act(self, turn: Turn) -> np.ndarray:
-        preferences = self.network(*tensors_for(self.network, turn[:3]))
+        preferences = self.network(*tensors_for(self.network, turn.inputs))
         return best_legal(preferences.cpu().numpy(), turn.masks)
 
     @torch.inference_mode()
     def values(self, turn: Turn) -> np.ndarray:
-        return self.shown(*tensors_for(self.network, turn[:3])).cpu().numpy()
+        return self.shown(*tensors_for(self.network, turn.inputs)).cpu().numpy()
 
     def preference_network(self) -> nn.Module:
         return self.network

@@ -1,4 +1,10 @@
-"""The parts from which games build their networks."""
+"""The parts from which games build their networks.
+
+A game's network turns observations into features. The learner decides what is computed from them.
+It may ask in its `NetworkSpec` for a number of outputs for each action and for the state, which
+the game lays out as suits its actions. Or it may ask for none, and put its own layers on the
+features, as a critic Q(s, a) of continuous actions must.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,20 +19,15 @@ from rlgames.core.errors import UserError, require_type
 from rlgames.nn.encoder import Encoder
 from rlgames.nn.hardware import to_device
 
-# Outputs for each action (batch, actions, per_action), and for the state (batch, per_state).
+# The outputs for each action, as (batch, actions, per_action), and those for the state, as
+# (batch, per_state). The second is None if the learner asked for none.
 Outputs = tuple[Tensor, Tensor | None]
-ILLEGAL_LOGIT = -1e9  # finite, so that a probability of 0 times its logarithm is 0
-
-
-class Drafts(NamedTuple):
-    """Of a network that works in rounds, from its `drafts(frames, context)`."""
-
-    logits: list[Tensor]  # of each action's safety, ever better: (batch, actions)
-    outputs: Outputs  # to which its `forward` adds the log of the last chance of safety
+Activation = Callable[[], nn.Module]
+USERS_FEATURES = 128  # A user's network is asked for this many outputs to serve as features.
 
 
 class NoisyLinear(nn.Linear):
-    """A layer with factorised Gaussian noise (Fortunato et al., 2018), off unless drawn."""
+    """A layer with factorised Gaussian noise (Fortunato et al., 2018), which is off until drawn."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__(inputs, outputs)
@@ -35,6 +36,7 @@ class NoisyLinear(nn.Linear):
         self.noise: list[Tensor] | None = None
 
     def draw_noise(self, generator: torch.Generator | None) -> None:
+        """Draw new noise from `generator`, or turn the noise off for None."""
         self.noise = None
         if generator is not None:
             normal = torch.randn(self.in_features + self.out_features, generator=generator)
@@ -50,10 +52,11 @@ class NoisyLinear(nn.Linear):
 
 
 class Stream(nn.Sequential):
-    """A network's last layers. They stay in float32: bfloat16 would round values to 0.4%."""
+    """A network's last layers. They stay in float32, since bfloat16 would round values to 0.4%."""
 
     def forward(self, features: Tensor) -> Tensor:
-        if not torch.is_autocast_enabled(device := "cuda" if features.is_cuda else "cpu"):
+        device = "cuda" if features.is_cuda else "cpu"
+        if not torch.is_autocast_enabled(device):
             return super().forward(features)
         with torch.autocast(device, enabled=False):
             return super().forward(features.float())
@@ -61,23 +64,27 @@ class Stream(nn.Sequential):
 
 @dataclass(frozen=True)
 class NetworkSpec:
-    """What a learner asks of a game's network."""
+    """What a learner asks of a game's network. Its methods build layers of the kind asked for.
 
-    history: int = 1
-    per_action: int = 1
-    per_state: int = 0
-    noisy: bool = False
-    batch_norm: bool = False
-    role: Literal["q-values", "policy"] = "q-values"
+    With `per_action` and `per_state` both 0, the network has no output layers, and the learner
+    calls only its `features`.
+    """
+
+    history: int = 1  # how many frames the network reads
+    per_action: int = 1  # how many outputs it gives for each action
+    per_state: int = 0  # how many outputs it gives for the state as a whole
+    noisy: bool = False  # whether the streams have noisy layers
+    batch_norm: bool = False  # whether batch norm follows each hidden dense layer
+    role: Literal["q-values", "policy"] = "q-values"  # for a game that has a network for each
 
     def hidden(
         self,
         widths: Sequence[int],
-        activation: Callable[[], nn.Module] = nn.ReLU,
+        activation: Activation = nn.ReLU,
         layer_norm: bool = False,
         noisy: bool = False,
     ) -> nn.Sequential:
-        """Dense layers through `widths`, the first of which is the input's."""
+        """Dense layers of these widths, where the first width is that of the input."""
         layers = nn.Sequential()
         for inputs, outputs in pairwise(widths):
             layers.append((NoisyLinear if noisy else nn.Linear)(inputs, outputs))
@@ -89,26 +96,65 @@ class NetworkSpec:
         return layers
 
     def stream(
-        self, widths: Sequence[int], outputs: int, activation: Callable[[], nn.Module] = nn.ReLU
+        self, widths: Sequence[int], outputs: int, activation: Activation = nn.ReLU
     ) -> nn.Sequential:
-        """Hidden layers and an output layer. This is where noisy layers go."""
+        """Hidden layers and then an output layer. For no outputs, it has no layers at all."""
+        if not outputs:
+            return Stream()
         layers = self.hidden(widths, activation, noisy=self.noisy)
         return Stream(*layers, (NoisyLinear if self.noisy else nn.Linear)(widths[-1], outputs))
 
     def state_stream(
-        self, widths: Sequence[int], activation: Callable[[], nn.Module] = nn.ReLU
+        self, widths: Sequence[int], activation: Activation = nn.ReLU
     ) -> nn.Sequential | None:
+        """The stream for the state's outputs, if the learner asked for any."""
         return self.stream(widths, self.per_state, activation) if self.per_state else None
 
 
 class Network(nn.Module):
+    """A game's network.
+
+    Its inputs are frames of the shape (batch, history, *observation shape), and the actions that
+    led to them, of the shape (batch, history).
+    """
+
+    feature_size: int
+
+    def features(self, frames: Tensor, previous_actions: Tensor) -> Tensor:
+        """A summary of each position, with the shape (batch, feature_size)."""
+        raise NotImplementedError
+
     def forward(self, frames: Tensor, previous_actions: Tensor) -> Outputs:
-        """From (batch, history, *observation shape) and (batch, history)."""
+        """The outputs that the learner asked for in its `NetworkSpec`."""
         raise NotImplementedError
 
 
-class DenseNetwork(Network):
-    """A trunk and one or two streams, over scaled frames and the actions between them."""
+class VectorNetwork(Network):
+    """A network whose outputs all come from its one vector of features.
+
+    A subclass builds its own layers, then calls `add_streams`, and implements `features`.
+    """
+
+    def add_streams(
+        self,
+        spec: NetworkSpec,
+        widths: Sequence[int],
+        actions: int,
+        activation: Activation = nn.ReLU,
+    ) -> None:
+        """`widths` is the number of features, followed by those of each stream's hidden layers."""
+        self.feature_size, self.actions = widths[0], actions
+        self.action_stream = spec.stream(widths, actions * spec.per_action, activation)
+        self.state_stream = spec.state_stream(widths, activation)
+
+    def forward(self, frames: Tensor, previous_actions: Tensor) -> Outputs:
+        features = self.features(frames, previous_actions)
+        per_action = self.action_stream(features).unflatten(1, (self.actions, -1))
+        return per_action, self.state_stream(features) if self.state_stream else None
+
+
+class DenseNetwork(VectorNetwork):
+    """Dense layers over the scaled frames and, as one-hot vectors, the actions between them."""
 
     scale: Tensor
 
@@ -120,33 +166,33 @@ class DenseNetwork(Network):
         trunk: Sequence[int],
         stream: Sequence[int],
         layer_norm: bool = False,
-        activation: Callable[[], nn.Module] = nn.ReLU,
+        activation: Activation = nn.ReLU,
         encoder: Encoder | None = None,
     ) -> None:
+        """`scale` has a factor for each entry of a frame, after any `encoder` has read it."""
         super().__init__()
-        self.actions, self.encoder = actions, encoder
+        self.encoder = encoder
         self.register_buffer("scale", torch.tensor(scale.ravel()).float(), persistent=False)
         widths = [spec.history * scale.size + (spec.history - 1) * actions, *trunk]
         self.trunk = spec.hidden(widths, activation, layer_norm)
-        widths = [widths[-1], *stream]
-        self.action_stream = spec.stream(widths, actions * spec.per_action, activation)
-        self.state_stream = spec.state_stream(widths, activation)
+        self.add_streams(spec, [widths[-1], *stream], actions, activation)
 
-    def forward(self, frames: Tensor, previous_actions: Tensor) -> Outputs:
-        frames = self.encoder(frames) if self.encoder else frames
+    def features(self, frames: Tensor, previous_actions: Tensor) -> Tensor:
+        if self.encoder:
+            frames = self.encoder(frames)
         inputs = (frames.flatten(2) * self.scale).flatten(1)
         if previous_actions.shape[1] > 1:
-            moves = previous_actions[:, 1:, None] == torch.arange(
-                self.actions, device=frames.device
-            )
-            inputs = torch.cat([inputs, moves.flatten(1).float()], dim=1)
-        features = self.trunk(inputs)
-        per_action = self.action_stream(features).unflatten(1, (self.actions, -1))
-        return per_action, self.state_stream(features) if self.state_stream else None
+            actions = torch.arange(self.actions, device=frames.device)
+            one_hot = previous_actions[:, 1:, None] == actions
+            inputs = torch.cat([inputs, one_hot.flatten(1).float()], dim=1)
+        return self.trunk(inputs)
 
 
 class UsersNetwork(Network):
-    """Any module from float frames to a row of outputs, which this shares among the heads."""
+    """Wraps a user's module, which maps float frames to one row of numbers for each position.
+
+    That row is split into the outputs for the actions and those for the state.
+    """
 
     def __init__(
         self, build: Callable[..., nn.Module], shape: Sequence[int], actions: int, spec: NetworkSpec
@@ -156,32 +202,44 @@ class UsersNetwork(Network):
             raise UserError("noisy and batch_norm cannot reach into a network of your own")
         require_type("a network", build, Callable, "a class or function that makes a module")
         self.actions, self.sizes = actions, [actions * spec.per_action, spec.per_state]
-        self.module = build((spec.history, *shape), sum(self.sizes))
+        self.feature_size = sum(self.sizes) or USERS_FEATURES
+        self.module = build((spec.history, *shape), self.feature_size)
         if not isinstance(self.module, nn.Module) or not list(self.module.parameters()):
             raise UserError("a network should be a torch.nn.Module that has parameters")
-        with torch.no_grad():  # also gives lazy layers their sizes
+        with torch.no_grad():  # This pass also gives lazy layers their sizes.
             given = tuple(self.module.eval()(torch.zeros(2, spec.history, *shape)).shape)
-        if given != (wanted := (2, sum(self.sizes))):
+        if given != (wanted := (2, self.feature_size)):
             raise UserError(f"for a batch of 2, the network should give {wanted}, not {given}")
 
+    def features(self, frames: Tensor, previous_actions: Tensor) -> Tensor:
+        return self.module(frames.float()).float()
+
     def forward(self, frames: Tensor, previous_actions: Tensor) -> Outputs:
-        per_action, per_state = self.module(frames.float()).float().split(self.sizes, dim=1)
-        return per_action.unflatten(1, (self.actions, -1)), per_state if self.sizes[1] else None
+        per_action, per_state = self.features(frames, previous_actions).split(self.sizes, dim=1)
+        per_action = per_action.unflatten(1, (self.actions, -1))
+        return per_action, per_state if per_state.shape[1] else None
 
 
-class ActorCritic(nn.Module):
-    """A policy and a value, from a network with one output for each action and for the state."""
+class Estimates(NamedTuple):
+    """All that an `IterativeNetwork` computes for a batch of positions."""
 
-    def __init__(self, body: Network) -> None:
-        super().__init__()
-        self.body = body
+    safety_logits: list[Tensor]  # (batch, actions) for each round; the last is the best
+    per_action: Tensor  # (batch, actions, per_action), before the log of safety is added
+    per_state: Tensor | None  # (batch, per_state)
 
-    def predict(
-        self, frames: Tensor, previous_actions: Tensor, masks: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """Logits (batch, actions), under which no illegal action has a chance; values (batch,)."""
-        logits, values = self.body(frames, previous_actions)
-        return logits[..., 0].masked_fill(~masks, ILLEGAL_LOGIT), values[:, 0]
 
-    def forward(self, frames: Tensor, previous_actions: Tensor, masks: Tensor) -> Tensor:
-        return self.predict(frames, previous_actions, masks)[0]
+class IterativeNetwork(Network):
+    """A network that estimates each action's chance of being safe, and refines that in rounds."""
+
+    def estimates(self, frames: Tensor, context: Tensor | None = None) -> Estimates:
+        """Run every round. `context` gives each position's rules, if not those of this game."""
+        raise NotImplementedError
+
+    def safety_after_one_round(self, frames: Tensor) -> Tensor:
+        """The logits of safety after a single round, with the shape (batch, actions)."""
+        raise NotImplementedError
+
+    def forward(self, frames: Tensor, previous_actions: Tensor) -> Outputs:
+        estimates = self.estimates(frames)
+        log_chances = nn.functional.logsigmoid(estimates.safety_logits[-1])
+        return estimates.per_action + log_chances[..., None], estimates.per_state

@@ -10,17 +10,24 @@ from rlgames.nn.parameters import flatten, network_state, restore_network, views
 ADAM_BETAS = (0.9, 0.999)
 ADAM_EPSILON = 1e-8
 
-# Muon (Jordan et al., 2024). torch's own takes no convolutions, and its bfloat16 is slow on a CPU.
+# These are for Muon (Jordan et al., 2024). torch has one too, but that takes no convolutions, and
+# its bfloat16 is slow on a CPU.
 MUON_MOMENTUM = 0.9
 NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS = (3.4445, -4.775, 2.0315), 4
-THINNEST_MATRIX, LARGEST_MATRIX = 16, 200_000  # a thinner gains nothing; a larger costs too much
+# A thinner matrix gains nothing from Muon, and one with more entries costs too much.
+THINNEST_MATRIX, LARGEST_MATRIX = 16, 200_000
 
 
 class Optimizer:
+    """Used as torch's optimizers are: `zero_grad`, then the backward pass, then `step`.
+
+    `muon` is Muon's step size as a multiple of the learning rate. `clip_norm` and `clip_value`
+    limit the gradient. Each of the three is off at 0.
+    """
+
     def __init__(
         self, network: nn.Module, muon: float = 0, clip_norm: float = 0, clip_value: float = 0
     ) -> None:
-        """`muon` is its step in learning rates. Each of the three is off at 0."""
         self.muon, self.clip_norm, self.clip_value = muon, clip_norm, clip_value
         self.network, self.weights = network, flatten(network)
         parameters = list(network.parameters())
@@ -29,15 +36,19 @@ class Optimizer:
         self.steps = self.weights.new_zeros(())
         for parameter, view in zip(parameters, views(self.gradient, parameters), strict=True):
             parameter.grad = view
-        self.matrices = []
+        self.matrices = []  # Each is a matrix for Muon, its gradient and its momentum.
         if muon:
             flats = (self.weights, self.gradient, self.momentum)
-            each = zip(*(views(flat, parameters) for flat in flats), strict=True)
-            self.matrices = [triple for triple in each if _suits_muon(triple[0])]
+            by_parameter = zip(*(views(flat, parameters) for flat in flats), strict=True)
+            for weight, gradient, momentum in by_parameter:
+                if _suits_muon(weight):
+                    self.matrices.append((weight, gradient, momentum))
 
-    def descend(self, loss: Tensor, learning_rate: float) -> None:
+    def zero_grad(self) -> None:
         self.gradient.zero_()
-        loss.backward()
+
+    def step(self, learning_rate: float) -> None:
+        """Clip the gradient, and move the weights against it."""
         if limit := self.clip_value:
             self.gradient.clamp_(-limit, limit)
         if limit := self.clip_norm:
@@ -46,7 +57,7 @@ class Optimizer:
             momentum.lerp_(gradient, 1 - MUON_MOMENTUM)
             direction = orthogonalize(gradient.lerp(momentum, MUON_MOMENTUM).flatten(1))
             weight.sub_(direction.view(weight.shape), alpha=self.muon * learning_rate)
-            gradient.zero_()  # so that Adam leaves it alone
+            gradient.zero_()  # With no gradient, Adam leaves this matrix alone.
         adam(
             [self.weights],
             [self.gradient],

@@ -43,14 +43,15 @@ def flatten(network: nn.Module) -> Tensor:
 
 
 def views(flat: Tensor, tensors: Iterable[Tensor]) -> Iterable[Tensor]:
+    """Cut `flat` into one view for each of `tensors`, with its shape and its memory layout."""
     offset = 0
     for tensor in tensors:
-        yield flat.as_strided(tensor.shape, tensor.stride(), offset)  # keeps channels-last
+        yield flat.as_strided(tensor.shape, tensor.stride(), offset)
         offset += tensor.numel()
 
 
 def _as_array(tensor: Tensor) -> np.ndarray:
-    if tensor.dtype == torch.bfloat16:  # NumPy has no such type, and float32 holds it exactly
+    if tensor.dtype == torch.bfloat16:  # NumPy has no such type, and float32 holds it exactly.
         tensor = tensor.float()
     return tensor.detach().cpu().numpy().copy()
 
@@ -61,6 +62,7 @@ def export_weights(network: nn.Module) -> Arrays:
 
 
 def import_weights(network: nn.Module, weights: Arrays) -> None:
+    """The reverse of `export_weights`."""
     shapes = {name: tuple(tensor.shape) for name, tensor in network.state_dict().items()}
     if shapes != {name: array.shape for name, array in weights.items()}:
         raise UserError("its weights do not fit a network with these settings")

@@ -6,18 +6,18 @@ Stacks, n-step returns and shaping are built when sampling, under the gamma of t
 """
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Generic, NamedTuple
 
 import numpy as np
-import psutil
 
 from rlgames.core.errors import UserError
-from rlgames.core.frames import NO_ACTION
+from rlgames.core.frames import NO_ACTION, Array, Inputs
 from rlgames.core.kernels import kernel
 from rlgames.core.learner import Task, Transition
 from rlgames.core.randomness import derive, uniform_at
 from rlgames.core.storage import Arrays, as_bytes
-from rlgames.nn.sum_tree import empty_tree, find_leaves, leaf, set_leaf
+from rlgames.nn.hardware import require_memory
+from rlgames.nn.sum_tree import empty_tree, find_leaves, leaf, set_leaf, sum_leaves
 
 SLOT = np.dtype(
     [
@@ -27,29 +27,30 @@ SLOT = np.dtype(
         ("elapsed", np.float32),
         ("previous_action", np.int16),
         ("terminal", np.bool_),  # whether the step ended the game for good
-        ("stepped", np.bool_),
+        ("stepped", np.bool_),  # whether a step was taken from this frame
     ]
 )
 NO_LABELS = np.dtype((np.bool_, (0,)))
-SMALLEST_ERROR = 1e-6  # so that no transition's priority is zero
+SMALLEST_ERROR = 1e-6  # This keeps every step's priority above zero.
+TREE_BYTES_PER_SLOT = 32  # The sum tree has at most four float64 nodes for each slot.
 
 
-class Batch(NamedTuple):
-    slots: np.ndarray
-    frames: np.ndarray  # (samples, history, *observation shape)
-    previous_actions: np.ndarray
-    masks: np.ndarray
-    actions: np.ndarray
-    returns: np.ndarray  # discounted rewards of up to n steps
-    discounts: np.ndarray  # of the value after those steps; 0 if the game ended
-    next_frames: np.ndarray
-    next_previous_actions: np.ndarray
-    next_masks: np.ndarray
-    weights: np.ndarray  # importance weights, at most 1
-    labels: np.ndarray  # whatever the learner stored with each step
+class Batch(NamedTuple, Generic[Array]):
+    """Samples from replay. Each array has a row for each sample."""
+
+    slots: Array  # where each sample is stored, for `Replay.reprioritize`
+    inputs: Inputs[Array]  # the position in which the action was taken
+    actions: Array
+    returns: Array  # the discounted sum of the rewards of up to n steps
+    discounts: Array  # of the value after those steps; 0 if the game ended
+    next_inputs: Inputs[Array]  # the position after those steps
+    weights: Array  # importance weights, which are at most 1
+    labels: Array  # whatever the learner stored with the step
 
 
 class Replay:
+    """Holds the latest `capacity` frames, and samples steps in proportion to error ** `alpha`."""
+
     def __init__(
         self,
         task: Task,
@@ -73,20 +74,21 @@ class Replay:
             "labels": label_type,
             "slots": SLOT,
         }
-        size = slots * (sum(column.itemsize for column in columns.values()) + 32)
+        size = slots * (sum(column.itemsize for column in columns.values()) + TREE_BYTES_PER_SLOT)
         require_memory(size, "the replay", "replay_size")
         self.frames, self.masks, self.labels, self.slots = (
             np.zeros((slots, *column.shape), column.base) for column in columns.values()
         )
         self.potentials = np.zeros(slots if self.reward.potential else 0, np.float32)
         self.tree = empty_tree(slots)
-        self.written = np.zeros(envs, np.int64)  # frames so far, for each environment
+        self.written = np.zeros(envs, np.int64)  # This counts each environment's frames.
         self.highest_priority = np.ones(1)
 
     def add(
         self, step: Transition, labels: np.ndarray | None = None, envs: np.ndarray | None = None
     ) -> None:
         """Store a step of each of `envs`, which is all of them by default."""
+        # The next state's potential is left out here, and added when sampling under that gamma.
         shaped = bool(self.reward.potential)
         current, following = _add(
             self.slots,
@@ -101,40 +103,37 @@ class Replay:
             self.history,
             self.highest_priority[0],
         )
-        if step.first.any():
-            self.frames[current[step.first]] = step.observations[step.first]
-            self.masks[current[step.first]] = step.masks[step.first]
+        if step.first.any():  # Any other step's frame is already there, from the step before.
+            opening = current[step.first]
+            self.frames[opening] = step.observations[step.first]
+            self.masks[opening] = True if step.masks is None else step.masks[step.first]
         self.frames[following] = step.next_observations
-        self.masks[following] = step.next_masks
+        self.masks[following] = True if step.next_masks is None else step.next_masks
         if shaped:
             self.potentials[current] = self.reward.next_potential(step.events)
         if labels is not None:
             self.labels[current] = labels
 
-    def sample(self, size: int, gamma: float, beta: float, key: np.uint64, draw: int) -> Batch:
-        """The `draw`-th batch of `key`: one sample from each of `size` equal shares of priority."""
+    def sample(
+        self, size: int, gamma: float, beta: float, key: np.uint64, draw: int
+    ) -> Batch[np.ndarray]:
+        """Draw batch `draw` of `key`, with one sample from each of `size` shares of priority."""
         picked, weights = _pick(self.tree, size, beta, key, draw)
         actions, returns, discounts, ends = _look_ahead(
             self.slots, self.potentials, picked, self.envs, self.n_step, gamma, self.reward_limit
         )
-        stack, previous_actions = _look_back(self.slots, picked, self.envs, self.history)
-        next_stack, next_previous_actions = _look_back(self.slots, ends, self.envs, self.history)
-        return Batch(
-            picked,
-            self.frames.take(stack, axis=0),
-            previous_actions,
-            self.masks.take(picked, axis=0),
-            actions,
-            returns,
-            discounts,
-            self.frames.take(next_stack, axis=0),
-            next_previous_actions,
-            self.masks.take(ends, axis=0),
-            weights,
-            self.labels.take(picked, axis=0),
-        )
+        inputs, next_inputs = self._inputs(picked), self._inputs(ends)
+        labels = self.labels.take(picked, axis=0)
+        return Batch(picked, inputs, actions, returns, discounts, next_inputs, weights, labels)
+
+    def _inputs(self, slots: np.ndarray) -> Inputs[np.ndarray]:
+        """What a network read when the frames in these slots were the newest."""
+        stack, previous_actions = _look_back(self.slots, slots, self.envs, self.history)
+        frames, masks = self.frames.take(stack, axis=0), self.masks.take(slots, axis=0)
+        return Inputs(frames, previous_actions, masks)
 
     def reprioritize(self, slots: np.ndarray, errors: np.ndarray) -> None:
+        """Set the priorities of sampled steps from their new TD errors."""
         if self.alpha:
             _reprioritize(self.tree, slots, errors, self.alpha, self.highest_priority)
 
@@ -155,19 +154,7 @@ class Replay:
         self.written[:] = state["written"]
         for name, array in self.state().items():
             array[:] = state[name]
-        level = len(self.tree) // 2
-        while level > 1:
-            self.tree[level // 2 : level] = self.tree[level : 2 * level].reshape(-1, 2).sum(axis=1)
-            level //= 2
-
-
-def require_memory(size: int, what: str, setting: str) -> None:
-    available = psutil.virtual_memory().available
-    if size > available:
-        raise UserError(
-            f"{what} needs {size / 1e9:,.1f} GB and {available / 1e9:.1f} GB are free; "
-            f"lower {setting}"
-        )
+        sum_leaves(self.tree)
 
 
 @kernel
@@ -215,11 +202,8 @@ def _claim(
         later = (index + ahead * len(written)) % len(slots)
         if slots[later].age >= ahead:
             set_leaf(tree, later, 0.0)
-    slots[index].age, slots[index].previous_action, slots[index].stepped = (
-        age,
-        previous_action,
-        False,
-    )
+    slot = slots[index]
+    slot.age, slot.previous_action, slot.stepped = age, previous_action, False
     return index
 
 
@@ -227,6 +211,7 @@ def _claim(
 def _pick(
     tree: np.ndarray, size: int, beta: float, key: np.uint64, draw: int
 ) -> tuple[np.ndarray, np.ndarray]:
+    """Return the sampled slots and their importance weights."""
     key = derive(key, draw)
     picked = find_leaves(tree, np.array([(i + uniform_at(key, i)) / size for i in range(size)]))
     priorities = np.array([leaf(tree, index) for index in picked])
@@ -246,7 +231,7 @@ def _look_ahead(
     """Each sample's action, return, discount and last slot. A window stops at the last frame."""
     actions, ends = np.empty_like(picked), np.empty_like(picked)
     returns, discounts = np.zeros(len(picked), np.float32), np.zeros(len(picked), np.float32)
-    for sample, index in enumerate(picked):  # in a loop of their own, the cache misses overlap
+    for sample, index in enumerate(picked):  # In a loop of their own, the cache misses overlap.
         actions[sample] = slots[index].action
     for sample, index in enumerate(picked):
         total, discount = 0.0, 1.0

@@ -6,7 +6,16 @@ from rlgames.core.kernels import kernel
 
 
 def empty_tree(capacity: int) -> np.ndarray:
+    """A tree with room for `capacity` leaves, which are all 0."""
     return np.zeros(2 << max(1, capacity - 1).bit_length())
+
+
+def sum_leaves(tree: np.ndarray) -> None:
+    """Fill in every inner node, after the leaves have been written directly."""
+    level = len(tree) // 2
+    while level > 1:
+        tree[level // 2 : level] = tree[level : 2 * level].reshape(-1, 2).sum(axis=1)
+        level //= 2
 
 
 @kernel
@@ -21,7 +30,7 @@ def set_leaf(tree: np.ndarray, index: int, value: float) -> None:
         return
     tree[node] = value
     while node > 1:
-        # Summing afresh, where adding the change would pile up rounding errors.
+        # Each parent is summed afresh, since adding the change would pile up rounding errors.
         value += tree[node ^ 1]
         node //= 2
         tree[node] = value
@@ -36,6 +45,7 @@ def find_leaves(tree: np.ndarray, shares: np.ndarray) -> np.ndarray:
     while nodes[0] < len(tree) // 2:
         for search in range(len(shares)):
             left = 2 * nodes[search]
+            # This has no `if`, because a processor could not predict which way it goes.
             go_right = (masses[search] >= tree[left]) & (tree[left + 1] > 0)
             masses[search] -= tree[left] * go_right
             nodes[search] = left + go_right

@@ -15,8 +15,8 @@ def test_the_peer_gets_the_input_of_our_network_and_the_true_last_observation():
     network, inputs = trainer.learner.online.body, []
     network.trunk.register_forward_pre_hook(lambda _, arguments: inputs.append(arguments[0]))
     for actions in np.random.default_rng(0).integers(4, size=(300, 4)):
-        before = games.reset()
-        network(*map(torch.from_numpy, trainer.rollout.turn()[:2]))
+        before, turn = games.reset(), trainer.rollout.turn()
+        network(*map(torch.from_numpy, (turn.frames, turn.previous_actions)))
         assert np.allclose(before, inputs.pop())
         _, rewards, done, infos = games.step(actions)
         step = trainer.rollout.step(actions).transition

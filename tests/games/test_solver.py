@@ -131,8 +131,8 @@ def test_tiny_boards_are_played_optimally(board, optimum):
 
 
 def test_the_merit_of_an_opening_is_its_chance_of_winning():
-    merits = Solver(Options()).merits(np.full(16, HIDDEN))
-    assert merits[[0, 1, 5]] * 1365 == pytest.approx([949, 961, 914])
+    scores = Solver(Options()).scores(np.full(16, HIDDEN))
+    assert scores[[0, 1, 5]] * 1365 == pytest.approx([949, 961, 914])
 
 
 @pytest.mark.parametrize("rule", ["safe", "any", "zero"])
@@ -141,7 +141,7 @@ def test_openings_equal_a_naive_search(board, rule):
     layouts, after = all_layouts(board), naive_wins(board)
     blank = np.full(layouts.shape[1], HIDDEN)
     solver = Solver(Options(board=board, first_click=rule))
-    for cell, merit in enumerate(solver.merits(blank, within=1)):
+    for cell, merit in enumerate(solver.scores(blank, within=1)):
         if rule == "zero":
             shown = np.where(np.arange(len(blank)) == cell, 0, blank)
             wins = max(after(shown, other) for other in np.flatnonzero(shown == HIDDEN))
@@ -171,12 +171,12 @@ def test_looking_ahead_alone_beats_the_safest_cell(monkeypatch):
 
 
 @pytest.mark.parametrize("board", ["7x3/6", "expert"])
-def test_the_move_has_the_best_merit_and_depends_on_the_board_alone(board):
+def test_the_move_has_the_best_score_and_depends_on_the_board_alone(board):
     solver = Solver(Options(board=board))
     for shown in positions(board, 40):
-        merits, cell = solver.merits(shown), solver.choose(shown)
-        assert merits[cell] == np.nanmax(merits)
-        assert np.isnan(merits[shown.ravel() != HIDDEN]).all()
+        scores, cell = solver.scores(shown), solver.choose(shown)
+        assert scores[cell] == np.nanmax(scores)
+        assert np.isnan(scores[shown.ravel() != HIDDEN]).all()
         assert Solver(Options(board=board)).choose(shown.astype(float)) == cell
 
 

@@ -44,8 +44,8 @@ def test_the_compiled_update_equals_torchs(switch):
     reference.restore(compiled.state())
     for draw in range(10):
         batch = batch_of(trainer, draw)
-        batch.masks[:], batch.next_masks[:] = random.random((2, 32, 4)) < 0.6
-        batch.masks[np.arange(32), batch.actions] = True
+        batch.inputs.masks[:], batch.next_inputs.masks[:] = random.random((2, 32, 4)) < 0.6
+        batch.inputs.masks[np.arange(32), batch.actions] = True
         batch.returns[:] = 2 * random.normal(size=32)
         ours, theirs = (update.learn(batch, 1e-4, 0.1) for update in (compiled.compiled, reference))
         assert ours[0] == pytest.approx(float(theirs[0]), abs=1e-5)
@@ -88,7 +88,7 @@ def edit(monkeypatch, tmp_path):
     return load
 
 
-STEP = "        self.optimizer.descend(loss, learning_rate)\n"
+STEP = "        loss.backward()\n"
 COUNT = "            self.updates += 1\n"
 LATE_EDITS = {
     "a term ramped in": (

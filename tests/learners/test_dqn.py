@@ -1,36 +1,36 @@
 import copy
+import re
 from types import SimpleNamespace as Bag
 
 import numpy as np
 import pytest
 import torch
 
+from rlgames.core.frames import Inputs
 from rlgames.core.outside import outside
 from rlgames.core.player import best_legal
 from rlgames.core.schedule import Clock
 from rlgames.games import find_game
 from rlgames.learners.dqn import Dqn
-from rlgames.nn.greedy import tensors_for
+from rlgames.learners.settings import DqnSettings
+from rlgames.nn.hardware import tensors_for
 from rlgames.nn.optimizer import Optimizer, orthogonalize
 from rlgames.runs.layers import resolve
-from support import batch_of, tiny, trainer_of
+from support import ROOT, batch_of, tiny, trainer_of
 
 
 def td_loss(predicted, target, clip_error):
-    return Dqn.td_loss(Bag(settings=Bag(clip_error=clip_error)), predicted, target)
+    return Dqn.td_loss(predicted, target, DqnSettings(clip_error=clip_error))
 
 
 @pytest.mark.parametrize(("double", "expected"), [(False, 1 + 0.5 * 7), (True, 1 + 0.5 * 3)])
 def test_the_target_ignores_illegal_actions_and_ended_games(double, expected):
     target, online = torch.tensor([[1e9, 3, 7]] * 2), torch.tensor([[1e9, 5, 2]] * 2)
     masks = torch.tensor([[False, True, True], [False] * 3])
-    networks = {
-        "online": lambda *_: online,
-        "target": Bag(network=Bag(quantiles=lambda *_: target[..., None])),
-    }
-    batch = Bag(next_frames=None, next_previous_actions=None, next_masks=masks)
+    batch = Bag(next_inputs=Inputs(None, None, masks))
     batch.returns, batch.discounts = torch.ones(2), torch.tensor([0.5, 0])
-    found = Dqn.td_target(Bag(settings=Bag(double=double), **networks), batch)
+    networks = (lambda *_: online), Bag(quantiles=lambda *_: target[..., None])
+    found = Dqn.td_target(*networks, batch, DqnSettings(double=double))
     assert found[:, 0].tolist() == [expected, 1]
     assert best_legal(target.numpy(), masks.numpy())[0] == 2
 
@@ -67,7 +67,9 @@ def test_the_flat_optimizer_equals_torchs_adam_and_clipping(clip):
     flat = Optimizer(ours, 0, clip.get("clip_gradient_norm", 0), clip.get("clip_gradient_value", 0))
     adam = torch.optim.Adam(theirs.parameters(), 0.01)
     for inputs in torch.randn(5, 4, 2, 3, 3):
-        flat.descend(ours(inputs).square().sum(), 0.01)
+        flat.zero_grad()
+        ours(inputs).square().sum().backward()
+        flat.step(0.01)
         adam.zero_grad()
         theirs(inputs).square().sum().backward()
         torch.nn.utils.clip_grad_norm_(theirs.parameters(), clip.get("clip_gradient_norm", 1e9))
@@ -102,7 +104,7 @@ def test_periods_do_not_drift_with_the_number_of_environments(envs, monkeypatch)
 def test_a_hard_copy_includes_batch_norm_statistics():
     trainer = trainer_of(tiny("banana", batch_norm=True), 60)
     update, batch = trainer.learner, batch_of(trainer)
-    inputs = tensors_for(update.online, batch[1:4])
+    inputs = tensors_for(update.online, batch.inputs)
     assert not torch.allclose(update.online(*inputs), update.target.network(*inputs))
     update.learn(batch, 0.01, tau=1.0)
     assert torch.equal(update.online(*inputs), update.target.network(*inputs))
@@ -118,13 +120,14 @@ def test_a_time_limit_is_not_learned_as_death(toy):
 )
 def test_it_learns_the_toy(toy, extra):
     trainer = trainer_of(resolve(toy, {"reward": "merit", "dueling": True}, extra), 2400)
-    assert trainer.validate() == 5
+    trainer.validate()
+    assert trainer.best_score == 5
 
 
 def test_noise_varies_training_and_never_play():
     trainer = trainer_of(tiny("rainbow"), 40)
     turn, online = trainer.rollout.turn(), trainer.learner.online
-    inputs = [torch.from_numpy(each) for each in turn[:3]]
+    inputs = [torch.from_numpy(each) for each in turn.inputs]
     noisy, calm = [], []
     for steps in (100, 104):
         trainer.learner.act(turn, Clock(steps))
@@ -180,13 +183,19 @@ def test_stored_shaping_follows_the_gamma_of_the_update(clip):
 
 def test_a_subclass_with_a_loss_of_its_own_runs_in_torch():
     class Halved(Dqn):
-        def __init__(self, task, settings):
-            super().__init__(task, settings)
-            self.factor = 0.5
-
-        def td_loss(self, predicted, target):
-            return self.factor * super().td_loss(predicted, target)
+        @staticmethod
+        def td_loss(predicted, targets, settings):
+            return 0.5 * Dqn.td_loss(predicted, targets, settings)
 
     half, whole = (trainer_of(tiny("banana", agent=each), 28) for each in (outside(Halved), "dqn"))
     losses = [trainer.learner.statistics(trainer.clock)["loss"] for trainer in (half, whole)]
     assert 2 * losses[0] == pytest.approx(losses[1], rel=1e-4)
+
+
+def test_the_subclass_of_the_docs_learns_the_toy(toy):
+    page, scope = (ROOT / "docs" / "dqn.md").read_text(encoding="utf-8"), {"__name__": "mine"}
+    exec(re.search(r"```py\n(.*?)```", page, re.DOTALL)[1], scope)
+    settings = {"agent": outside(scope["AbsoluteError"]), "reward": "merit"}
+    trainer = trainer_of(resolve(toy, settings), 2400)
+    trainer.validate()
+    assert trainer.best_score == 5

@@ -3,7 +3,7 @@ import torch
 
 from rlgames.core.storage import read_arrays, write_arrays
 from rlgames.games import find_game
-from rlgames.nn import greedy, hardware
+from rlgames.nn import hardware
 from rlgames.nn.hardware import choose_device
 from rlgames.runs.config import Config
 from rlgames.runs.layers import amend, resolve
@@ -19,7 +19,7 @@ def test_an_update_reads_nothing_back_from_its_device(name, monkeypatch):
     config = tiny(name, search_share=1) if name in ("pvz", "puct") else tiny(name)
     config = amend(config, {"clip_gradient_norm": 1, "clip_gradient_value": 1})
     filled = trainer_of(config, 16).learner
-    monkeypatch.setattr(greedy, "choose_device", lambda *_: torch.device("meta"))
+    monkeypatch.setattr(hardware, "choose_device", lambda *_: torch.device("meta"))
     remote = trainer_of(config).learner
     if hasattr(remote, "ddqn"):
         remote.buffer = filled.buffer
@@ -65,7 +65,7 @@ def test_auto_takes_a_gpu_for_large_updates_only(game, preset, device, monkeypat
             chosen.append(choose_device(*arguments).type)
         return torch.device("cpu")
 
-    monkeypatch.setattr(greedy, "choose_device", on_a_machine_with_a_gpu)
+    monkeypatch.setattr(hardware, "choose_device", on_a_machine_with_a_gpu)
     trainer_of(resolve(find_game(game), {"preset": preset, "replay_size": 5000}))
     assert chosen == [device]
 

@@ -34,20 +34,20 @@ def test_examples_of_mixed_boards_have_another_librarys_odds_however_they_are_tu
     assert len(shapes) > 3
 
 
-def test_the_best_merit_is_a_safe_cell_or_as_good_a_guess_as_the_solvers():
+def test_the_best_score_is_a_safe_cell_or_as_good_a_guess_as_the_solvers():
     simulator, solver = (
         simulator_of("minesweeper", board="7x7/9"),
         Solver(GAME.options(board="7x7/9")),
     )
     batch, guesses = simulator.examples(KEY, 0, 2000), 0
-    for (board,), _, hidden, chances, merits in zip(*batch, strict=True):
-        best = np.nanargmax(np.where(hidden, merits, 0))
+    for (board,), _, hidden, chances, scores in zip(*batch, strict=True):
+        best = np.nanargmax(np.where(hidden, scores, 0))
         if chances[hidden].max() == 1:
             assert chances[best] == 1
         elif not hidden.all():
             guesses += 1
-            assert merits[best] == 1
-            assert not merits[solver.choose(board)] < 0.999
+            assert scores[best] == 1
+            assert not scores[solver.choose(board)] < 0.999
     assert guesses > 5
 
 
@@ -96,7 +96,7 @@ def test_without_masks_it_clicks_no_open_cell():
 def test_on_a_board_that_it_never_saw_its_odds_are_near_the_exact_ones():
     batch = simulator_of("minesweeper", board="12x12/22").examples(KEY, 0, 4000)
     with torch.no_grad():
-        logits = pretrained(board="12x12/22").student.judge(torch.from_numpy(batch.frames))[0]
+        logits = pretrained(board="12x12/22").student.predict(torch.from_numpy(batch.frames))[0]
     assert abs(logits.sigmoid().numpy() - batch.chances)[batch.masks].mean() < 0.01
 
 

@@ -6,7 +6,7 @@ import torch
 
 from rlgames.core.errors import UserError
 from rlgames.core.player import RandomPlayer
-from rlgames.learners.labelled import divergence, mean_over
+from rlgames.learners.labelled import bernoulli_kl, mean_over
 from support import rollout_of, simulator_of, tiny, trainer_of
 
 
@@ -45,7 +45,7 @@ def test_the_label_loss_is_torchs_divergence():
     coin = torch.distributions.Bernoulli
     expected = torch.distributions.kl_divergence(coin(chances), coin(logits=logits))[:, :2].mean()
     assert torch.allclose(
-        mean_over(torch.tensor([[1, 1, 0]]), divergence(logits, chances)), expected
+        mean_over(torch.tensor([[1, 1, 0]]), bernoulli_kl(logits, chances)), expected
     )
 
 
@@ -53,7 +53,7 @@ def test_dense_rewards_teach_that_a_corner_opens_more_often_than_the_middle():
     reward = {"name": "area", "weights": {"share": 5}, "clip": 1}
     config = tiny("odds", reward=reward, channels=8, learning_rate=3e-3, replay_size=2000)
     trainer = trainer_of(config, 1200)
-    blank = [torch.from_numpy(each) for each in rollout_of(trainer.simulator, 1).turn()[:3]]
+    blank = [torch.from_numpy(each) for each in rollout_of(trainer.simulator, 1).turn().inputs]
     values = trainer.learner.online.predict(*blank)[0].reshape(4, 5)
     assert values[0, 0] > values[1, 2] + 0.05
 

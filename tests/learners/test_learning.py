@@ -7,7 +7,8 @@ from rlgames.core.player import RandomPlayer
 from rlgames.games import find_game
 from rlgames.runs.layers import resolve
 from rlgames.runs.presets import agents_of
-from support import trainer_of
+from rlgames.runs.registry import AGENTS
+from support import GAMES, trainer_of
 
 _BOARD = {"board": "4x4/2", "envs": 32, "channels": 16, "blocks": 1}
 _BOARD_DQN = {**_BOARD, "batch_size": 32, "update_every": 32}
@@ -42,9 +43,10 @@ CASES = {
 }
 
 
-def test_there_is_a_case_for_each():
-    games = {game for game, _ in CASES}
-    assert set(CASES) >= {(game, agent) for game in games for agent in agents_of(find_game(game))}
+def test_there_is_a_case_for_each_game_each_agent_and_each_pair_that_has_a_preset():
+    assert {game for game, _ in CASES} == set(GAMES)
+    assert {agent for _, agent in CASES} == set(AGENTS)
+    assert set(CASES) >= {(game, agent) for game in GAMES for agent in agents_of(find_game(game))}
 
 
 @pytest.mark.parametrize(("game", "agent"), CASES)

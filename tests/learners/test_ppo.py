@@ -2,17 +2,11 @@ import numpy as np
 import pytest
 import torch
 
-from rlgames.core.player import sample
-from rlgames.core.randomness import derive_each
+from rlgames.core.frames import Inputs
+from rlgames.learners.ppo import Minibatch
+from rlgames.nn.hardware import tensors_for
 from rlgames.runs.layers import resolve
 from support import tiny, trainer_of
-
-
-def test_actions_are_drawn_by_their_probabilities_and_illegal_ones_never():
-    keys = derive_each(np.zeros(40_000, np.uint64), np.arange(40_000))
-    drawn = sample(np.tile(np.float32([0, 0.2, 0, 0.8, 0]), (len(keys), 1)), keys)
-    assert set(drawn) == {1, 3}
-    assert (drawn == 1).mean() == pytest.approx(0.2, abs=0.01)
 
 
 def test_advantages_equal_stable_baselines3s():
@@ -29,10 +23,10 @@ def test_advantages_equal_stable_baselines3s():
     theirs = RolloutBuffer(60, Discrete(2), Discrete(2), "cpu", config.learner.gae_lambda, 0.9)
 
     def observe_too(step, extras, clock):
-        following = step.next_observations[:, None], step.actions[:, None], step.next_masks
-        after = ppo.predict(*following)[1]
+        following = Inputs(step.next_observations[:, None], step.actions[:, None], step.next_masks)
+        after = ppo.predict(following).values.numpy()
         reward = step.rewards + 0.9 * after * step.events["truncated"]
-        value = torch.from_numpy(extras["values"])
+        value = torch.from_numpy(ppo.buffer.values[ppo.filled])
         theirs.add(np.zeros(1), np.zeros(1), reward, step.first, value, torch.zeros(1))
         if theirs.full:
             ended = step.events["terminated"] + step.events["truncated"]
@@ -53,13 +47,13 @@ def test_advantages_equal_stable_baselines3s():
 def test_clipping_stops_only_the_updates_that_have_gone_far_enough(ratio, advantage, moves):
     trainer = trainer_of(tiny("ppo", bfloat16=False))
     ppo = trainer.learner
-    actions, extras = ppo.act(trainer.rollout.turn(), trainer.clock)
-    batch = {
-        name: torch.from_numpy(array) for name, array in {**extras, "actions": actions}.items()
-    }
-    batch["log_probabilities"] = batch["log_probabilities"] - float(np.log(ratio))
-    batch |= {"advantages": torch.full((4,), float(advantage)), "returns": batch["values"].clone()}
-    ppo.loss(batch, entropy_bonus=0)[0].backward()
+    turn = trainer.rollout.turn()
+    actions, _ = ppo.act(turn, trainer.clock)
+    before = ppo.buffer.log_probabilities[0] - np.float32(np.log(ratio))
+    advantages = np.full(4, advantage, np.float32)
+    batch = Minibatch(turn.inputs, actions, before, advantages, returns=ppo.buffer.values[0])
+    batch = tensors_for(ppo.network, batch)
+    ppo.loss(ppo.network, batch, torch.tensor(0.0), ppo.settings).loss.backward()
     assert ppo.optimizer.gradient.isfinite().all()
     assert bool(ppo.optimizer.gradient.abs().max() > 1e-5) == moves
 
@@ -67,7 +61,9 @@ def test_clipping_stops_only_the_updates_that_have_gone_far_enough(ratio, advant
 def test_a_time_limit_is_not_learned_as_death(toy):
     settings = {"agent": "ppo", "gamma": 0.9, "scale_rewards": False, "rollout_steps": 4}
     trainer = trainer_of(resolve(toy, settings, {"steps": 6000, "learning_rate": 0.02}), 6000)
-    assert trainer.learner.predict(*trainer.rollout.turn()[:3])[1] == pytest.approx(10, abs=0.3)
+    assert trainer.learner.policy().state_values(trainer.rollout.turn()) == pytest.approx(
+        10, abs=0.3
+    )
 
 
 def test_the_log_has_its_statistics(trained):

@@ -68,7 +68,7 @@ def test_samples_equal_a_naive_replay(envs, history, n_step, steps, ending_chanc
     }
     batch = replay.sample(200, 0.9, 1.0, KEY, 0)
     for row in range(200):
-        episode, time = places[batch.frames[row, -1, 0]]
+        episode, time = places[batch.inputs.frames[row, -1, 0]]
         window = episode.steps[time : time + n_step]
         delays = np.cumsum([0, *(elapsed for _, _, elapsed in window)])
         end = time + len(window)
@@ -78,17 +78,20 @@ def test_samples_equal_a_naive_replay(envs, history, n_step, steps, ending_chanc
             0.9 ** delays[:-1] @ [s[1] for s in window], abs=1e-5
         )
         assert batch.discounts[row] == pytest.approx(0 if dead else 0.9 ** delays[-1])
-        assert (batch.frames[row, :, 0].tolist(), batch.previous_actions[row].tolist()) == stack(
-            episode, time, history
-        )
         assert (
-            batch.next_frames[row, :, 0].tolist(),
-            batch.next_previous_actions[row].tolist(),
+            batch.inputs.frames[row, :, 0].tolist(),
+            batch.inputs.previous_actions[row].tolist(),
+        ) == stack(episode, time, history)
+        assert (
+            batch.next_inputs.frames[row, :, 0].tolist(),
+            batch.next_inputs.previous_actions[row].tolist(),
         ) == stack(episode, end, history)
-        assert np.array_equal(batch.next_masks[row], mask_of(episode.frames[end]))
+        assert np.array_equal(batch.next_inputs.masks[row], mask_of(episode.frames[end]))
     kept = set(replay.frames[: replay.written.min() * envs, 0])
     whole = {frame for frame, place in places.items() if kept >= set(stack(*place, history)[0])}
-    assert whole <= set(batch.frames[:, -1, 0])  # no step is dropped while its frames are held
+    assert whole <= set(
+        batch.inputs.frames[:, -1, 0]
+    )  # no step is dropped while its frames are held
 
 
 @pytest.mark.parametrize("alpha", [0, 0.6, 1])

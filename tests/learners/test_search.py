@@ -5,13 +5,16 @@ import numpy as np
 import pytest
 import torch
 
+from rlgames.core.frames import Inputs
 from rlgames.core.player import RandomPlayer
 from rlgames.games.pvz import pieces as p
 from rlgames.games.pvz.waves import place_zombie
+from rlgames.learners.actor_critic import ActorCritic
+from rlgames.learners.dqn import Dqn
 from rlgames.learners.search import player as searching
 from rlgames.learners.search.selection import improved_policy, visits_due
-from rlgames.learners.search.tree import add_nodes, attach_nodes, plant_forest
-from rlgames.nn.networks import ActorCritic
+from rlgames.learners.search.tree import add_nodes, attach_nodes, empty_forest
+from rlgames.nn.distributions import Categorical
 from rlgames.runs.trainer import Trainer
 from support import rollout_of, simulator_of, tiny
 
@@ -86,9 +89,9 @@ def test_a_game_is_searched_alike_in_any_batch(search, monkeypatch):
 
 
 def test_node_values_equal_a_naive_backup(monkeypatch):
-    forests, plant = [], searching.plant_forest
+    forests, plant = [], searching.empty_forest
     monkeypatch.setattr(
-        searching, "plant_forest", lambda *a: forests.append(plant(*a)) or forests[-1]
+        searching, "empty_forest", lambda *a: forests.append(plant(*a)) or forests[-1]
     )
     Trainer(tiny("pvz"), SIMULATOR).learner.policy().search(midgame(1), 50)
     nodes = forests[0].nodes[0]
@@ -119,7 +122,7 @@ def test_no_simulations_means_the_network_alone():
     assert turn.masks[np.arange(6), actions].all()
 
 
-def test_searched_moves_feed_both_buffers_and_the_ddqn_anchors_the_value():
+def test_searched_moves_feed_both_buffers_and_the_ddqn_anchors_the_value(monkeypatch):
     config = tiny(
         "pvz", search_share=1, warmup=10**6, anchor="td-target", replay_size=400, search_buffer=200
     )
@@ -128,7 +131,9 @@ def test_searched_moves_feed_both_buffers_and_the_ddqn_anchors_the_value():
         trainer.step()
     learner = trainer.learner
     assert learner.buffer.slots["stepped"].sum() == learner.ddqn.replay.slots["stepped"].sum() == 40
-    learner.ddqn.td_target = lambda batch: torch.full((len(batch.actions), 1), 3.0)
+    monkeypatch.setattr(
+        Dqn, "td_target", lambda *_: torch.full((config.learner.batch_size, 1), 3.0)
+    )
     for learner.updates in range(150):
         learner.learn(0.01)
     turn = trainer.rollout.turn()
@@ -138,17 +143,17 @@ def test_searched_moves_feed_both_buffers_and_the_ddqn_anchors_the_value():
 def test_the_default_targets_by_hand():
     """Half of the policy target is the DDQN's best legal move; the value is its mean Q."""
     learner = Trainer(tiny("pvz"), SIMULATOR).learner
-    learner.ddqn.target.network = lambda *_: torch.tensor([[1.0, 9, 4]])
-    batch = SimpleNamespace(frames=None, previous_actions=None, masks=torch.tensor([[1, 0, 1]]) > 0)
+    batch = SimpleNamespace(inputs=Inputs(None, None, torch.tensor([[True, False, True]])))
     batch.labels = torch.tensor([[0.75, 0, 0.25]])
-    policies, values = learner.targets(batch, torch.tensor([[0.2, 0, 0.8]]).log())
+    policy, q_values = Categorical(torch.tensor([[0.2, 0, 0.8]]).log()), torch.tensor([[1.0, 9, 4]])
+    policies, values = learner.targets(policy, None, lambda *_: q_values, batch, learner.settings)
     assert policies.tolist() == [[0.375, 0, 0.625]]
     assert values.item() == pytest.approx(0.2 * 1 + 0.8 * 4)
 
 
 def test_gumbels_improved_policy_by_hand():
     """softmax(log prior + (50 + most visits) x 0.1 x Q scaled to [0, 1]), as in the paper."""
-    forest, game, priors = plant_forest(1, 2, 3), np.zeros(1, np.int64), np.array([0.5, 0.3, 0.2])
+    forest, game, priors = empty_forest(1, 2, 3), np.zeros(1, np.int64), np.array([0.5, 0.3, 0.2])
     add_nodes(forest, game, 0, priors[None], np.array([1.0]), np.ones((1, 3), bool))
     for node, (edge, reward, value) in enumerate([(0, 1.0, 2.0), (1, 0.0, 1.0)], 1):
         attach_nodes(forest, game, node, game, game + edge, np.array([reward]), np.array([0.5]))

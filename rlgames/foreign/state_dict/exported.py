@@ -50,7 +50,7 @@ class PlainPlayer(nn.Module, Player):
         return self.layers(torch.cat([frames.flatten(1).float(), moves.flatten(1).float()], dim=1))
 
     def values(self, turn: Turn) -> np.ndarray:
-        return self(*map(torch.from_numpy, turn[:2])).numpy()
+        return self(torch.from_numpy(turn.frames), torch.from_numpy(turn.previous_actions)).numpy()
 
     def act(self, turn: Turn) -> np.ndarray:
         return best_legal(self.values(turn), turn.masks)

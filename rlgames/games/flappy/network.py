@@ -8,20 +8,23 @@ from rlgames.core.kernels import kernel
 from rlgames.games.flappy.centring import CentredView
 from rlgames.games.flappy.options import Architecture
 from rlgames.games.flappy.vision import SIDE
-from rlgames.nn.networks import DenseNetwork, Network, NetworkSpec, Outputs
+from rlgames.nn.networks import DenseNetwork, Network, NetworkSpec, VectorNetwork
 
 STRIDE = 4
 TILES = SIDE // STRIDE
 
 
 def centred_network(architecture: Architecture, spec: NetworkSpec) -> Network:
+    """Three dense layers on the view that follows the bird."""
     view, trunk = CentredView(), [architecture.units] * 3
     return DenseNetwork(
         spec, np.ones(view.size), 2, trunk, (), architecture.layer_norm, encoder=view
     )
 
 
-class PixelNetwork(Network):
+class PixelNetwork(VectorNetwork):
+    """Three convolutions and a dense layer, as in the Atari DQN."""
+
     def __init__(self, architecture: Architecture, spec: NetworkSpec) -> None:
         super().__init__()
         narrow, wide, units = architecture.channels, 2 * architecture.channels, architecture.units
@@ -34,17 +37,14 @@ class PixelNetwork(Network):
         )
         self.rest.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.dense = spec.hidden([wide * 7 * 7, units], layer_norm=architecture.layer_norm)
-        self.action_stream = spec.stream([units], 2 * spec.per_action)
-        self.state_stream = spec.state_stream([units])
+        self.add_streams(spec, [units], actions=2)
 
-    def forward(self, frames: Tensor, previous_actions: Tensor) -> Outputs:
+    def features(self, frames: Tensor, previous_actions: Tensor) -> Tensor:
         planes = self.rest(self._first_convolution(frames).relu_())
-        features = self.dense(planes.permute(0, 2, 3, 1).flatten(1))
-        per_state = self.state_stream(features) if self.state_stream else None
-        return self.action_stream(features).unflatten(1, (2, -1)), per_state
+        return self.dense(planes.permute(0, 2, 3, 1).flatten(1))
 
     def _first_convolution(self, frames: Tensor) -> Tensor:
-        """`self.first(frames / 255)`. On a CPU, a 2x2 convolution over 4x4 tiles is faster."""
+        """Equals `self.first(frames / 255)`. On a CPU, a 2x2 convolution of 4x4 tiles is faster."""
         if torch.compiler.is_exporting() or not frames.is_cpu:
             return self.first(frames / 255)
         tiles = torch.from_numpy(_tiles(frames.contiguous().numpy().view(np.uint32)).view(np.uint8))
@@ -60,7 +60,7 @@ class PixelNetwork(Network):
 def _tiles(frames: np.ndarray) -> np.ndarray:
     """From (batch, history, rows, TILES) to (batch, TILES, TILES, history x STRIDE).
 
-    An entry is four pixels of a row, which move as one.
+    Each entry is a 32-bit word that holds four pixels of a row, so they are copied together.
     """
     batch, history = frames.shape[:2]
     tiles = np.empty((batch, TILES, TILES, history * STRIDE), np.uint32)

@@ -1,6 +1,6 @@
 """Guessing when too many layouts are left to search: look one click ahead.
 
-A guess's merit is about its chance of surviving both this click and the next. The method is that
+A guess's score is about its chance of surviving both this click and the next. The method is that
 of David Hill's JSMinesweeper.
 """
 
@@ -17,13 +17,13 @@ WORK = 10_000_000  # of all the counts in one stage of a guess, after which no o
 ROUNDING = 1e-9
 RUNNER_UP = 0.2  # the weight of the second safest cell in a position's promise
 PROGRESS = 0.01  # the bonus for a position with a safe cell
-DEAD = 0.1  # scales the merit of a cell that can show only one clue, and so can always wait
+DEAD = 0.1  # scales the score of a cell that can show only one clue, and so can always wait
 FAR_CANDIDATES = 4  # cells far from every clue are much alike
 MOST_WALLS = 2  # a coin toss that needs more unknown mines around it is too unlikely to count
 EAST, SOUTH, SOUTH_EAST = 4, 6, 7  # columns of the neighbour table
 
 
-def guess_merits(position: Position, odds: Odds, within: float) -> np.ndarray:
+def guess_scores(position: Position, odds: Odds, within: float) -> np.ndarray:
     """For each candidate; NaN for the other cells. No cell may be known to be safe."""
     chances, position = odds.chances, copy_of(position)
     for cell in np.flatnonzero((position.known == UNKNOWN) & (chances > 1 - ROUNDING)).tolist():
@@ -33,14 +33,14 @@ def guess_merits(position: Position, odds: Odds, within: float) -> np.ndarray:
     cells = candidates(
         position, forced > 0 if forced.any() else position.known == UNKNOWN, ceilings
     )
-    merits, best, work = np.full(len(chances), np.nan), 0.0, 0
+    scores, best, work = np.full(len(chances), np.nan), 0.0, 0
     for cell in cells:
         if ceilings[cell] < best * (1 - within) or work > WORK:
             break
         promise, clues, spent = look_ahead(position, odds, cell)
-        merits[cell] = promise * (1 + relief[cell]) * (1 if clues > 1 else DEAD)
-        best, work = max(best, merits[cell]), work + spent
-    return merits
+        scores[cell] = promise * (1 + relief[cell]) * (1 if clues > 1 else DEAD)
+        best, work = max(best, scores[cell]), work + spent
+    return scores
 
 
 def candidates(position: Position, allowed: np.ndarray, ceilings: np.ndarray) -> np.ndarray:
@@ -65,18 +65,18 @@ def look_ahead(position: Position, odds: Odds, cell: int) -> tuple[float, int, i
     for side in range(8):
         other = after.neighbours[cell, side]
         after.room[cell] += other != NO_CELL and after.known[other] == UNKNOWN
-    merit, clues, work, rest = 0.0, 0, 0, 1 - odds.chances[cell]
+    score, clues, work, rest = 0.0, 0, 0, 1 - odds.chances[cell]
     for needed in range(after.room[cell] + 1):
         after.needs[cell] = needed
         outcome = count_layouts(after)
         chance = min(rest, math.exp(outcome.log_layouts - odds.log_layouts))
         work += outcome.work
         if chance > 0:
-            merit += chance * promise_of(after, outcome.chances)
+            score += chance * promise_of(after, outcome.chances)
             clues, rest = clues + 1, rest - chance
         if rest < ROUNDING:
             break
-    return merit, clues, work
+    return score, clues, work
 
 
 @kernel

@@ -10,40 +10,46 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from rlgames.games.minesweeper.network import CELL_KINDS, convolution, kinds_of
+from rlgames.games.minesweeper.network import CELL_KINDS, convolution, one_hot_cells
 from rlgames.games.minesweeper.options import Architecture
-from rlgames.nn.networks import Drafts, Network, NetworkSpec, Outputs
+from rlgames.nn.networks import Estimates, IterativeNetwork, NetworkSpec
 
-PLANES, TOTALS = CELL_KINDS + 6, 4  # of what a round is told about each cell, and about the board
-LOGIT_SCALE, MERIT_SCALE = 3.0, 0.05  # logits of safety span about 20, and merits about 0.1
-OPEN_LOGIT = -20.0  # an open cell is no move to make
+# A round is told this many numbers about each cell, and this many about the whole board.
+PLANES, TOTALS = CELL_KINDS + 6, 4
+# These scale the outputs, since logits of safety span about 20, and scores of guesses about 0.1.
+LOGIT_SCALE, SCORE_SCALE = 3.0, 0.05
+OPEN_LOGIT = -20.0  # An open cell gets this logit of safety, so that it is never chosen.
 
 
-class Seen(NamedTuple):
-    """A batch of boards, as (batch, height, width, planes)."""
+class Boards(NamedTuple):
+    """A batch of boards. Each tensor has the shape (batch, height, width, planes)."""
 
-    kinds: Tensor
-    hidden: Tensor
-    clues: Tensor
-    mines: Tensor | int
+    kinds: Tensor  # one-hot: hidden, or the clue
+    hidden: Tensor  # 1 where hidden
+    clues: Tensor  # 0 where hidden
+    mines: Tensor | int  # on each whole board
 
 
 class Block(nn.Module):
+    """A residual block on tensors of the shape (batch, height, width, channels)."""
+
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.first = convolution(channels, channels, 1)
         self.second = convolution(channels, channels, 0.3)
 
     def forward(self, cells: Tensor) -> Tensor:
-        """(batch, height, width, channels), in and out."""
         inner = self.first(cells.permute(0, 3, 1, 2)).relu_()
         return self.second(inner).permute(0, 2, 3, 1) + cells
 
 
-class RecurrentNetwork(Network):
+class RecurrentNetwork(IterativeNetwork):
+    """Its tensors of cells have the shape (batch, height, width, channels)."""
+
     def __init__(self, mines: int, architecture: Architecture, spec: NetworkSpec) -> None:
         super().__init__()
         self.mines, self.rounds, channels = mines, architecture.rounds, architecture.channels
+        self.feature_size = channels
         self.stem, self.first = convolution(PLANES, channels, 2), Block(channels)
         self.each_round = nn.Sequential(*(Block(channels) for _ in range(architecture.blocks)))
         self.last, self.norm = Block(channels), nn.LayerNorm(channels)
@@ -54,63 +60,73 @@ class RecurrentNetwork(Network):
         self.state_stream = spec.state_stream([channels, channels])
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def forward(self, frames: Tensor, previous_actions: Tensor) -> Outputs:
-        logits, (merits, per_state) = self.drafts(frames)
-        return merits + functional.logsigmoid(logits[-1])[..., None], per_state
-
-    def drafts(self, frames: Tensor, context: Tensor | None = None) -> Drafts:
+    def estimates(self, frames: Tensor, context: Tensor | None = None) -> Estimates:
         """`context` is each board's number of mines."""
-        board = self._read(frames, context)
-        cells, logits = self._think(board, self.rounds)
-        cells = self.last(self._told(cells, logits[-1], board)).relu().flatten(1, 2)
+        cells, logits = self._cell_features(frames, context)
         per_state = self.state_stream(cells.mean(dim=1)) if self.state_stream else None
-        return Drafts(logits, (MERIT_SCALE * self.cell_stream(cells), per_state))
+        return Estimates(logits, SCORE_SCALE * self.cell_stream(cells), per_state)
 
-    def glance(self, frames: Tensor) -> Tensor:
-        """The logits of safety after one round."""
-        return self._think(self._read(frames, None), 1)[1][-1]
+    def features(self, frames: Tensor, previous_actions: Tensor) -> Tensor:
+        cells, _ = self._cell_features(frames, None)
+        return cells.mean(dim=1)
 
-    def _read(self, frames: Tensor, mines: Tensor | None) -> Seen:
-        kinds, clues = kinds_of(frames), frames[:, -1, :, :, None].clamp(min=0)
-        return Seen(
-            kinds, kinds[..., :1], clues, self.mines if mines is None else mines.view(-1, 1, 1, 1)
-        )
+    def safety_after_one_round(self, frames: Tensor) -> Tensor:
+        _, logits = self._run_rounds(self._boards(frames, None), 1)
+        return logits[-1]
 
-    def _think(self, board: Seen, rounds: int) -> tuple[Tensor, list[Tensor]]:
-        kinds, hidden, clues, mines = board
+    def _cell_features(self, frames: Tensor, mines: Tensor | None) -> tuple[Tensor, list[Tensor]]:
+        """The final features as (batch, cells, channels), and each round's logits of safety."""
+        boards = self._boards(frames, mines)
+        cells, logits = self._run_rounds(boards, self.rounds)
+        cells = self.last(self._with_feedback(cells, logits[-1], boards))
+        return cells.relu().flatten(1, 2), logits
+
+    def _boards(self, frames: Tensor, mines: Tensor | None) -> Boards:
+        kinds, clues = one_hot_cells(frames), frames[:, -1, :, :, None].clamp(min=0)
+        counts = self.mines if mines is None else mines.view(-1, 1, 1, 1)
+        return Boards(kinds, kinds[..., :1], clues, counts)
+
+    def _run_rounds(self, boards: Boards, rounds: int) -> tuple[Tensor, list[Tensor]]:
+        """The cells' features, and the logits of safety at first and after each round."""
+        kinds, hidden, clues, mines = boards
         density = mines / hidden.sum(dim=(1, 2), keepdim=True).clamp(min=1)
         around = _neighbourhood_sums(hidden)
-        full = (1 - hidden) * (clues == around)
+        all_mined = (1 - hidden) * (
+            clues == around
+        )  # Every hidden neighbour of the clue is a mine.
         planes = [kinds, hidden * density, torch.ones_like(hidden)]
-        planes += [around / 4, clues / 4, full, hidden]
+        planes += [around / 4, clues / 4, all_mined, hidden]
         cells = self.stem(torch.cat(planes, dim=3).permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
         logits: list[Tensor] = []
         for stage in [self.first, *[self.each_round] * rounds]:
-            cells = self.norm(stage(self._told(cells, logits[-1], board) if logits else cells))
+            if logits:
+                cells = self._with_feedback(cells, logits[-1], boards)
+            cells = self.norm(stage(cells))
             with torch.autocast(cells.device.type, enabled=False):
                 safety = LOGIT_SCALE * self.safety(cells.float())
             logits.append(safety.where(hidden > 0, OPEN_LOGIT).flatten(1))
         return cells, logits
 
-    def _told(self, cells: Tensor, logits: Tensor, board: Seen) -> Tensor:
-        """The cells, with how far their estimates are from adding up."""
-        kinds, hidden, clues, mines = board
+    def _with_feedback(self, cells: Tensor, logits: Tensor, boards: Boards) -> Tensor:
+        """Tell the cells how far the estimated mines are from the clues and from the total."""
+        kinds, hidden, clues, mines = boards
         logits = logits.detach().view_as(hidden)
         chances = hidden * torch.sigmoid(-logits)
-        doubts = chances * (1 - chances)
-        doubt = doubts.sum(dim=(1, 2), keepdim=True)
-        surplus = mines - chances.sum(dim=(1, 2), keepdim=True)
-        shift = torch.tanh(4 * surplus / (1 + doubt))
-        totals = [shift, torch.tanh(surplus / 2), 2 / (1 + doubt), torch.log1p(doubt) / 2]
+        variances = chances * (1 - chances)
+        variance = variances.sum(dim=(1, 2), keepdim=True)
+        unplaced = mines - chances.sum(dim=(1, 2), keepdim=True)
+        shift = torch.tanh(4 * unplaced / (1 + variance))
+        totals = [shift, torch.tanh(unplaced / 2), 2 / (1 + variance), torch.log1p(variance) / 2]
         unmet = (1 - hidden) * (clues - _neighbourhood_sums(chances))
-        planes = [kinds, 2 * chances, 4 * doubts, 2 * unmet, _neighbourhood_sums(doubts)]
-        planes += [4 * doubts * shift, hidden * logits.clamp(-8, 8) / 4]
-        in_doubt = (doubts / (doubt + 0.5)).flatten(1)[:, None] @ cells.flatten(1, 2)
-        summary = torch.cat([in_doubt[:, None].float(), *totals], dim=3)
+        planes = [kinds, 2 * chances, 4 * variances, 2 * unmet, _neighbourhood_sums(variances)]
+        planes += [4 * variances * shift, hidden * logits.clamp(-8, 8) / 4]
+        uncertain_cells = (variances / (variance + 0.5)).flatten(1)[:, None] @ cells.flatten(1, 2)
+        summary = torch.cat([uncertain_cells[:, None].float(), *totals], dim=3)
         return self.from_cell(torch.cat(planes, dim=3)) + self.from_board(summary) + cells
 
 
 def _neighbourhood_sums(values: Tensor) -> Tensor:
+    """The sum over the 3x3 square around each cell."""
     values = functional.pad(values, (0, 0, 1, 1, 1, 1))
     values = values[:, :-2] + values[:, 1:-1] + values[:, 2:]
     return values[:, :, :-2] + values[:, :, 1:-1] + values[:, :, 2:]

@@ -7,12 +7,13 @@ from reward_schemes import Events
 from reward_schemes.minesweeper import CATALOG
 from rlgames.core.kernels import kernel
 from rlgames.core.randomness import derive
-from rlgames.core.simulator import Examples, Observation, Simulator, Symmetries, event_type
+from rlgames.core.simulator import Observation, Simulator, Symmetries, event_type
 from rlgames.games.minesweeper import rules
 from rlgames.games.minesweeper.options import Options
 from rlgames.games.minesweeper.rules import HIDDEN, MINE, NO_CELL, Rules, click, lay_mines
 from rlgames.games.minesweeper.solver import Solver
 from rlgames.games.minesweeper.teacher import Teacher
+from rlgames.learners.teaching import Examples
 
 SPARES = {"any": rules.SPARE_NOTHING, "safe": rules.SPARE_CELL, "zero": rules.SPARE_AREA}
 
@@ -51,7 +52,7 @@ class MinesweeperSimulator(Simulator):
     def odds(self, state: np.ndarray) -> np.ndarray:
         return np.array([self.solver.safety(board) for board in state["shown"]])
 
-    def examples(self, key: np.uint64, number: int, size: int) -> Examples:
+    def examples(self, key: np.uint64, number: int, size: int) -> Examples[np.ndarray]:
         return self.teacher.examples(key, number, size)
 
     def symmetries(self) -> Symmetries:

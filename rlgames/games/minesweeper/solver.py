@@ -8,7 +8,7 @@ import numpy as np
 from rlgames.core.kernels import kernel
 from rlgames.core.player import Player, Turn
 from rlgames.games.minesweeper import endgame
-from rlgames.games.minesweeper.lookahead import ROUNDING, guess_merits
+from rlgames.games.minesweeper.lookahead import ROUNDING, guess_scores
 from rlgames.games.minesweeper.options import Options
 from rlgames.games.minesweeper.position import SAFE, Position, deduce
 from rlgames.games.minesweeper.probabilities import count_layouts
@@ -43,23 +43,23 @@ class Solver(Player):
             return np.ones(board.size)
         return 1 - count_layouts(self._position(board)).chances
 
-    def merits(self, board: np.ndarray, within: float = 0.1) -> np.ndarray:
+    def scores(self, board: np.ndarray, within: float = 0.1) -> np.ndarray:
         """How good each candidate click is, and NaN for the other cells.
 
-        Safe cells, if there are any, are the only candidates and have merit 1. In the endgame a
-        merit is the exact chance of winning. Before it, it is a score that compares only within
+        Safe cells, if there are any, are the only candidates and have the score 1. In the endgame a
+        score is the exact chance of winning. Before that, scores can be compared only within
         one board. A cell that cannot come `within` that share of the best may be left out.
         """
         hidden, position = _flat(board) == HIDDEN, self._position(board)
         if hidden.all():
-            return self._opening_merits(within)
+            return self._opening_scores(within)
         odds = count_layouts(position)
         if (safe := hidden & (odds.chances == 0)).any():
             return np.where(safe, 1.0, np.nan)
         if not odds.exact or odds.chances[hidden].min() > 1 - ROUNDING:
             return np.where(hidden, 1 - odds.chances, np.nan)
         exact = endgame.win_chances(position, odds, hidden, within)
-        return guess_merits(position, odds, within) if exact is None else exact
+        return guess_scores(position, odds, within) if exact is None else exact
 
     def _position(self, board: np.ndarray) -> Position:
         return deduce(_flat(board), self.neighbours, self.mines)
@@ -68,12 +68,12 @@ class Solver(Player):
         if (key := shown.tobytes()) not in self.guesses:
             if len(self.guesses) == REMEMBERED_GUESSES:
                 self.guesses.clear()
-            self.guesses[key] = int(np.nanargmax(self.merits(shown, 0)))
+            self.guesses[key] = int(np.nanargmax(self.scores(shown, 0)))
         return self.guesses[key]
 
-    def _opening_merits(self, within: float) -> np.ndarray:
+    def _opening_scores(self, within: float) -> np.ndarray:
         width, height, mines = self.size
-        blank, merits = np.full(self.size.cells, HIDDEN), np.full(self.size.cells, np.nan)
+        blank, scores = np.full(self.size.cells, HIDDEN), np.full(self.size.cells, np.nan)
 
         def solve(board: np.ndarray, within: float, work: int) -> np.ndarray | None:
             position = self._position(board)
@@ -84,16 +84,16 @@ class Solver(Player):
             if (chances := solve(blank, within, OPENING_WORK)) is not None:
                 spared = self.first_click == "safe"
                 return chances / (1 - spared * mines / len(blank))
-            merits[0] = 1  # a corner is the likeliest cell to open an area
-            return merits
+            scores[0] = 1  # a corner is the likeliest cell to open an area
+            return scores
         for cell in range(len(blank)):
             board = np.where(np.arange(len(blank)) == cell, 0, blank)
             if (chances := solve(board, 0, OPENING_WORK // len(blank))) is None:
-                merits[:] = np.nan  # an area is certain, and is larger a little way in
-                merits[min(3, height // 4) * width + min(3, width // 4)] = 1
+                scores[:] = np.nan  # an area is certain, and is larger a little way in
+                scores[min(3, height // 4) * width + min(3, width // 4)] = 1
                 break
-            merits[cell] = np.nanmax(chances)
-        return merits
+            scores[cell] = np.nanmax(chances)
+        return scores
 
 
 def _flat(board: np.ndarray) -> np.ndarray:

@@ -10,7 +10,6 @@ import numpy as np
 
 from rlgames.core.kernels import kernel
 from rlgames.core.randomness import generator
-from rlgames.core.simulator import Examples
 from rlgames.games.minesweeper.options import NAMED_BOARDS, Board, Options, parse_board
 from rlgames.games.minesweeper.position import SAFE, deduce
 from rlgames.games.minesweeper.rules import (
@@ -24,6 +23,7 @@ from rlgames.games.minesweeper.rules import (
     open_area,
 )
 from rlgames.games.minesweeper.solver import Solver
+from rlgames.learners.teaching import Examples
 
 OBVIOUS_SHARE = 0.06  # of obvious positions and of blank boards, those that are kept
 ODD_START_SHARE = 0.2  # of games, those that begin at a random cell
@@ -45,7 +45,7 @@ class Teacher:
         self.lesson = functools.lru_cache(2 * LATEST_LESSONS)(self._lesson)
         self.solver = functools.lru_cache(1)(Solver)  # which remembers its opening
 
-    def examples(self, key: np.uint64, number: int, cells: int) -> Examples:
+    def examples(self, key: np.uint64, number: int, cells: int) -> Examples[np.ndarray]:
         """Batch `number` of `key`, with about so many cells."""
         random, newest = generator(key, 2 * number), number // (BATCHES * SHOWINGS)
         lesson = int(random.integers(max(0, newest - LATEST_LESSONS), newest + 1))
@@ -53,13 +53,13 @@ class Teacher:
         batch = random.choice(positions, len(positions) // BATCHES, replace=False)
         batch = np.flip(batch, tuple(2 + np.flatnonzero(random.integers(2, size=2))))
         batch = batch.swapaxes(2, 3) if random.integers(2) else batch
-        clues, chances, merits = batch.reshape(len(batch), 3, -1).swapaxes(0, 1)
+        clues, chances, scores = batch.reshape(len(batch), 3, -1).swapaxes(0, 1)
         mines = np.full(len(batch), board.mines, np.float32)
         frames = np.ascontiguousarray(batch[:, :1], np.int8)
-        return Examples(frames, mines, clues == HIDDEN, chances.copy(), merits.copy())
+        return Examples(frames, mines, clues == HIDDEN, chances.copy(), scores.copy())
 
     def _lesson(self, key: np.uint64, number: int, cells: int) -> tuple[Board, np.ndarray]:
-        """A board, and (positions, 3, height, width): the clues shown, the odds and the merits."""
+        """A board, and (positions, 3, height, width): the clues shown, the odds and the scores."""
         random, options = generator(key, 2 * number + 1), self.options
         if options.mixed_boards:
             options = Options(
@@ -101,24 +101,24 @@ def _play(rules: Rules, solver: Solver, random: np.random.Generator) -> Iterator
         chosen = hidden & (deduce(shown, rules.neighbours, mines).known == SAFE)
         if chosen.any() and random.random() >= OBVIOUS_SHARE:
             continue
-        merits = safety = solver.safety(shown)
+        scores = safety = solver.safety(shown)
         chosen = hidden & (safety == 1)
         if not chosen.any():
-            merits = _merits(solver, shown)
-            ranks = np.where(hidden & (clues != MINE), np.nan_to_num(merits) + safety / 100, -1)
+            scores = _scores(solver, shown)
+            ranks = np.where(hidden & (clues != MINE), np.nan_to_num(scores) + safety / 100, -1)
             chosen = cells == ranks.argmax()
-        yield np.array([shown, safety, merits])
+        yield np.array([shown, safety, scores])
 
 
-def _merits(solver: Solver, shown: np.ndarray) -> np.ndarray:
+def _scores(solver: Solver, shown: np.ndarray) -> np.ndarray:
     """As shares of the best, and 0 for a cell that the solver passed over.
 
     It weighs only a few of the cells far from every clue. If it did, the others are NaN.
     """
-    merits = solver.merits(shown, WITHIN)
+    scores = solver.scores(shown, WITHIN)
     far = np.append(shown == HIDDEN, True)[solver.neighbours].all(axis=1)
-    unknown = far & (merits[far] > 0).any()
-    return np.where(np.isnan(merits) & ~unknown, 0, merits / np.nanmax(merits))
+    unknown = far & (scores[far] > 0).any()
+    return np.where(np.isnan(scores) & ~unknown, 0, scores / np.nanmax(scores))
 
 
 @kernel

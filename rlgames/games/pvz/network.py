@@ -26,6 +26,7 @@ class LaneNetwork(Network):
 
     def __init__(self, units: int, spec: NetworkSpec) -> None:
         super().__init__()
+        self.feature_size = units
         lane_size, global_size = spec.history * LANE_SIZE, spec.history * GLOBALS
         self.encoder = spec.hidden([lane_size + global_size, units, units], layer_norm=True)
         self.summary = spec.hidden([2 * units + global_size, units])
@@ -35,15 +36,22 @@ class LaneNetwork(Network):
         self.wait_stream = spec.stream([units], spec.per_action)
         self.state_stream = spec.state_stream([units, units])
 
-    def forward(self, frames: Tensor, previous_actions: Tensor) -> Outputs:
+    def lanes_and_summary(self, frames: Tensor) -> tuple[Tensor, Tensor]:
+        """The features of each lane as (batch, lanes, units), and of the lawn as (batch, units)."""
         lanes, overall = frames.float().split([ROWS * LANE_SIZE, GLOBALS], dim=2)
-        lanes, overall = (
-            lanes.unflatten(2, (ROWS, -1)).transpose(1, 2).flatten(2),
-            overall.flatten(1),
-        )
+        lanes = lanes.unflatten(2, (ROWS, -1)).transpose(1, 2).flatten(2)
+        overall = overall.flatten(1)
         inputs = torch.cat([lanes, overall[:, None].expand(-1, ROWS, -1)], dim=2)
         lanes = self.encoder(inputs.flatten(0, 1)).unflatten(0, (-1, ROWS))
         summary = self.summary(torch.cat([lanes.mean(dim=1), lanes.amax(dim=1), overall], dim=1))
+        return lanes, summary
+
+    def features(self, frames: Tensor, previous_actions: Tensor) -> Tensor:
+        _, summary = self.lanes_and_summary(frames)
+        return summary
+
+    def forward(self, frames: Tensor, previous_actions: Tensor) -> Outputs:
+        lanes, summary = self.lanes_and_summary(frames)
         lanes = (self.from_lane(lanes) + self.from_summary(summary)[:, None]).relu_()
         plantings = self.plant_stream(lanes).unflatten(2, (PLANT_KINDS - 1, COLUMNS, -1))
         by_kind_row_column = plantings.transpose(1, 2).flatten(1, 3)
@@ -53,6 +61,8 @@ class LaneNetwork(Network):
 
 class DualNet(Network):
     """The report's policy and value network. Its value has no tanh, which saturated there."""
+
+    feature_size = REPORT_WIDTH
 
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
@@ -64,11 +74,15 @@ class DualNet(Network):
         self.blocks = nn.ModuleList(
             nn.Sequential(*normed(REPORT_WIDTH), nn.SiLU(), *normed(REPORT_WIDTH)) for _ in range(4)
         )
-        self.policy = spec.stream([REPORT_WIDTH] * 2, ACTIONS, nn.SiLU)
-        self.value = spec.stream([REPORT_WIDTH, 128], 1, nn.SiLU)
+        self.policy = spec.stream([REPORT_WIDTH] * 2, ACTIONS * spec.per_action, nn.SiLU)
+        self.value = spec.stream([REPORT_WIDTH, 128], spec.per_state, nn.SiLU)
 
-    def forward(self, frames: Tensor, previous_actions: Tensor) -> Outputs:
+    def features(self, frames: Tensor, previous_actions: Tensor) -> Tensor:
         features = self.stem(frames[:, -1].float())
         for block in self.blocks:
             features = nn.functional.silu(features + block(features))
-        return self.policy(features)[..., None], self.value(features)
+        return features
+
+    def forward(self, frames: Tensor, previous_actions: Tensor) -> Outputs:
+        features = self.features(frames, previous_actions)
+        return self.policy(features).unflatten(1, (ACTIONS, -1)), self.value(features)

@@ -4,76 +4,111 @@ The torch code must be unedited, the network must be of a kind that the copy cov
 updates must agree on random batches. The last finds what a game has done to its own network.
 """
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-from rlgames.core.player import Turn
+from rlgames.core.frames import NO_ACTION, Inputs
+from rlgames.core.player import Player, Turn
 from rlgames.learners.compiled.originals import edited_file
 from rlgames.learners.compiled.update import CompiledUpdate
 from rlgames.nn.encoder import Encoder
 from rlgames.nn.networks import DenseNetwork, Stream
 from rlgames.nn.replay import Batch
 
+if TYPE_CHECKING:
+    from rlgames.learners.dqn import Dqn
+
 KNOWN_LAYERS = (DenseNetwork, Stream, nn.Sequential, nn.Linear, nn.LayerNorm, nn.ReLU)
-RETURN_SIZES = (0.1, 3, 1000)  # two losses may differ only on small errors, or only on large ones
+RETURN_SIZES = (0.1, 3, 1000)  # Two losses may differ only on small errors, or only on large ones.
 SAMPLES, TOLERANCE = 32, 1e-4
 
 
-def accelerate(dqn: Any) -> tuple[CompiledUpdate | None, str]:
-    """The compiled update of a new `Dqn` or None, and a line that says which."""
-    settings, body = dqn.settings, dqn.online.body
-    covered = (
-        all(type(part) in KNOWN_LAYERS or isinstance(part, Encoder) for part in body.modules())
-        and body.action_stream[-1].out_features == body.actions
-        and dqn.target.weights.is_cpu
-        # Any method of a subclass might change the update, so it always runs in torch.
-        and type(dqn).__module__ == type(dqn.online).__module__ == "rlgames.learners.dqn"
-        and not (settings.muon or settings.clip_gradient_norm or settings.clip_gradient_value)
-    )
-    if not (settings.compiled and covered):
+def compiled_update(dqn: Dqn) -> tuple[CompiledUpdate | None, str]:
+    """The compiled update of a new `Dqn`, or None if it must use torch; and a line that says so."""
+    if not (dqn.settings.compiled and _is_covered(dqn)):
         return None, "The update runs in torch."
     if file := edited_file():
         return None, f"The update runs in torch, because the code of {file} has been changed."
     compiled, random = CompiledUpdate(dqn), np.random.default_rng(0)
-    # A second batch, because rounding now and then tips a ReLU or a tie one way in each.
-    if all(any(_agree(dqn, compiled, random, size) for _ in range(2)) for size in RETURN_SIZES):
-        return compiled, "The update runs compiled, after a check against the one in dqn.py."
-    return None, "The update runs in torch, because it differs from the compiled one."
+    for size in RETURN_SIZES:
+        # Rounding now and then tips a ReLU or a tie differently in each, so there is a second try.
+        if not any(_agree(dqn, compiled, random, size) for _ in range(2)):
+            return None, "The update runs in torch, because it differs from the compiled one."
+    return compiled, "The update runs compiled, after a check against the one in dqn.py."
 
 
-def _agree(dqn: Any, compiled: CompiledUpdate, random: np.random.Generator, size: float) -> bool:
-    """Take the same step with both, as if in the middle of a run, and leave no trace of it."""
-    adam, batch = dqn.optimizer, _random_batch(dqn, random, size)
+def _is_covered(dqn: Dqn) -> bool:
+    settings, body = dqn.settings, dqn.online.body
+    return (
+        all(type(part) in KNOWN_LAYERS or isinstance(part, Encoder) for part in body.modules())
+        and body.action_stream[-1].out_features == body.actions
+        and dqn.target.weights.is_cpu
+        # Any method of a subclass might change the update, so a subclass always runs in torch.
+        and type(dqn).__module__ == type(dqn.online).__module__ == "rlgames.learners.dqn"
+        and not (settings.muon or settings.clip_gradient_norm or settings.clip_gradient_value)
+    )
+
+
+def _agree(dqn: Dqn, compiled: CompiledUpdate, random: np.random.Generator, size: float) -> bool:
+    """Whether both updates choose the same actions, and take the same step on a random batch."""
+    batch = _random_batch(dqn, random, size)
+    noise = torch.from_numpy(random.normal(0, 0.05, len(dqn.target.weights)).astype(np.float32))
+    expected = _trial_step(dqn, dqn.online.player(), dqn, batch, noise)
+    found = _trial_step(dqn, compiled, compiled, batch, noise)
+    return all((a - b).norm() <= TOLERANCE * a.norm() for a, b in zip(expected, found, strict=True))
+
+
+def _trial_step(
+    dqn: Dqn,
+    player: Player | CompiledUpdate,
+    update: Dqn | CompiledUpdate,
+    batch: Batch[np.ndarray],
+    noise: Tensor,
+) -> list[Tensor]:
+    """Return the actions, the loss, the errors and the change in each tensor; then undo it all."""
+    adam = dqn.optimizer
     tensors = [adam.weights, dqn.target.weights, adam.mean, adam.square, adam.steps, adam.gradient]
     originals = [tensor.clone() for tensor in tensors]
-    noise = torch.from_numpy(random.normal(0, 0.05, len(adam.weights)).astype(np.float32))
-    midway = [originals[0], originals[0] + noise, noise, noise.square() + 0.01, adam.steps + 9]
-    turn, results = Turn(*batch[1:4], np.zeros(SAMPLES, np.uint64), np.empty(SAMPLES)), []
-    for player, update in ((dqn.online.player(), dqn), (compiled, compiled)):
-        for tensor, value in zip(tensors, midway, strict=False):
-            tensor.copy_(value)
-        outcome = [player.act(turn), *update.learn(batch, 0.01, 0.1)]
-        changes = [tensor - value for tensor, value in zip(tensors, originals, strict=True)]
-        results.append([torch.as_tensor(each).double() for each in (*outcome, *changes)])
-    for tensor, value in zip(tensors, originals, strict=True):
-        tensor.copy_(value)
-    return all((a - b).norm() <= TOLERANCE * a.norm() for a, b in zip(*results, strict=True))
+    # As in the middle of a run, the target network differs and Adam's averages are not zero.
+    dqn.target.weights.add_(noise)
+    adam.mean.copy_(noise)
+    adam.square.copy_(noise.square() + 0.01)
+    adam.steps.add_(9)
+    frames, previous_actions, masks = batch.inputs
+    assert masks is not None
+    turn = Turn(frames, previous_actions, masks, np.zeros(SAMPLES, np.uint64), np.empty(SAMPLES))
+    results = [player.act(turn), *update.learn(batch, 0.01, 0.1)]
+    for tensor, original in zip(tensors, originals, strict=True):
+        results.append(tensor - original)
+        tensor.copy_(original)
+    return [torch.as_tensor(each).double() for each in results]
 
 
-def _random_batch(dqn: Any, random: np.random.Generator, size: float) -> Batch:
-    space, actions, history = dqn.task.observation_space, dqn.task.action_count, dqn.history
-    chosen = random.integers(actions, size=SAMPLES)
+def _random_batch(dqn: Dqn, random: np.random.Generator, size: float) -> Batch[np.ndarray]:
+    """A batch with returns of up to `size`, and with some illegal actions and some ended games."""
+    space, count, history = dqn.task.observation_space, dqn.task.action_count, dqn.history
+    actions = random.integers(count, size=SAMPLES)
 
-    def inputs() -> tuple[np.ndarray, ...]:
+    def inputs() -> Inputs[np.ndarray]:
         frames = random.normal(0, 2, (SAMPLES, history, *space.shape)).clip(space.low, space.high)
-        masks = (random.random((SAMPLES, actions)) < 0.7) | (np.arange(actions) == chosen[:, None])
-        return frames.astype(space.dtype), random.integers(-1, actions, (SAMPLES, history)), masks
+        masks = (random.random((SAMPLES, count)) < 0.7) | (np.arange(count) == actions[:, None])
+        previous_actions = random.integers(NO_ACTION, count, (SAMPLES, history))
+        return Inputs(frames.astype(space.dtype), previous_actions, masks)
 
     returns, discounts, weights = random.random((3, SAMPLES), np.float32)
     discounts[::4] = 0
-    outcomes = chosen, size * (2 * returns - 1), discounts
-    labels = np.zeros((SAMPLES, 0), bool)
-    return Batch._make((np.arange(SAMPLES), *inputs(), *outcomes, *inputs(), weights, labels))
+    return Batch(
+        slots=np.arange(SAMPLES),
+        inputs=inputs(),
+        actions=actions,
+        returns=size * (2 * returns - 1),
+        discounts=discounts,
+        next_inputs=inputs(),
+        weights=weights,
+        labels=np.zeros((SAMPLES, 0), bool),
+    )

@@ -19,7 +19,8 @@ LAYER = np.dtype(
 NORM_EPSILON = np.float32(1e-5)
 ZERO = np.float32(0)
 
-# A layer's output; and, under layer norm, its standardised sums and their inverse deviations.
+# What the backward pass needs of a layer: its output and, under layer norm, its standardised sums
+# and the inverse of each sample's standard deviation.
 Trace = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
@@ -34,6 +35,7 @@ def unpack(flat: np.ndarray, layer: Record) -> tuple[np.ndarray, np.ndarray]:
 
 @kernel
 def forward(layers: np.ndarray, weights: np.ndarray, inputs: np.ndarray) -> list[Trace]:
+    """Run the layers. The first trace holds the inputs, and trace i + 1 is that of layer i."""
     unused = np.empty((0, 0), np.float32)
     traces = [(inputs, unused, unused)]
     for layer in layers:
@@ -51,7 +53,7 @@ def forward(layers: np.ndarray, weights: np.ndarray, inputs: np.ndarray) -> list
 
 @kernel
 def normalize_and_clamp(output: np.ndarray, vectors: np.ndarray, floor: np.float32) -> Trace:
-    """Layer norm, in place."""
+    """Apply layer norm in place, and raise any value below `floor` to it."""
     standard, means = np.empty_like(output), row_means(output)
     for sample, row in enumerate(output):
         mean, centred = means[sample], standard[sample]
@@ -71,7 +73,7 @@ def normalize_and_clamp(output: np.ndarray, vectors: np.ndarray, floor: np.float
 
 @kernel
 def row_means(matrix: np.ndarray) -> np.ndarray:
-    """Through BLAS, since a compiled sum may not be reordered into vector instructions."""
+    """The mean of each row. BLAS takes it, since numba may not vectorise a sum of floats."""
     return matrix @ np.full(matrix.shape[1], 1 / matrix.shape[1], np.float32)
 
 
@@ -83,7 +85,7 @@ def backward(
     deltas: list[np.ndarray],
     gradient: np.ndarray,
 ) -> None:
-    """Fill `gradient`, from `deltas`: the loss's gradient at each activation, or empty."""
+    """Fill `gradient`. `deltas` has the loss's gradient at each output, and is empty elsewhere."""
     for index in range(len(layers) - 1, -1, -1):
         layer, delta = layers[index], deltas[index + 1]
         matrix, vectors = unpack(weights, layer)
@@ -105,7 +107,7 @@ def backward(
             passed, earlier = np.empty_like(source), deltas[layer.source].ravel()
             multiply(delta, matrix, passed)
             deltas[layer.source], flat_passed = passed, passed.ravel()
-            for entry in range(len(earlier)):  # the trunk feeds two streams
+            for entry in range(len(earlier)):  # The trunk gets gradients from both streams.
                 flat_passed[entry] += earlier[entry]
 
 

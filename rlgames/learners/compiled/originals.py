@@ -19,11 +19,12 @@ from pathlib import Path
 from types import ModuleType
 
 DIGESTS = {
-    "rlgames.learners.dqn": "07178498e7f9572e",
+    "rlgames.learners.dqn": "1c3bdf8c5b87c643",
     "rlgames.nn.encoder": "7f9ea7890bb087bf",
-    "rlgames.nn.greedy": "72058c55ea14755b",
-    "rlgames.nn.networks": "c7ba248c6ce9241e",
-    "rlgames.nn.optimizer": "555426e2641a2db8",
+    "rlgames.nn.greedy": "c90cafda724403a6",
+    "rlgames.nn.hardware": "646f8e2d1dc1e66e",
+    "rlgames.nn.networks": "e24d7912b96ae682",
+    "rlgames.nn.optimizer": "b3d7046290880dea",
     "rlgames.nn.parameters": "27ab626b94b2b823",
     "rlgames.nn.target": "d0848876c0271fbf",
 }

@@ -11,8 +11,8 @@ from numba import extending, types
 from numba.core import cgutils
 from numba.extending import models, register_model
 
-WIDTH = 32 if binding.get_host_cpu_features().get("avx512f") else 16  # two registers
-intrinsic: Any = extending.intrinsic  # kernels call the result without its first parameter
+WIDTH = 32 if binding.get_host_cpu_features().get("avx512f") else 16  # This fills two registers.
+intrinsic: Any = extending.intrinsic  # A kernel calls an intrinsic without its first parameter.
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 
 

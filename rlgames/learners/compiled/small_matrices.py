@@ -6,7 +6,7 @@ from rlgames.core.kernels import kernel
 from rlgames.learners.compiled.simd import WIDTH, load, multiply_add, store
 
 TILE_ROWS = 4
-LARGEST_TILED = 8192  # entries of the right matrix: beyond the nearest cache, BLAS wins
+LARGEST_TILED = 8192  # A larger right matrix leaves the nearest cache, and then BLAS is faster.
 NO_FLOOR = np.float32(-np.inf)
 
 
@@ -57,7 +57,7 @@ def _by_tiles(
 
 @kernel
 def _by_rows(matrix: np.ndarray) -> np.ndarray:
-    """As `np.ascontiguousarray`, whose copy of a transposed matrix is several times slower."""
+    """Does what `np.ascontiguousarray` does, but several times faster for a transposed matrix."""
     if matrix.flags.c_contiguous:
         return np.ascontiguousarray(matrix)
     copy = np.empty(matrix.shape, np.float32)

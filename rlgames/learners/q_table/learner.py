@@ -1,12 +1,10 @@
 """Q-learning on a table that grows up to a memory limit."""
 
-from typing import Any
-
 import numpy as np
 
 from rlgames.core.errors import CleanStopError, UserError
 from rlgames.core.learner import Learner, Requirement, Task, Transition
-from rlgames.core.player import Player, Turn, explore
+from rlgames.core.player import Player, Turn, explore, legal_actions
 from rlgames.core.schedule import Clock
 from rlgames.core.simulator import Simulator, Symmetric, Symmetries
 from rlgames.core.storage import Arrays
@@ -20,10 +18,15 @@ from rlgames.learners.q_table.table import (
     make_table,
     row_bytes,
 )
-from rlgames.learners.settings import QTableSettings, switches
+from rlgames.learners.settings import QTableSettings, describe_switches
+
+# Each game's row of the table, and the column of each of its actions.
+Cells = tuple[np.ndarray, np.ndarray]
 
 
 class TablePlayer(Player):
+    """Takes the legal action with the highest value in the table."""
+
     def __init__(self, table: Table) -> None:
         self.table = table
 
@@ -31,7 +34,8 @@ class TablePlayer(Player):
         return _values(self.table, turn.observations)
 
     def act(self, turn: Turn) -> np.ndarray:
-        return greedy(self.values(turn), turn.masks, turn.keys)
+        values = self.values(turn)
+        return greedy(values, legal_actions(turn.masks, *values.shape), turn.keys)
 
 
 def _is_discrete(simulator: Simulator) -> bool:
@@ -39,6 +43,8 @@ def _is_discrete(simulator: Simulator) -> bool:
 
 
 class QTable(Learner):
+    """One-step Q-learning, with a row of values for each position that it has seen."""
+
     Settings = QTableSettings
     requires = (Requirement("observations in whole numbers", _is_discrete),)
     generalizes = False
@@ -55,13 +61,15 @@ class QTable(Learner):
         self.adopt({"keys": np.zeros(0, np.uint64), "values": np.zeros((0, actions), np.float32)})
         self.meter = Meter("loss")
 
-    def act(self, turn: Turn, clock: Clock) -> tuple[np.ndarray, Any]:
+    def act(self, turn: Turn, clock: Clock) -> tuple[np.ndarray, Cells]:
         self._make_room(len(turn.keys))
         cells = locate(self.table, _flat(turn.observations), True)
-        best = greedy(look_up(self.table.values, *cells), turn.masks, turn.keys)
-        return explore(best, turn.masks, turn.keys, self.settings.epsilon.at(clock), 0.0), cells
+        masks = legal_actions(turn.masks, len(turn.keys), self.task.action_count)
+        best = greedy(look_up(self.table.values, *cells), masks, turn.keys)
+        return explore(best, masks, turn.keys, self.settings.epsilon.at(clock), 0.0), cells
 
     def _make_room(self, rows: int) -> None:
+        """Grow the table, if need be, so that it can take this many new rows."""
         size = int(self.table.size[0])
         if size + rows <= len(self.table.keys):
             return
@@ -77,16 +85,16 @@ class QTable(Learner):
     def _rows_in_use(self) -> tuple[np.ndarray, np.ndarray]:
         return self.table.keys[: self.table.size[0]], self.table.values[: self.table.size[0]]
 
-    def observe(self, transition: Transition, extras: Any, clock: Clock) -> None:
+    def observe(self, transition: Transition, extras: Cells, clock: Clock) -> None:
         (rows, columns), events = extras, transition.events
         loss = learn(
             self.table.values,
             rows,
             columns[np.arange(len(rows)), transition.actions],
             transition.rewards,
-            self.discount(clock) ** events["elapsed"] * (1 - events["terminated"]),
+            np.where(events["terminated"], 0, self.discount(clock) ** events["elapsed"]),
             _values(self.table, transition.next_observations),
-            transition.next_masks,
+            legal_actions(transition.next_masks, *columns.shape),
             self.settings.learning_rate.at(clock),
         )
         self.meter.add(loss)
@@ -98,7 +106,7 @@ class QTable(Learner):
         return {**self.meter.take(), "epsilon": self.settings.epsilon.at(clock)}
 
     def describe(self) -> list[str]:
-        return [switches(self.settings, "symmetry")]
+        return [describe_switches(self.settings, "symmetry")]
 
     def policy(self) -> Player:
         return TablePlayer(self.table)

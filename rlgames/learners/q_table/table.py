@@ -16,6 +16,8 @@ ABSENT = -1
 
 
 class Table(NamedTuple):
+    """The arrays of a table. They are a named tuple, so that kernels can take them."""
+
     multipliers: np.ndarray  # (symmetries, observation entries): the hash under each symmetry
     moves: np.ndarray  # (symmetries, actions): the column of each action under each symmetry
     buckets: np.ndarray  # row numbers, by open addressing; at most half full
@@ -25,7 +27,8 @@ class Table(NamedTuple):
 
 
 def row_bytes(actions: int) -> int:
-    return 4 * actions + 8 + 16  # values, key, and up to four buckets
+    """The memory that a row takes for its values, its key and up to four buckets."""
+    return 4 * actions + 8 + 16
 
 
 def make_table(
@@ -55,6 +58,7 @@ def _insert_all(table: Table, keys: np.ndarray) -> None:
 
 @kernel
 def _row_of(table: Table, key: np.uint64, insert: bool) -> int:
+    """The row with this key. If there is none, it is added under `insert`, or else ABSENT."""
     last = len(table.buckets) - 1
     bucket = np.int64(derive(key, 0) & np.uint64(last))
     while table.buckets[bucket] != ABSENT and table.keys[table.buckets[bucket]] != key:
@@ -69,8 +73,8 @@ def _row_of(table: Table, key: np.uint64, insert: bool) -> int:
 def locate(table: Table, observations: np.ndarray, insert: bool) -> tuple[np.ndarray, np.ndarray]:
     """Each position's row, and the column of each of its actions.
 
-    A position stands for the one of its images with the lowest hash. Where several symmetries
-    give that image, the actions that they exchange are equal, and share the lowest column.
+    A position stands for the whichever of its turned or mirrored images has the lowest hash. Where
+    several symmetries give that image, the actions that they exchange share the lowest column.
     """
     keys = np.empty(len(observations), np.uint64)
     columns = np.empty((len(observations), table.moves.shape[1]), np.int32)
@@ -96,7 +100,9 @@ def look_up(values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.nda
     """The Q-values of located positions; 0 for one that was never seen."""
     found = np.zeros(columns.shape, np.float32)
     for game, row in enumerate(rows):
-        for action in range(columns.shape[1] if row != ABSENT else 0):
+        if row == ABSENT:
+            continue
+        for action in range(columns.shape[1]):
             found[game, action] = values[row, columns[game, action]]
     return found
 
@@ -111,6 +117,7 @@ def greedy(values: np.ndarray, masks: np.ndarray, keys: np.ndarray) -> np.ndarra
             if masks[game, action] and values[game, action] >= highest:
                 ties = ties + 1 if values[game, action] == highest else 1
                 highest = values[game, action]
+                # The n-th of equal actions replaces the choice with the probability 1 / n.
                 if ties == 1 or uniform_at(key, 8 + action) * ties < 1:
                     actions[game] = action
     return actions

@@ -1,6 +1,6 @@
-"""The hybrid: search feeds the DDQN its games, and the DDQN anchors search's value network."""
+"""The agent `mcts-ddqn`, a hybrid of tree search and Double DQN."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,24 +14,39 @@ from rlgames.core.randomness import derive, split, uniform_each
 from rlgames.core.schedule import Clock
 from rlgames.core.simulator import Searchable
 from rlgames.core.storage import Arrays, nest, part
-from rlgames.learners.dqn import Dqn
+from rlgames.learners.actor_critic import ActorCritic
+from rlgames.learners.dqn import Dqn, QNetwork, best_actions
 from rlgames.learners.search.player import SearchPlayer
 from rlgames.learners.settings import HybridSettings
-from rlgames.nn.greedy import tensors_for
-from rlgames.nn.hardware import flushing_denormals
-from rlgames.nn.networks import ActorCritic
+from rlgames.nn.distributions import Categorical
+from rlgames.nn.hardware import flushing_denormals, tensors_for
 from rlgames.nn.optimizer import Optimizer
 from rlgames.nn.parameters import export_weights, import_weights, training_mode
 from rlgames.nn.replay import Batch, Replay
 
-SEARCH_DRAW = 4  # of a turn's key; exploration uses the first three
+# This draw of a turn's key decides whether to search. Epsilon-greedy uses the first three.
+SEARCH_DRAW = 4
 
 
 def _dual_network(task: Task) -> ActorCritic:
-    return ActorCritic(task.network(split(task.key, 4)[-1], per_state=1, role="policy")).eval()
+    """The network that guides the search, with its two heads for the policy and the value."""
+    return ActorCritic.for_task(task, split(task.key, 4)[-1])
+
+
+class Searched(NamedTuple):
+    """The moves of one turn that were chosen by search."""
+
+    games: np.ndarray  # their rows in the turn
+    policies: np.ndarray | None  # (games, actions): what search made of each; None for no games
 
 
 class Hybrid(Learner):
+    """A Double DQN and a tree search that teach each other.
+
+    Search makes a share of the training moves, and the DQN learns from all of them. The network
+    that guides the search learns its policy from the search, and its value from the DQN.
+    """
+
     Settings = HybridSettings
     requires = (Requirement("a model to search", lambda model: isinstance(model, Searchable)),)
     settings: HybridSettings
@@ -53,62 +68,89 @@ class Hybrid(Learner):
         self.gamma, self.updates = settings.gamma.start, 0
         self.dropout_key = split(task.key, 6)[-1]
 
-    def act(self, turn: Turn, clock: Clock) -> tuple[np.ndarray, Any]:
-        settings, actions, policies = self.settings, self.ddqn.act(turn, clock)[0], None
-        chosen = uniform_each(turn.keys, SEARCH_DRAW) < settings.search_share.at(clock)
-        searched = np.flatnonzero(chosen & (turn.masks.sum(axis=1) > 1))
-        if len(searched):
-            effort = settings.training_simulations, settings.temperature.at(clock)
+    def act(self, turn: Turn, clock: Clock) -> tuple[np.ndarray, Searched]:
+        """Take the DQN's actions, and replace a share of them by those of search."""
+        settings, policies = self.settings, None
+        actions, _ = self.ddqn.act(turn, clock)
+        drawn = uniform_each(turn.keys, SEARCH_DRAW) < settings.search_share.at(clock)
+        games = np.flatnonzero(drawn & (turn.masks.sum(axis=1) > 1))
+        if len(games):
             with self.ddqn.precision():
-                actions[searched], policies = self.policy().search(turn.select(searched), *effort)
-        return actions, (searched, policies)
+                actions[games], policies = self.policy().search(
+                    turn.select(games),
+                    settings.training_simulations,
+                    settings.temperature.at(clock),
+                )
+        return actions, Searched(games, policies)
 
-    def observe(self, transition: Transition, extras: Any, clock: Clock) -> None:
-        settings, (searched, policies) = self.settings, extras
-        self.gamma = self.discount(clock)
+    def observe(self, transition: Transition, extras: Searched, clock: Clock) -> None:
+        """Give the DQN every step. Store the searched ones, and train search's network on those."""
+        settings, self.gamma = self.settings, self.discount(clock)
         self.ddqn.observe(transition, None, clock)
-        if len(searched):
-            moves = Transition(*(array[searched] for array in transition))
-            self.buffer.add(moves._replace(first=moves.first | True), policies, searched)
+        if len(extras.games):
+            moves = Transition._make(array[extras.games] for array in transition)
+            as_episodes = moves._replace(first=np.ones_like(moves.first))
+            self.buffer.add(as_episodes, extras.policies, extras.games)
         losses = []
         while self.updates < (clock.steps - settings.warmup) // settings.search_update_every:
             self.updates += 1
             if self.buffer.written.any():
                 losses.append(self.learn(settings.learning_rate.at(clock)))
-        for loss in losses:
+        for loss in losses:  # Reading a loss waits for a GPU, so that comes after all updates.
             require_finite("the policy network's loss", loss.item())
 
     @flushing_denormals()
     def learn(self, learning_rate: float) -> Tensor:
-        """Cross-entropy to search's policy, plus a Huber loss to the DDQN's value."""
-        sampled = self.ddqn.sample(self.buffer, self.gamma, 0.0, self.updates)
-        batch: Any = Batch._make(tensors_for(self.network, sampled))
-        key = derive(self.dropout_key, self.updates)
-        with self.ddqn.precision(), training_mode(self.network, key):
-            logits, values = self.network.predict(batch.frames, batch.previous_actions, batch.masks)
-            policies, anchors = self.targets(batch, logits)
-        value_loss = self.settings.value_weight * functional.huber_loss(values, anchors)
-        loss = functional.cross_entropy(logits, policies) + value_loss
-        self.optimizer.descend(loss, learning_rate)
+        """Take one gradient step of search's network, and return its loss."""
+        ddqn = self.ddqn
+        batch = tensors_for(self.network, ddqn.sample(self.buffer, self.gamma, 0.0, self.updates))
+        with ddqn.precision(), training_mode(self.network, derive(self.dropout_key, self.updates)):
+            loss = self.loss(self.network, ddqn.online, ddqn.target.network, batch, self.settings)
+        self.optimizer.zero_grad()
+        loss.backward()
+        self.optimizer.step(learning_rate)
         return loss.detach()
 
+    @classmethod
+    def loss(
+        cls,
+        network: ActorCritic,
+        online: QNetwork,
+        target: QNetwork,
+        batch: Batch[Tensor],
+        settings: HybridSettings,
+    ) -> Tensor:
+        """The cross-entropy to search's policy, plus a Huber loss to the DQN's value."""
+        policy, values = network.predict(*batch.inputs)
+        policy_targets, value_targets = cls.targets(policy, online, target, batch, settings)
+        value_loss = settings.value_weight * functional.huber_loss(values, value_targets)
+        return functional.cross_entropy(policy.logits, policy_targets) + value_loss
+
+    @staticmethod
     @torch.no_grad()
-    def targets(self, batch: Any, logits: Tensor) -> tuple[Tensor, Tensor]:
-        """The targets of the policy head and of the value head."""
-        q_values = self.ddqn.target.network(batch.frames, batch.previous_actions, batch.masks)
-        best = q_values.masked_fill(~batch.masks, -torch.inf).argmax(dim=1)
-        advice = functional.one_hot(best, logits.shape[1]).float()
-        policies = batch.labels.float().lerp(advice, self.settings.ddqn_advice)
-        if self.settings.anchor == "td-target":
-            return policies, self.ddqn.td_target(batch).mean(dim=1)
-        # The TD target's maximum runs high, and then search never trades it for a game's end.
-        return policies, (logits.softmax(dim=1) * q_values).sum(dim=1)
+    def targets(
+        policy: Categorical,
+        online: QNetwork,
+        target: QNetwork,
+        batch: Batch[Tensor],
+        settings: HybridSettings,
+    ) -> tuple[Tensor, Tensor]:
+        """The targets of the policy head and of the value head. The labels are search's policy."""
+        q_values = target(*batch.inputs)
+        best = best_actions(q_values, batch.inputs.masks)
+        advice = torch.zeros_like(q_values).scatter(1, best[:, None], 1.0)
+        policies = batch.labels.float().lerp(advice, settings.ddqn_advice)
+        if settings.anchor == "td-target":
+            return policies, Dqn.td_target(online, target, batch, settings).mean(dim=1)
+        # A TD target takes a maximum, so it overestimates, and search then avoids even a winning
+        # end to the game. The mean Q-value under the policy has no such bias.
+        return policies, (policy.probabilities * q_values).sum(dim=1)
 
     def discount(self, clock: Clock) -> float:
         return self.ddqn.discount(clock)
 
     def statistics(self, clock: Clock) -> dict[str, float]:
-        """The DDQN's, so that runs with and without search compare."""
+        """These are the DQN's, so that runs with and without search can be compared."""
         return self.ddqn.statistics(clock)
 
     def describe(self) -> list[str]:

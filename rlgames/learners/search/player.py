@@ -1,5 +1,6 @@
 """Batched tree search, with one network call for all games in each simulation."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -8,26 +9,28 @@ import torch
 from torch import nn
 
 from reward_schemes import RewardScheme
-from rlgames.core.frames import NO_ACTION
+from rlgames.core.frames import NO_ACTION, Inputs
 from rlgames.core.player import Player, Turn
+from rlgames.learners.actor_critic import ActorCritic
 from rlgames.learners.search.selection import Method, conclude, descend
-from rlgames.learners.search.tree import ROOT, add_nodes, attach_nodes, plant_forest
+from rlgames.learners.search.tree import ROOT, add_nodes, attach_nodes, empty_forest
 from rlgames.learners.settings import HybridSettings
-from rlgames.nn.greedy import tensors_for
-from rlgames.nn.networks import ActorCritic
+from rlgames.nn.hardware import tensors_for
 
-MOST_NODES = 16_384  # in all trees at once, since each holds a copy of its game
+MOST_NODES = 16_384  # This limits all trees together, since each node holds a copy of its game.
 
 
 class Decision(NamedTuple):
     actions: np.ndarray  # (games,)
-    policies: np.ndarray  # (games, actions)
+    policies: np.ndarray  # (games, actions): the improved policy, which the network should learn
 
 
 @dataclass
 class SearchPlayer(Player):
+    """Plays by tree search on copies of the game, guided by a policy and value network."""
+
     network: ActorCritic
-    simulator: Any  # which is `Searchable`
+    simulator: Any  # a `Searchable` one
     settings: HybridSettings
     reward: RewardScheme
     reward_scale: float
@@ -41,10 +44,12 @@ class SearchPlayer(Player):
         return self.search(turn, self.settings.simulations).actions
 
     def values(self, turn: Turn) -> np.ndarray:
-        return self._evaluate(turn.observations, turn.masks)[0]
+        priors, _ = self._evaluate(turn.observations, turn.masks)
+        return priors
 
     def state_values(self, turn: Turn) -> np.ndarray:
-        return self.reward_scale * self._evaluate(turn.observations, turn.masks)[1]
+        _, values = self._evaluate(turn.observations, turn.masks)
+        return self.reward_scale * values
 
     def preference_network(self) -> nn.Module:
         return self.network
@@ -58,14 +63,15 @@ class SearchPlayer(Player):
     def _evaluate(
         self, observations: np.ndarray, masks: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        inputs = observations[:, None], np.full((len(masks), 1), NO_ACTION), masks
-        logits, values = self.network.predict(*tensors_for(self.network, inputs))
-        return logits.softmax(dim=1).cpu().numpy(), values.cpu().numpy()
+        """The network's probability of each action, and its value of each position."""
+        inputs = Inputs(observations[:, None], np.full((len(masks), 1), NO_ACTION), masks)
+        policy, values = self.network.predict(*tensors_for(self.network, inputs))
+        return policy.probabilities.cpu().numpy(), values.cpu().numpy()
 
     def search(self, turn: Turn, simulations: int, temperature: float | None = None) -> Decision:
-        """With a `temperature` PUCT explores, as in training. Gumbel search always samples."""
+        """Search each game. PUCT explores if given a `temperature`; Gumbel search always does."""
         games = len(turn.keys)
-        parts = np.array_split(np.arange(games), -(-games * (simulations + 1) // MOST_NODES))
+        parts = np.array_split(np.arange(games), math.ceil(games * (simulations + 1) / MOST_NODES))
         decisions = [self._search(turn.select(rows), simulations, temperature) for rows in parts]
         return Decision(*map(np.concatenate, zip(*decisions, strict=True)))
 
@@ -73,14 +79,14 @@ class SearchPlayer(Player):
         settings, simulator, everyone = self.settings, self.simulator, np.arange(len(turn.keys))
         exploring, gumbel = temperature is not None, settings.search == "gumbel"
         method = Method(gumbel, settings.root_actions, float(settings.exploration))
-        forest = plant_forest(len(everyone), simulations, simulator.action_count)
+        forest = empty_forest(len(everyone), simulations, simulator.action_count)
 
-        # Each tree plans against one redrawn future, so its branches compare like with like.
+        # What a player cannot see is drawn anew, once for each tree, so all branches face the same.
         root = turn.state.copy()
         simulator.redraw_hidden(root, turn.keys)
-        opaque = np.dtype((np.void, root.itemsize))  # copies far faster than a record
-        states = np.empty((simulations + 1, len(everyone)), opaque)
-        states[ROOT] = root.view(opaque)
+        raw = np.dtype((np.void, root.itemsize))  # Raw bytes copy far faster than records.
+        states = np.empty((simulations + 1, len(everyone)), raw)
+        states[ROOT] = root.view(raw)
         priors, estimates = self._evaluate(turn.observations, turn.masks)
         if exploring and not gumbel:
             priors = self._with_noise(priors, turn)
@@ -92,14 +98,16 @@ class SearchPlayer(Player):
                 continue
             state = states[parents, games].view(root.dtype)
             events = simulator.step(state, forest.edges["action"][edges])
-            states[number, games] = state.view(opaque)
+            states[number, games] = state.view(raw)
             observations, masks = simulator.observe(state)
             priors, estimates = self._evaluate(observations, masks)
             masks[events["terminated"] + events["truncated"] > 0] = False
             discounts = self.gamma ** events["elapsed"]
             rewards = self.reward(events, discounts)
-            rewards = (rewards.clip(-1, 1) if settings.clip_reward else rewards) / self.reward_scale
-            discounts *= 1 - events["terminated"]
+            if settings.clip_reward:
+                rewards = rewards.clip(-1, 1)
+            rewards = rewards / self.reward_scale
+            discounts[events["terminated"] > 0] = 0
             attach_nodes(forest, games, number, parents, edges, rewards, discounts)
             add_nodes(forest, games, number, priors, estimates, masks)
         return Decision(
@@ -109,6 +117,6 @@ class SearchPlayer(Player):
     def _with_noise(self, priors: np.ndarray, turn: Turn) -> np.ndarray:
         """Mix in Dirichlet noise over the legal actions."""
         draws = np.random.default_rng(turn.keys).gamma(self.settings.noise_alpha, size=priors.shape)
-        draws = (draws + np.finfo(float).tiny) * turn.masks
+        draws = np.where(turn.masks, draws + np.finfo(float).tiny, 0)
         noise = draws / draws.sum(axis=1, keepdims=True)
         return (priors + self.settings.noise_share * (noise - priors)).astype(np.float32)

@@ -9,21 +9,27 @@ from rlgames.core.kernels import Record, kernel
 from rlgames.core.randomness import uniform_at
 from rlgames.learners.search.tree import NONE, ROOT, Forest, back_up, edges_of, q_value
 
-VISIT_OFFSET, VALUE_SCALE = 50, 0.1  # the paper's c_visit, and its c_scale for normalised values
+# These are the Gumbel paper's c_visit, and its c_scale for normalised values.
+VISIT_OFFSET, VALUE_SCALE = 50, 0.1
 TINY = 1e-12
 
 
 class Method(NamedTuple):
-    gumbel: bool
-    root_actions: int
-    exploration: float
+    """The settings of a search, in a form that kernels can take."""
+
+    gumbel: bool  # or else PUCT
+    root_actions: int  # the most actions that Gumbel search tries at the root
+    exploration: float  # the weight of the prior in PUCT
 
 
 @kernel
 def descend(
     forest: Forest, method: Method, keys: np.ndarray, simulation: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The games whose simulation leaves the tree, and the node and edge by which each does."""
+    """Walk down each tree until an edge has no child yet.
+
+    Return the games that reach such an edge, and for each of them its node and that edge.
+    """
     parents, exits = np.zeros(len(keys), np.int64), np.full(len(keys), NONE)
     for game, nodes in enumerate(forest.nodes):
         number = ROOT
@@ -44,7 +50,7 @@ def descend(
                 break
             number = forest.edges[edge].child
         if exits[game] == NONE:
-            back_up(nodes, number)  # the game is over there, so its value counts once more
+            back_up(nodes, number)  # The game is over there, so its value counts once more.
     games = np.flatnonzero(exits != NONE)
     return games, parents[games], exits[games]
 
@@ -56,7 +62,10 @@ def visits_of(nodes: np.ndarray, edge: Record) -> int:
 
 @kernel
 def puct_choice(forest: Forest, nodes: np.ndarray, node: Record, exploration: float) -> int:
-    """Q is scaled to [0, 1] over the tree, as in MuZero, and is 0 for an untried action."""
+    """The edge with the highest PUCT score.
+
+    Q is scaled to [0, 1] over the tree, as in MuZero, and is 0 for an untried action.
+    """
     low = high = nodes[ROOT].estimate
     for other in nodes[1:]:
         if other.visits:
@@ -73,7 +82,10 @@ def puct_choice(forest: Forest, nodes: np.ndarray, node: Record, exploration: fl
 
 @kernel
 def improved_policy(forest: Forest, nodes: np.ndarray, node: Record) -> np.ndarray:
-    """The prior, tilted by Q. Untried actions get a mix of the node's and its children's."""
+    """The prior, reweighted toward the actions with higher Q-values.
+
+    An untried action is given a mix of the node's own value and its children's Q-values.
+    """
     edges = edges_of(forest, node)
     mass = weighted = 0.0
     low, high, most, tried = np.inf, -np.inf, 0, 0
@@ -98,7 +110,7 @@ def improved_policy(forest: Forest, nodes: np.ndarray, node: Record) -> np.ndarr
 
 @kernel
 def visits_due(actions: int, simulations: int, simulation: int) -> int:
-    """Sequential halving: the visits so far of the root actions whose turn it is."""
+    """Under sequential halving, this simulation goes to a root action with this many visits."""
     phases, rounds = max(1, math.ceil(math.log2(actions))), 0
     while actions > 1:
         length = max(1, simulations // (phases * actions))

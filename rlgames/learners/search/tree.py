@@ -25,12 +25,14 @@ EDGE = np.dtype([("action", "i2"), ("child", "i2"), ("prior", "f4")], align=True
 
 
 class Forest(NamedTuple):
+    """The trees of a batch. A node's number is that of the simulation that added it."""
+
     nodes: np.ndarray  # (games, simulations + 1)
     edges: np.ndarray  # shared by all trees
-    edges_used: np.ndarray  # one number
+    edges_used: np.ndarray  # holds one number, so that a kernel can change it
 
 
-def plant_forest(games: int, simulations: int, actions: int) -> Forest:
+def empty_forest(games: int, simulations: int, actions: int) -> Forest:
     # Room for the worst case costs nothing: the system provides memory only where it is written.
     edges = np.empty(games * (simulations + 1) * actions, EDGE)
     return Forest(np.zeros((games, simulations + 1), NODE), edges, np.zeros(1, np.int64))
@@ -43,6 +45,7 @@ def edges_of(forest: Forest, node: Record) -> np.ndarray:
 
 @kernel
 def q_value(child: Record) -> float:
+    """The mean return of the action that leads to this node."""
     return child.reward + child.discount * child.total / child.visits
 
 
@@ -78,6 +81,7 @@ def attach_nodes(
     rewards: np.ndarray,
     discounts: np.ndarray,
 ) -> None:
+    """Make node `number` of each of `games` the child at the end of its edge."""
     for row, game in enumerate(games):
         node = forest.nodes[game, number]
         node.parent, node.reward, node.discount = parents[row], rewards[row], discounts[row]
@@ -86,6 +90,7 @@ def attach_nodes(
 
 @kernel
 def back_up(nodes: np.ndarray, number: int) -> None:
+    """Count a visit to a node and each of its ancestors, with the return seen from each."""
     value = nodes[number].estimate
     while True:
         node = nodes[number]
