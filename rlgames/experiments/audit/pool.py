@@ -9,7 +9,7 @@ from rlgames.core.player import Player
 from rlgames.core.randomness import Stream
 from rlgames.core.rollout import Rollout
 from rlgames.experiments.accounting import Account, account
-from rlgames.experiments.audit.budget import SHORT_STAGE, Budget, Stage
+from rlgames.experiments.audit.budget import Budget, Stage
 from rlgames.experiments.audit.case import Case
 from rlgames.experiments.audit.judge import Results, Takeover
 from rlgames.runs.policy_file import SavedPolicy
@@ -70,15 +70,16 @@ class Pool:
 
     def measure(self, audited: AuditedPlayer, episodes: int) -> None:
         """Play the first so many test episodes, in place of any earlier results of this player."""
-        stage = Stage(self.budget, f"Measuring {audited.name}", SHORT_STAGE)
+        stage = Stage(self.budget, f"Measuring {audited.name}")
+        is_first_timing = self.may_play_fewer and not self.players
 
         def each_step() -> None:
             stage.tick()
-            if self.may_play_fewer and not self.players and stage.is_over:
+            if is_first_timing and stage.seconds > 60 * self.budget.minutes / 4:
                 raise UserError(
                     f"this game is too slow for --minutes {self.budget.minutes:g}: {episodes} "
-                    f"episodes of random play take over {stage.seconds:.1f} s, and every player "
-                    "needs that many. Give more --minutes"
+                    "episodes of random play take over a quarter of that, and every player needs "
+                    "as many. Give more --minutes"
                 )
 
         self.accounts[audited.name] = account(
