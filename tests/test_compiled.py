@@ -1,5 +1,6 @@
 """The kernels' cache. Executing a user's files afresh stands for starting a new process."""
 
+import errno
 import importlib
 import itertools
 import logging
@@ -12,10 +13,11 @@ from pathlib import Path
 import numba
 import pytest
 
-from rlgames.core import kernels
+from rlgames.core import kernel_sources, kernels
 from rlgames.core.kernels import compile_seconds, kernel
 
-HEADER = """import enum, typing, numba, numpy as np
+HEADER = "import enum, os, typing, numpy as np\n"
+NUMBA = """import numba
 from numba import extending
 from rlgames.core.kernels import kernel
 """
@@ -28,6 +30,7 @@ USES = {
     "long array": ("TABLE[900]", "TABLE = np.zeros(2000, int)\nTABLE[900] = {}"),
     "enum": ("Size.SIDE.value", "class Size(enum.IntEnum):\n SIDE = {}"),
     "dtype": ("len(np.zeros(1, KIND)[0].cells)", "KIND = np.dtype([('cells', 'i1', {})])"),
+    "computed": ("SIDE", "def side():\n return {}\nSIDE = side()"),
     "kernel": ("base()", "@kernel\ndef base():\n return {}"),
     "kernel's constant": ("base()", "_SIDE = {}\n@kernel\ndef base():\n return _SIDE"),
     "default": ("base()", "@kernel\ndef base(side={}):\n return side"),
@@ -53,8 +56,10 @@ def own_cache(monkeypatch, tmp_path):
 
 def load(caller, callee=""):
     for name, source in (("callee", callee), ("caller", caller)):
-        Path(f"{name}.py").write_text(HEADER + source)
+        compiled = "@" in source or "kernel" in source
+        Path(f"{name}.py").write_text(HEADER + (NUMBA if compiled else "") + source)
         sys.modules.pop(name, None)
+    kernel_sources._first_seen.clear()
     importlib.invalidate_caches()
     return importlib.import_module("caller")
 
@@ -71,9 +76,33 @@ def test_a_cached_kernel_follows_all_that_it_uses(expression, callee):
     assert answers == [(10, False), (200, False), (10, True)]
 
 
-def test_what_a_kernel_does_not_use_may_change():
-    assert answer_of("SIDE", "SIDE = 3\nOTHER = 1") == (3, False)
-    assert answer_of("SIDE", "# a comment\nOTHER = 2\nSIDE = 1 + 2") == (3, True)
+def test_a_file_without_kernels_may_change_in_all_but_the_values_that_are_read():
+    assert answer_of("SIDE", "SIDE = 3\ndef helper(): return 1") == (3, False)
+    assert answer_of("SIDE", "# a comment\nSIDE = 1 + 2\ndef helper(): return 2") == (3, True)
+
+
+def test_a_value_from_outside_the_source_counts(monkeypatch):
+    for side in (10, 200):
+        monkeypatch.setenv("SIDE", str(side))
+        assert answer_of("SIDE", "SIDE = int(os.environ['SIDE'])") == (side, False)
+
+
+@pytest.mark.parametrize("edited", ["caller", "callee"])
+def test_an_edit_during_a_run_does_not_spoil_the_cache(edited):
+    sources = {"caller": CALLER.format("base() + 10"), "callee": "@kernel\ndef base():\n return 10"}
+    module = load(**sources)
+    sources[edited] = sources[edited].replace("10", "200")
+    Path(f"{edited}.py").write_text(HEADER + NUMBA + sources[edited])
+    assert module.answer() == 20
+    assert load(**sources).answer() == 210
+
+
+def test_each_signature_has_a_folder_of_its_own():
+    for hits in (0, 2):
+        double = load("@kernel\ndef double(x):\n return 2 * x\n").double
+        assert (double(2), double(0.25)) == (4, 0.5)
+        assert len(double.stats.cache_hits) == hits
+    assert [len(list(each.rglob("*.nbc"))) for each in Path("cache").iterdir()] == [1, 1]
 
 
 def test_the_fields_of_an_argument_count():
@@ -94,6 +123,16 @@ def test_a_global_changed_in_a_notebook_does_not_spoil_the_cache():
     assert answer_of("base()", callee.format(200))[0] == 200
 
 
+def test_a_global_that_is_changed_and_changed_back_does_not_spoil_the_cache():
+    callee = "_SIDE = 10\n@kernel\ndef base():\n return _SIDE"
+    module = load(CALLER.format("base()"), callee)
+    module.callee._SIDE = 200
+    module.base()
+    module.callee._SIDE = 10
+    assert module.answer() == 200
+    assert answer_of("base()", callee)[0] == 10
+
+
 def test_two_versions_of_a_kernel_may_meet_in_one_process(monkeypatch):
     """Each process numbers its functions from 1, and numba names symbols by those numbers."""
     callee = "@kernel\ndef base(n):\n return {} if n < 2 else base(n - 1) + base(n - 2)"
@@ -104,12 +143,21 @@ def test_two_versions_of_a_kernel_may_meet_in_one_process(monkeypatch):
             assert answer_of(expression, callee.format(value))[0] == 8 * value
 
 
-@pytest.mark.parametrize("damage", [lambda _: b"", lambda code: code[:-900] + bytes(900)])
-def test_a_damaged_file_is_replaced(damage):
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+@pytest.mark.parametrize("damage", [lambda _: b"", lambda x: x[:-90], lambda x: bytes(len(x))])
+def test_a_damaged_file_is_replaced(damage, suffix):
     answer_of("7")
-    [file] = Path("cache").iterdir()
+    [file] = Path("cache").rglob(f"*.{suffix}")
     file.write_bytes(damage(file.read_bytes()))
     assert [answer_of("7"), answer_of("7")] == [(7, False), (7, True)]
+
+
+def test_kernels_work_on_a_full_disk(monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "replace", full)
+    assert answer_of("base()", "@kernel\ndef base():\n return 7") == (7, False)
 
 
 def test_kernels_work_with_no_writable_cache(caplog):
