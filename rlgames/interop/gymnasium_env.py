@@ -91,7 +91,11 @@ class _Games:
 
 
 class GameEnv(gymnasium.Env):
-    """`gamma` is the client's discount per step, which only a shaping potential needs."""
+    """One of our games as a Gymnasium environment. `gymnasium.make` builds it.
+
+    `gamma` is the learner's discount for each step, which only a reward with a potential needs.
+    Other keywords are settings of the game.
+    """
 
     metadata: dict[str, Any] = {"render_modes": RENDER_MODES}  # noqa: RUF012
 
@@ -134,6 +138,7 @@ class GameEnv(gymnasium.Env):
         return observations[0], {"action_mask": self._mask.astype(np.int8)}
 
     def action_masks(self) -> np.ndarray:
+        """Which actions are legal now, as sb3-contrib's MaskablePPO asks for them."""
         self._games.require_reset()
         return self._mask.copy()
 
@@ -174,7 +179,7 @@ class GameVectorEnv(VectorEnv):
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
         self._over, self._steps = np.zeros(num_envs, bool), np.zeros(num_envs, np.int64)
-        self._own_random: dict[int, np.random.Generator] = {}  # of games with a seed of their own
+        self._own_random: dict[int, np.random.Generator] = {}  # It holds the games seeded singly.
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
@@ -238,6 +243,7 @@ class GameVectorEnv(VectorEnv):
         return observations, {"action_mask": self._masks.astype(np.int8), "_action_mask": present}
 
     def action_masks(self) -> np.ndarray:
+        """Which actions are legal now, as sb3-contrib's MaskablePPO asks for them."""
         self._games.require_reset()
         return self._masks.copy()
 

@@ -20,10 +20,12 @@ from rlgames.runs.outputs import output_file
 
 INPUTS, OUTPUTS = ("observations", "previous_actions", "masks"), ("actions", "preferences")
 CHECK_GAMES, CHECK_STEPS = 16, 64
-TIE = 1e-4  # two runtimes may round a tie differently
+TIE = 1e-4  # Preferences this close count as equal, since two runtimes may round differently.
 
 
 class _Chooser(nn.Module):
+    """Adds the choice of the best legal action to a network."""
+
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
         self.network = network
@@ -65,6 +67,7 @@ def export(lineup: Lineup, path: Path) -> int:
 
 
 def sample_positions(lineup: Lineup, player: Player) -> Turn:
+    """Positions from the player's own games, with a few random moves for variety."""
     explorer, turns = ExploringPlayer(player, 0.05), []
     with contextlib.closing(lineup.game.simulator(lineup.entrants[0].options)) as simulator:
         games = min(CHECK_GAMES, simulator.largest_batch)
@@ -89,5 +92,5 @@ def _write(model: nn.Module, example: tuple[Tensor, ...], path: Path) -> None:
         )
     assert program is not None
     for node in program.model.graph:
-        node.metadata_props.clear()  # stack traces, with this machine's paths
+        node.metadata_props.clear()  # They hold stack traces, with this machine's paths.
     program.save(path, external_data=False)

@@ -27,11 +27,13 @@ class Policy:
         self.reset()
 
     def reset(self) -> None:
+        """Forget the last episode. Call this before the first observation of each new one."""
         self._stack: FrameStack | None = None
         self._actions, self._calls = np.array([NO_ACTION]), 0
         self._memories = self.player.memory.start(1)
 
     def __call__(self, observation: Any, mask: Any = None) -> int:
+        """Return the action for an observation. A game with illegal actions needs the mask."""
         frame, count = self._simulator.pack(observation), self._simulator.action_count
         if mask is None and self._simulator.has_masks:
             raise UserError("this game has illegal actions; pass info['action_mask'] as well")

@@ -21,13 +21,15 @@ from rlgames.nn.networks import DenseNetwork, UsersNetwork
 from rlgames.runs.lineup import Lineup
 from rlgames.runs.outputs import output_file
 
-Affine = tuple[Tensor, Tensor]  # a weight and a bias
+Affine = tuple[Tensor, Tensor]  # This is a linear layer's weight and bias.
 FOLDABLE = (nn.Sequential, nn.Linear, nn.ReLU, nn.LayerNorm, nn.BatchNorm1d, DenseNetwork)
 
 
 def export(lineup: Lineup, path: Path) -> int:
-    """Write the lineup's first player, and return the number of positions checked: 0 if the
-    network is no plain chain, and its weights are written as they are."""
+    """Write the lineup's first player, and return the number of positions checked.
+
+    That is 0 if the network is no plain chain, and its weights are written as they are.
+    """
     entrant = lineup.entrants[0]
     network: Any = entrant.player.preference_network()
     if entrant.saved is None or network is None:
@@ -52,6 +54,7 @@ def _is_foldable(body: nn.Module) -> bool:
 
 @torch.no_grad()
 def _chain(body: DenseNetwork, scale: float, dueling: bool) -> dict[str, Tensor]:
+    """The state dict of one chain of linear layers that computes what `body` and its head do."""
     layers = _folded([*body.trunk, *body.action_stream])
     if dueling and body.state_stream:
         values, shared = _folded([*body.trunk, *body.state_stream]), _count(body.trunk)
@@ -104,6 +107,7 @@ def _head(actions: int, outputs: int, dueling: bool) -> Tensor:
 
 
 def _check(lineup: Lineup, state: dict[str, Tensor]) -> int:
+    """Refuse a state dict that plays unlike the player. Return the number of positions checked."""
     entrant = lineup.entrants[0]
     turn = sample_positions(lineup, entrant.player)
     sizes = turn.observations[0].size, turn.masks.shape[1]

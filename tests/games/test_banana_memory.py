@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import rlgames
-from rlgames.games.banana.memory import HEADINGS, NEAR, TOLD_YELLOWS, VALUES, BananaMap
+from rlgames.games.banana.memory import HEADINGS, NEAR, NEAREST_YELLOWS, VALUES, BananaMap
 from rlgames.games.banana.observation import YELLOW
 from rlgames.games.banana.rules import YELLOW_COUNT
 from rlgames.games.banana.scripted import ScriptedPlayer
@@ -60,7 +60,7 @@ def test_it_tells_the_nearest_of_each_colour_as_a_plain_sort_does(played):
     for known, frame in zip(played[1].memories, played[1].frames[:, -1], strict=True):
         places, yellow = marks_of(known)
         told = frame[37:-HEADINGS].reshape(-1, VALUES)
-        for rows, chosen in zip(np.split(told, [TOLD_YELLOWS]), (yellow, ~yellow), strict=True):
+        for rows, chosen in zip(np.split(told, [NEAREST_YELLOWS]), (yellow, ~yellow), strict=True):
             nearest = np.array(sorted(places[chosen], key=abs)[: len(rows)])
             expected = nearest / abs(nearest) * NEAR / (NEAR + abs(nearest))
             assert rows[:, 1] + 1j * rows[:, 0] == pytest.approx(expected, abs=1e-4)

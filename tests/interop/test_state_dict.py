@@ -32,7 +32,7 @@ def seeded():
 @pytest.fixture
 def plainest_only(monkeypatch):
     """Spares the time that other wirings would spend playing."""
-    monkeypatch.setattr(choice, "MOST_SHAPES", 1)
+    monkeypatch.setattr(choice, "MOST_WIRED_NETWORKS", 1)
 
 
 def layers(**parts):

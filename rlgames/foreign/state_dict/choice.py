@@ -1,4 +1,4 @@
-"""Choosing among a checkpoint's readings: the plainest that no other clearly outplays."""
+"""Choosing how to read a checkpoint: in the plainest way that no other clearly outplays."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -20,12 +20,12 @@ from rlgames.foreign.state_dict.network import StateDictPlayer, Style
 from rlgames.foreign.state_dict.settings import ACTIVATIONS, AUTO, Reading
 from rlgames.foreign.state_dict.wiring import Wiring, wirings, written
 
-EPISODES, MOST_SHAPES = 64, 24
+EPISODES, MOST_WIRED_NETWORKS = 64, 24
 # A greedy network can dither for a whole episode, and a wrong reading may just happen not to.
 EPSILON = 0.05
 
 
-class Shape(NamedTuple):
+class WiredNetwork(NamedTuple):
     """One of the file's networks, wired in one way."""
 
     key: str
@@ -34,39 +34,48 @@ class Shape(NamedTuple):
     styles: list[Style]  # the plainest first
 
 
-Candidate = tuple[int, int]  # a shape and one of its styles, so that the lesser is the plainer
+class Candidate(NamedTuple):
+    """One way to read the file. Of two candidates, the lesser is the plainer."""
+
+    network: int  # an index into the list of wired networks
+    style: int  # an index into that network's styles
+
+
+PLAINEST = Candidate(0, 0)
 
 
 def read(path: Path, simulator: Simulator, score: Metric, reading: Reading) -> tuple[Player, str]:
+    """Return the player, and a sentence that says how the file was read and why."""
     sizes = simulator.observation_space.shape[0], simulator.action_count
     networks = networks_in(path, reading.weights_key)
-    shapes = _shapes(path, networks, reading, *sizes)
+    wired = _wired_networks(path, networks, reading, *sizes)
 
     def player(candidate: Candidate) -> Player:
-        key, wiring, _, styles = shapes[candidate[0]]
+        key, wiring, _, styles = wired[candidate.network]
         support = next((v for name, v in networks[key].items() if role(name) == "support"), None)
-        return StateDictPlayer(wiring, styles[candidate[1]], *sizes, support)
+        return StateDictPlayer(wiring, styles[candidate.style], *sizes, support)
 
     def play(player: Player) -> np.ndarray:
         no_reward = RewardScheme("none")
         totals = play_episodes(simulator, player, no_reward, EPISODES, stream=Stream.VALIDATION)
         return score.measure(totals)
 
-    chosen, why = (0, 0), ""
-    if len(shapes) > 1 or len(shapes[0].styles) > 1:
-        scores = _search(shapes, lambda each: play(ExploringPlayer(player(each), EPSILON)))
-        chosen = _choose(shapes, scores, play(RandomPlayer()))
-        why = _why(shapes, scores, chosen)
-    said = ", ".join(_settings(shapes, chosen))
-    if left_out := shapes[chosen[0]].left_out:
+    chosen, why = PLAINEST, ""
+    if len(wired) > 1 or len(wired[0].styles) > 1:
+        scores = _search(wired, lambda each: play(ExploringPlayer(player(each), EPSILON)))
+        chosen = _choose(wired, scores, play(RandomPlayer()))
+        why = _explanation(wired, scores, chosen)
+    said = ", ".join(_settings(wired, chosen))
+    if left_out := wired[chosen.network].left_out:
         said += f", leaving out {', '.join(left_out)}"
     return player(chosen), f"Read {path} with {said}{why}."
 
 
-def _shapes(
+def _wired_networks(
     path: Path, networks: dict[str, Tensors], reading: Reading, inputs: int, actions: int
-) -> list[Shape]:
-    shapes, faults = [], []
+) -> list[WiredNetwork]:
+    """Each of the file's networks in each wiring that fits the game, with the likeliest first."""
+    wired, faults = [], []
     for key, tensors in networks.items():
         try:
             layers = layers_of(tensors)
@@ -79,15 +88,20 @@ def _shapes(
             continue
         for wiring in found:
             left_out = [layer.name for layer in layers if layer not in wiring.layers]
-            shapes.append(Shape(key, wiring, left_out, _styles(wiring, reading, inputs, actions)))
-    if not shapes:
+            styles = _styles(wiring, reading, inputs, actions)
+            wired.append(WiredNetwork(key, wiring, left_out, styles))
+    if not wired:
         raise UserError(f"cannot use {path}: {faults[0]}")
-    return shapes[:MOST_SHAPES]
+    return wired[:MOST_WIRED_NETWORKS]
 
 
 def _styles(wiring: Wiring, reading: Reading, inputs: int, actions: int) -> list[Style]:
+    """Every combination of the choices that the user has left open, with the plainest first."""
+
     def options(given: str, applies: object, usual: Sequence[str]) -> Sequence[str | None]:
-        return [None] if not applies else usual if given == AUTO else [given]
+        if not applies:
+            return [None]
+        return usual if given == AUTO else [given]
 
     chain = wiring.to_actions
     depth = max(sum(not layer.is_norm for layer in each) for each in wiring)
@@ -104,18 +118,19 @@ def _styles(wiring: Wiring, reading: Reading, inputs: int, actions: int) -> list
 
 
 def _search(
-    shapes: list[Shape], play: Callable[[Candidate], np.ndarray]
+    wired: list[WiredNetwork], play: Callable[[Candidate], np.ndarray]
 ) -> dict[Candidate, np.ndarray]:
-    """From the plainest, vary the shape alone and the style alone, until the best stays put."""
+    """Score candidates in play, varying the network or the style alone until the best stays put."""
     scores: dict[Candidate, np.ndarray] = {}
-    best = (0, 0)
+    best = PLAINEST
     while True:
-        shape, style = best
-        alike = [(shape, other) for other in range(len(shapes[shape].styles))]
-        wanted = shapes[shape].styles[style].activation
-        for other, each in enumerate(shapes):
+        styles = wired[best.network].styles
+        alike = [Candidate(best.network, other) for other in range(len(styles))]
+        wanted = styles[best.style].activation
+        for other, each in enumerate(wired):
             activations = [style.activation for style in each.styles]
-            alike.append((other, activations.index(wanted) if wanted in activations else 0))
+            style = activations.index(wanted) if wanted in activations else 0
+            alike.append(Candidate(other, style))
         untried = [each for each in dict.fromkeys(alike) if each not in scores]
         if not untried:
             return scores
@@ -124,45 +139,50 @@ def _search(
 
 
 def _choose(
-    shapes: list[Shape], scores: dict[Candidate, np.ndarray], chance: np.ndarray
+    wired: list[WiredNetwork], scores: dict[Candidate, np.ndarray], random_scores: np.ndarray
 ) -> Candidate:
+    """The plainest candidate that plays about as well as the best one."""
     best = max(scores.values(), key=np.mean)
-    if best.mean() - best.std() <= chance.mean() + chance.std():
-        return 0, 0  # an unskilled network's score says nothing of how it should be read
+    if best.mean() - best.std() <= random_scores.mean() + random_scores.std():
+        return PLAINEST  # An unskilled network's score says nothing of how it should be read.
 
     def plainness(candidate: Candidate) -> tuple[bool, bool]:
-        styles = shapes[candidate[0]].styles
-        return not candidate[0], styles[candidate[1]].activation == styles[0].activation
+        styles = wired[candidate.network].styles
+        return candidate.network == 0, styles[candidate.style].activation == styles[0].activation
 
     # A wrong activation can lift a half-trained network by half, so it takes more to prove one.
-    halfway = (best.mean() + chance.mean()) / 2
-    able = [each for each in scores if scores[each].mean() >= halfway]
-    plainest = [each for each in able if plainness(each) == max(map(plainness, able))]
+    halfway = (best.mean() + random_scores.mean()) / 2
+    skilled = [each for each in scores if scores[each].mean() >= halfway]
+    plainest = [each for each in skilled if plainness(each) == max(map(plainness, skilled))]
     leader = max((scores[each] for each in plainest), key=np.mean)
     return min(each for each in plainest if not _beats(leader, scores[each]))
 
 
 def _beats(first: np.ndarray, second: np.ndarray) -> bool:
-    """By three standard errors, on the same episodes."""
+    """Whether the first scores are higher by three standard errors, on the same episodes."""
     gaps = first - second
     return bool(gaps.mean() > 3 * gaps.std() / np.sqrt(len(gaps)))
 
 
-def _why(shapes: list[Shape], scores: dict[Candidate, np.ndarray], chosen: Candidate) -> str:
+def _explanation(
+    wired: list[WiredNetwork], scores: dict[Candidate, np.ndarray], chosen: Candidate
+) -> str:
     best = max(scores, key=lambda each: scores[each].mean())
     said = f"; of {len(scores)} readings tried on validation episodes, it "
-    if chosen == (0, 0):
+    if chosen == PLAINEST:
         said += f"is the plainest, and scored {scores[chosen].mean():.1f}"
     else:
-        said += f"scored {scores[chosen].mean():.1f}, and the plainest {scores[0, 0].mean():.1f}"
+        said += f"scored {scores[chosen].mean():.1f}, "
+        said += f"and the plainest {scores[PLAINEST].mean():.1f}"
     if _beats(scores[best], scores[chosen]):
-        own = _settings(shapes, chosen)
-        changes = ", ".join(each for each in _settings(shapes, best) if each not in own)
+        own = _settings(wired, chosen)
+        changes = ", ".join(each for each in _settings(wired, best) if each not in own)
         said += f" ({changes} scored {scores[best].mean():.1f}, and a setting can choose it)"
     return said
 
 
-def _settings(shapes: list[Shape], candidate: Candidate) -> list[str]:
-    key, wiring, _, styles = shapes[candidate[0]]
-    settings = {"weights_key": key, "wiring": wiring, **styles[candidate[1]]._asdict()}
+def _settings(wired: list[WiredNetwork], candidate: Candidate) -> list[str]:
+    """The `--set` values that choose this candidate."""
+    key, wiring, _, styles = wired[candidate.network]
+    settings = {"weights_key": key, "wiring": wiring, **styles[candidate.style]._asdict()}
     return [f"{name}={value}" for name, value in settings.items() if value]

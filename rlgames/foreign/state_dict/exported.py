@@ -18,14 +18,14 @@ MARK = "rlgames"
 
 
 def marked(tensors: Mapping[str, Tensor], plain: bool, value_name: str = "") -> Tensors:
-    """The mark lies where torch keeps modules' versions, so `load_state_dict` passes over it."""
+    """A state dict with a note of how to read it, placed where `load_state_dict` ignores it."""
     state = OrderedDict((name, each.detach().cpu().clone()) for name, each in tensors.items())
     state._metadata = {MARK: {"plain": plain, "value_name": value_name}}  # type: ignore[attr-defined]
     return state
 
 
 class PlainPlayer(nn.Module, Player):
-    """`fc1`, perhaps `norm1`, `fc2`... with ReLUs, over frames and the actions between them."""
+    """Plays an exported chain of `fc1`, perhaps `norm1`, `fc2` and so on, with ReLUs between."""
 
     def __init__(self, state: Tensors, inputs: int, actions: int, value_name: str) -> None:
         super().__init__()
@@ -60,7 +60,7 @@ class PlainPlayer(nn.Module, Player):
 
 
 def read_exported(path: Path, simulator: Simulator) -> tuple[Player, str] | None:
-    """None for a file from elsewhere."""
+    """The player and a sentence about it, or None if `export` did not write this file."""
     state: Any = content_of(path)
     if not (mark := (getattr(state, "_metadata", None) or {}).get(MARK)):
         return None

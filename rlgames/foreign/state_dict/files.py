@@ -16,12 +16,12 @@ from rlgames.foreign.state_dict.layers import role, words
 from rlgames.foreign.state_dict.settings import AUTO
 
 Tensors = dict[str, Tensor]
-WRAPPERS = re.compile(r"(^|(?<=\.))(module|_orig_mod)\.")  # from DataParallel and torch.compile
+WRAPPERS = re.compile(r"(^|(?<=\.))(module|_orig_mod)\.")  # DataParallel and compile add these.
 DEEPEST = 4
 
 
 def networks_in(path: Path, key: str) -> dict[str, Tensors]:
-    """The one under `key`; or else all of them, but for target networks beside online ones."""
+    """The file's network under `key`, or for AUTO all that are not a copy used as a target."""
     found = dict(_networks(content_of(path)))
     if not found:
         raise UserError(f"{path} holds no network; save it with torch.save(network.state_dict())")
@@ -33,6 +33,7 @@ def networks_in(path: Path, key: str) -> dict[str, Tensors]:
 
 
 def listing(tensors: Tensors) -> str:
+    """The names and shapes of the weights, for a message."""
     return ", ".join(
         f"{name} {'x'.join(map(str, tensor.shape))}".strip()
         for name, tensor in tensors.items()
@@ -41,10 +42,11 @@ def listing(tensors: Tensors) -> str:
 
 
 def content_of(path: Path) -> Any:
+    """Load a file that may hold only tensors, containers and NumPy's numbers."""
     try:
         with warnings.catch_warnings(action="ignore"), torch.serialization.safe_globals(_numpy()):
             return torch.load(path, map_location="cpu", weights_only=True)
-    except Exception:  # torch raises many kinds, by where in the file the fault lies
+    except Exception:  # torch raises many kinds, depending on where the file is damaged.
         if _is_stable_baselines(path):
             raise UserError(
                 f"{path} is a Stable-Baselines3 model. Write `model = DQN.load(...)` in a Python "
@@ -60,9 +62,10 @@ def content_of(path: Path) -> Any:
 def _numpy() -> list[Any]:
     """What rebuilds NumPy's numbers, since scores are often saved beside the weights."""
     builders: list[Any] = [each.__reduce__()[0] for each in (np.float64(0), np.zeros(0))]
+    numpy_1_names = [(each, f"numpy.core.multiarray.{each.__name__}") for each in builders]
     return [
         *builders,
-        *((each, f"numpy.core.multiarray.{each.__name__}") for each in builders),  # NumPy 1
+        *numpy_1_names,
         np.ndarray,
         np.dtype,
         *(type(np.dtype(code)) for code in "?bBhilqefd"),

@@ -11,35 +11,40 @@ from torch import Tensor
 from rlgames.core.errors import UserError
 
 TRUNK, VALUE, ADVANTAGE = range(3)
-# The first that matches counts, since advantage_values is no state's value.
+# The first pattern that matches counts, so that advantage_values is not taken for a value stream.
 STREAM_WORDS = {ADVANTAGE: r"a|adv\w*|actions?", VALUE: r"v|vf|val\w*|critic"}
-# The last part of a tensor's name. A noisy layer plays with its means, so its noise is spare.
+# These match the last part of a tensor's name. A noisy layer plays by its means alone.
 ROLES = {
     "weight": r"((mu|mean|u) )?(w|weights?)( (mu|mean))?",
     "bias": r"((mu|mean|u) )?(b|bias)( (mu|mean))?",
     "mean": r"running mean",
     "variance": r"running var",
     "support": r"supports?|atoms|z",
-    "spare": r"(.* )?(sig|sigma|s|std|rho|eps|epsilon|noise|taus?)( .*)?|num batches tracked",
+    "unused": r"(.* )?(sig|sigma|s|std|rho|eps|epsilon|noise|taus?)( .*)?|num batches tracked",
 }
 MOST_LAYERS = 64
 
 
 def words(name: str) -> list[str]:
+    """Split a name in snake_case or CamelCase into its words."""
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)]
 
 
 def role(name: str) -> str | None:
+    """What a tensor is to its layer, as a key of ROLES, or None if its name does not say."""
     last = " ".join(words(name.rpartition(".")[2]))
     return next((kind for kind, pattern in ROLES.items() if re.fullmatch(pattern, last)), None)
 
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """A linear layer if its weight is a matrix. Else a norm: of batches, if it has a mean."""
+    """A linear layer, a batch norm or a layer norm.
+
+    It is linear if its weight is a matrix. A norm is a batch norm if it has a mean.
+    """
 
     name: str
-    place: int  # in the file
+    place: int  # its position among the file's layers
     weight: Tensor
     bias: Tensor
     mean: Tensor | None = None
@@ -63,12 +68,12 @@ class Layer:
 
     @cached_property
     def family(self) -> str:
-        """What fc2 and fc3 have in common."""
+        """Its name without the numbers, which fc2 and fc3 have in common."""
         return re.sub(r"\d+", "#", self.name)
 
     @cached_property
     def stream(self) -> int:
-        """The stream that its name speaks of, or else the trunk."""
+        """The stream that its name mentions, or else the trunk."""
         named = [
             stream
             for stream, pattern in STREAM_WORDS.items()
@@ -78,7 +83,7 @@ class Layer:
 
     @cached_property
     def untrained(self) -> bool:
-        """Whether it looks as torch made it, as a layer does that `forward` never calls."""
+        """Whether it still looks as torch initialised it, as a layer that is never called does."""
         if self.is_norm:
             zeros = [self.weight - 1, self.bias, *([] if self.mean is None else [self.mean])]
             return not any(each.any() for each in zeros)
@@ -95,10 +100,11 @@ class Layer:
 
 
 def layers_of(tensors: Mapping[str, Tensor]) -> list[Layer]:
+    """Group a state dict's tensors into layers, leaving out any that is there twice."""
     modules: dict[str, dict[str, Tensor]] = {}
     for name, tensor in tensors.items():
         kind = role(name)
-        if kind in ("spare", "support") or not tensor.ndim:
+        if kind in ("unused", "support") or not tensor.ndim:
             continue
         parts = modules.setdefault(name.rpartition(".")[0] or "linear", {})
         if kind is None or kind in parts or tensor.ndim > 2 or not tensor.numel():

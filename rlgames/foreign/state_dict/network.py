@@ -1,4 +1,4 @@
-"""One reading of a checkpoint, as a player."""
+"""A checkpoint's network in one wiring and one style, as a player."""
 
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ MODULES = {
 
 
 class Style(NamedTuple):
-    """What `forward` did between the layers. None where the network gives no occasion."""
+    """What the author's `forward` did between the layers. A field is None if it does not apply."""
 
     activation: str | None
     norm_side: str | None
@@ -27,6 +27,8 @@ class Style(NamedTuple):
 
 
 class StateDictPlayer(nn.Module, Player):
+    """Takes the legal action with the highest output of the rebuilt network."""
+
     def __init__(
         self, wiring: Wiring, style: Style, inputs: int, actions: int, support: Tensor | None
     ) -> None:
@@ -36,7 +38,7 @@ class StateDictPlayer(nn.Module, Player):
         self.to_actions, self.to_value = (_sequence(chain, style) for chain in wiring)
         atoms = wiring.to_actions[-1].outputs // actions
         if support is None or support.numel() != atoms:
-            support = torch.linspace(0, 1, atoms)  # any even support gives the same actions
+            support = torch.linspace(0, 1, atoms)  # Any even spacing gives the same actions.
             self.value_name = "Preference" if style.distribution == "categorical" else "Q-value"
         self.support = nn.Parameter(support.float().flatten())
         self.requires_grad_(False).eval()

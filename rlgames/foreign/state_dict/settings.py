@@ -18,6 +18,8 @@ Name = Annotated[str, Field(coerce_numbers_to_str=True)]
 
 
 class Reading(Settings):
+    """The settings that say how to read a PyTorch checkpoint."""
+
     weights_key: Name = setting(AUTO, "Which of a PyTorch checkpoint's networks plays.", "play")
     wiring: Name = setting(
         AUTO, "Its layers in order, as fc1-fc2-fc3; if dueling, as fc-adv+fc-value.", "play"

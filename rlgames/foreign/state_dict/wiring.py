@@ -51,6 +51,7 @@ def written(text: str, layers: list[Layer], inputs: int, actions: int) -> Wiring
 
 
 def wirings(layers: list[Layer], inputs: int, actions: int) -> list[Wiring]:
+    """The likeliest ways to join the layers from `inputs` numbers to `actions` outputs."""
     linears = [layer for layer in layers if not layer.is_norm]
     # A batch norm that never saw a batch changes nothing.
     norms = [each for each in layers if each.is_norm and (each.mean is None or not each.untrained)]
@@ -60,16 +61,16 @@ def wirings(layers: list[Layer], inputs: int, actions: int) -> list[Wiring]:
         raise UserError(f"no chain of its layers leads from {inputs} to {actions}")
     to_value = [(), *_chains(linears, inputs, {1, outputs // actions})]
     pairs = itertools.starmap(Wiring, itertools.product(to_actions, to_value))
-    # The value stream sways no choice of action, so play could not tell two of them apart.
+    # The value stream affects no choice of action, so play could not tell two of them apart.
     likeliest: dict[Chain, Wiring] = {}
-    for wiring in sorted(filter(_forks_once, pairs), key=lambda each: _doubts(each, linears)):
+    for wiring in sorted(filter(_forks_once, pairs), key=lambda each: _penalties(each, linears)):
         likeliest.setdefault(wiring.to_actions, wiring)
     kept = list(likeliest.values())[:MOST_WIRINGS]
     return [normed for wiring in kept for normed in _with_norms(wiring, norms)]
 
 
 def _output_width(linears: list[Layer], actions: int) -> int:
-    """One output for each action; failing that, a distribution for each."""
+    """The last layer's width: one output for each action, or else a distribution for each."""
     widths = {layer.outputs for layer in linears}
     last = widths - {layer.inputs for layer in linears}
     wide = [width for width in last if width % actions == 0 and width >= actions * FEWEST_ATOMS]
@@ -77,7 +78,7 @@ def _output_width(linears: list[Layer], actions: int) -> int:
 
 
 def _chains(linears: list[Layer], inputs: int, ends: set[int]) -> list[Chain]:
-    """Best first, from the observation or a stack of them to one of the widths `ends`."""
+    """Chains from the observation, or a stack of them, to a width in `ends`, likeliest first."""
     hidden = {layer.outputs for layer in linears}
     firsts = [each for each in linears if each.inputs == inputs] or [
         each
@@ -104,30 +105,31 @@ def _chains(linears: list[Layer], inputs: int, ends: set[int]) -> list[Chain]:
 
 
 def _crossings(chain: Chain) -> int:
-    """How often it leaves a stream, going by the names."""
+    """How often a chain leaves the value or advantage stream, going by its layers' names."""
     return sum(a.stream not in (TRUNK, b.stream) for a, b in itertools.pairwise(chain))
 
 
 def _disorder(chain: Chain) -> int:
-    """How often it runs backwards: by number if two layers are named alike, else in the file."""
+    """How often a chain runs backwards, by its layers' numbers or else their order in the file."""
     return sum(
         a.numbers > b.numbers if a.family == b.family else a.place > b.place
         for a, b in itertools.pairwise(chain)
     )
 
 
-def _trunk(wiring: Wiring) -> int:
-    """How many layers the two chains begin with."""
+def _trunk_length(wiring: Wiring) -> int:
+    """How many layers the two chains share at their start."""
     return len(list(itertools.takewhile(lambda two: two[0] is two[1], zip(*wiring, strict=False))))
 
 
 def _forks_once(wiring: Wiring) -> bool:
-    return len({*wiring.to_actions} & {*wiring.to_value}) == _trunk(wiring)
+    """Whether the two chains share no layer after they have parted."""
+    return len({*wiring.to_actions} & {*wiring.to_value}) == _trunk_length(wiring)
 
 
-def _doubts(wiring: Wiring, linears: list[Layer]) -> tuple[int, ...]:
-    """What speaks against a wiring, the weightiest first."""
-    used, head, trunk = wiring.layers, wiring.to_actions[-1], _trunk(wiring)
+def _penalties(wiring: Wiring, linears: list[Layer]) -> tuple[int, ...]:
+    """The counts that speak against a wiring, in the order of their importance."""
+    used, head, trunk = wiring.layers, wiring.to_actions[-1], _trunk_length(wiring)
     left_out = [layer for layer in linears if layer not in used]
     # Beside a leftover fc2 and fc3, fc2_advantage takes the place of fc2 and does not follow it.
     twins = sum(
@@ -138,7 +140,7 @@ def _doubts(wiring: Wiring, linears: list[Layer]) -> tuple[int, ...]:
     return (
         sum(not layer.untrained for layer in left_out if layer.outputs == head.outputs),
         0 if head.untrained else sum(layer.untrained for layer in used),
-        twins * any(layer.outputs == head.outputs for layer in left_out),
+        twins if any(layer.outputs == head.outputs for layer in left_out) else 0,
         len(left_out),
         sum(_crossings(chain) + _disorder(chain) for chain in wiring),
         sum(layer.stream != chain[-1].stream for chain in wiring for layer in chain[trunk:]),
@@ -149,15 +151,15 @@ def _doubts(wiring: Wiring, linears: list[Layer]) -> tuple[int, ...]:
 
 def _with_norms(wiring: Wiring, norms: list[Layer]) -> Iterator[Wiring]:
     """The two likeliest ways to place the norms. Both streams may use the same one."""
-    trunk, values = _trunk(wiring), _placings(wiring.to_value, norms)
-    for places in _placings(wiring.to_actions, norms)[:2]:
+    trunk, values = _trunk_length(wiring), _norm_placements(wiring.to_value, norms)
+    for places in _norm_placements(wiring.to_actions, norms)[:2]:
         shared = places[: trunk + 1] if trunk else ()
         value = next((each for each in values if each[: len(shared)] == shared), values[0])
-        yield Wiring(_weave(wiring.to_actions, places), _weave(wiring.to_value, value))
+        yield Wiring(_interleave(wiring.to_actions, places), _interleave(wiring.to_value, value))
 
 
-def _placings(chain: Chain, norms: list[Layer]) -> list[tuple[Layer | None, ...]]:
-    """A norm or None for the input and for each layer's output, in the norms' own order."""
+def _norm_placements(chain: Chain, norms: list[Layer]) -> list[tuple[Layer | None, ...]]:
+    """Ways to give the input and each layer's output a norm or None, with the likeliest first."""
 
     def fill(widths: list[int], rest: list[Layer]) -> Iterator[tuple[Layer | None, ...]]:
         if not widths:
@@ -168,7 +170,7 @@ def _placings(chain: Chain, norms: list[Layer]) -> list[tuple[Layer | None, ...]
                 yield from ((norm, *later) for later in fill(widths[1:], rest[index + 1 :]))
         yield from ((None, *later) for later in fill(widths[1:], rest))
 
-    def doubts(places: Sequence[Layer | None]) -> tuple[int, ...]:
+    def penalties(places: Sequence[Layer | None]) -> tuple[int, ...]:
         pairs = [(layer, norm) for layer, norm in zip(chain, places[1:], strict=True) if norm]
         return (
             sum(norm.stream not in (TRUNK, layer.stream) for layer, norm in pairs),
@@ -180,8 +182,8 @@ def _placings(chain: Chain, norms: list[Layer]) -> list[tuple[Layer | None, ...]
     if not chain:
         return [(None,)]
     widths = [chain[0].inputs, *(layer.outputs for layer in chain)]
-    return sorted(itertools.islice(fill(widths, norms), MOST_STEPS), key=doubts)
+    return sorted(itertools.islice(fill(widths, norms), MOST_STEPS), key=penalties)
 
 
-def _weave(chain: Chain, places: Sequence[Layer | None]) -> Chain:
+def _interleave(chain: Chain, places: Sequence[Layer | None]) -> Chain:
     return tuple(filter(None, itertools.chain(*itertools.zip_longest(places, chain))))

@@ -25,6 +25,8 @@ GOAL = Goal(score=13, window=100)
 
 
 class Options(Settings):
+    """The settings of the game."""
+
     unity: str | None = setting(
         None,
         "The path of a Unity player, to use in place of our simulator.",
@@ -38,6 +40,8 @@ class Options(Settings):
 
 
 class Architecture(Settings):
+    """The settings of its network."""
+
     trunk: Widths = setting([64], "Widths of the shared layers.")
     stream: Widths = setting([64], "Widths of each stream's own layers.")
     layer_norm: bool = setting(False, "Layer norm in the first shared layer.")
@@ -46,6 +50,8 @@ class Architecture(Settings):
 
 
 class Banana(Game):
+    """The game `banana`. Its rules are in `rules.py`, and its rays in `observation.py`."""
+
     name = "banana"
     title = "Banana"
     summary = "Collect yellow bananas and avoid blue ones, seeing along seven rays."

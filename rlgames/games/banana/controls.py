@@ -25,7 +25,7 @@ class BananaControls(Controls):
     def handle(self, event: pygame.event.Event, scene: Scene) -> None:
         if event.type == pygame.KEYDOWN and event.key in KEYS:
             self.held.append(event.key)
-            self.pending = KEYS[event.key]  # so that a tap between two steps still counts
+            self.pending = KEYS[event.key]  # A tap between two steps still counts.
         elif event.type == pygame.KEYUP and event.key in self.held:
             self.held.remove(event.key)
 

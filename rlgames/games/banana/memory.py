@@ -1,7 +1,8 @@
 """A map of the bananas that the rays have hit. It is built from observations and actions alone.
 
-The agent knows its heading from its turns, and its place from its velocities. Both count from
-where the episode began. The network is told of the nearest bananas on the map, also those behind.
+The agent works out its heading from its turns, and its position from its velocities, both relative
+to where the episode began. Each banana that it has seen is a mark on the map. The network gets the
+nearest marks, including those that are now behind the agent.
 """
 
 import math
@@ -13,7 +14,7 @@ from rlgames.core.memory import Memory
 from rlgames.games.banana import observation as seen
 from rlgames.games.banana.rules import LEFT, RIGHT, TICK_SECONDS, TICKS_PER_STEP, TURN_DEGREES
 
-MARKS = 64  # when the map is full, the farthest gives way
+MARKS = 64  # When the map is full, a new mark replaces the farthest one.
 MARK = np.dtype([("x", "f4"), ("z", "f4"), ("kind", "i2"), ("sightings", "i2")], align=True)
 MAP = np.dtype(
     [
@@ -26,15 +27,21 @@ MAP = np.dtype(
 )
 TURN, STEP_SECONDS = math.radians(TURN_DEGREES * TICKS_PER_STEP), TICK_SECONDS * TICKS_PER_STEP
 HEADINGS = round(math.tau / TURN)
-NEW_VELOCITY_SHARE = 0.68  # of a step's mean velocity; the rest is the velocity before it
-DEPTH = 0.8  # from where a ray stops to the banana's centre
-SAME, EATEN, SEEN_THROUGH = 3.5, 1.6, 0.75  # distances from a mark: of a hit, the agent, and a ray
-TOLD_YELLOWS, TOLD_BLUES, VALUES = 4, 2, 4  # the nearest marks, and what is told of each
-NEAR = 10.0  # nearness halves at this distance
+# A step's mean velocity is this share of the velocity after it, and the rest of the one before.
+NEW_VELOCITY_SHARE = 0.68
+DEPTH = 0.8  # A banana's centre lies about this far beyond the point where a ray stops.
+SAME_BANANA_WITHIN = 3.5  # A hit this near to a mark of its colour is of the same banana.
+EATEN_WITHIN = 1.6  # A mark this near to the agent has been eaten.
+SEEN_THROUGH_WITHIN = 0.75  # A mark is gone if a ray passes this near to it without stopping.
+NEAREST_YELLOWS, NEAREST_BLUES = 4, 2  # The network gets this many marks of each colour.
+VALUES = 4  # Each of those marks is described by this many numbers.
+NEAR = 10.0  # A mark's nearness is 1 at the agent, and one half at this distance.
 
 
 class BananaMap(Memory):
-    size = (TOLD_YELLOWS + TOLD_BLUES) * VALUES + HEADINGS
+    """Appends the nearest remembered bananas, and how much yellow lies along each heading."""
+
+    size = (NEAREST_YELLOWS + NEAREST_BLUES) * VALUES + HEADINGS
     record_type = MAP
 
     def extend(
@@ -48,18 +55,19 @@ class BananaMap(Memory):
 
 @kernel
 def _extend(maps: np.ndarray, extended: np.ndarray, actions: np.ndarray, observed: int) -> None:
-    distances = np.empty(TOLD_YELLOWS + TOLD_BLUES, np.float32)
+    distances = np.empty(NEAREST_YELLOWS + NEAREST_BLUES, np.float32)
     for row, known in enumerate(maps):
-        sin, cos = reckon(known, extended[row], actions[row])
-        forget(known, extended[row], sin, cos)
-        note(known, extended[row], sin, cos)
-        tell(known, extended[row, observed:], sin, cos, distances)
+        sin, cos = track_agent(known, extended[row], actions[row])
+        remove_marks(known, extended[row], sin, cos)
+        add_marks(known, extended[row], sin, cos)
+        describe_marks(known, extended[row, observed:], sin, cos, distances)
 
 
 @kernel
-def reckon(known: Record, observation: np.ndarray, action: int) -> tuple[float, float]:
-    """Follow the agent's last move, and give the unit vector ahead."""
-    known.heading += (action == RIGHT) - (action == LEFT)
+def track_agent(known: Record, observation: np.ndarray, action: int) -> tuple[float, float]:
+    """Update the agent's heading and position after its move. Return the unit vector ahead."""
+    if action in (LEFT, RIGHT):
+        known.heading += 1 if action == RIGHT else -1
     sin, cos = math.sin(TURN * known.heading), math.cos(TURN * known.heading)
     right, ahead = observation[seen.VELOCITY_RIGHT], observation[seen.VELOCITY_AHEAD]
     vx, vz = right * cos + ahead * sin, ahead * cos - right * sin
@@ -71,19 +79,20 @@ def reckon(known: Record, observation: np.ndarray, action: int) -> tuple[float, 
 
 @kernel
 def relative(known: Record, mark: Record, sin: float, cos: float) -> tuple[float, float]:
-    """How far to the right, and how far ahead."""
+    """How far a mark is to the agent's right, and how far ahead of it."""
     x, z = mark.x - known.x, mark.z - known.z
     return x * cos - z * sin, x * sin + z * cos
 
 
 @kernel
-def forget(known: Record, observation: np.ndarray, sin: float, cos: float) -> None:
+def remove_marks(known: Record, observation: np.ndarray, sin: float, cos: float) -> None:
     """Drop the marks that the agent has reached, and those that a ray now passes through."""
     for index in range(known.count - 1, -1, -1):
         right, ahead = relative(known, known.marks[index], sin, cos)
-        gone = right**2 + ahead**2 < EATEN**2
-        for ray in range(seen.RAYS if ahead > 0 else 0):
-            if abs(right * seen.RAY_AHEAD[ray] - ahead * seen.RAY_RIGHT[ray]) < SEEN_THROUGH:
+        gone = right**2 + ahead**2 < EATEN_WITHIN**2
+        for ray in range(seen.RAYS):
+            off_ray = abs(right * seen.RAY_AHEAD[ray] - ahead * seen.RAY_RIGHT[ray])
+            if ahead > 0 and off_ray < SEEN_THROUGH_WITHIN:
                 share = observation[5 * ray + seen.DISTANCE] + observation[5 * ray + seen.NOTHING]
                 along = right * seen.RAY_RIGHT[ray] + ahead * seen.RAY_AHEAD[ray]
                 gone |= along < share * seen.RAY_LENGTH - DEPTH
@@ -93,7 +102,7 @@ def forget(known: Record, observation: np.ndarray, sin: float, cos: float) -> No
 
 
 @kernel
-def note(known: Record, observation: np.ndarray, sin: float, cos: float) -> None:
+def add_marks(known: Record, observation: np.ndarray, sin: float, cos: float) -> None:
     """Each hit is a new mark, or moves the mark of the same banana toward it."""
     for ray in range(seen.RAYS):
         kind = seen.YELLOW if observation[5 * ray + seen.YELLOW] else seen.BLUE
@@ -102,30 +111,34 @@ def note(known: Record, observation: np.ndarray, sin: float, cos: float) -> None
         dx, dz = seen.ray_direction(ray, sin, cos)
         reach = observation[5 * ray + seen.DISTANCE] * seen.RAY_LENGTH + DEPTH
         x, z = known.x + reach * dx, known.z + reach * dz
-        mark = known.marks[place_for(known, x, z, kind)]
+        mark = known.marks[mark_for(known, x, z, kind)]
         mark.kind, mark.sightings = kind, min(4, mark.sightings + 1)
         mark.x += (x - mark.x) / mark.sightings
         mark.z += (z - mark.z) / mark.sightings
 
 
 @kernel
-def place_for(known: Record, x: float, z: float, kind: int) -> int:
-    """The mark of the banana at (x, z), or else a fresh one."""
+def mark_for(known: Record, x: float, z: float, kind: int) -> int:
+    """The index of the mark of the banana at (x, z), which is a new one if there is none."""
     for index in range(known.count):
         mark = known.marks[index]
-        if (mark.x - x) ** 2 + (mark.z - z) ** 2 < SAME**2 and mark.kind == kind:
+        if (mark.x - x) ** 2 + (mark.z - z) ** 2 < SAME_BANANA_WITHIN**2 and mark.kind == kind:
             return index
     fresh, farthest = known.count, 0.0
-    for index in range(MARKS if known.count == MARKS else 0):
-        distance = math.hypot(known.marks[index].x - known.x, known.marks[index].z - known.z)
-        fresh, farthest = (index, distance) if distance >= farthest else (fresh, farthest)
+    if known.count == MARKS:
+        for index in range(MARKS):
+            distance = math.hypot(known.marks[index].x - known.x, known.marks[index].z - known.z)
+            if distance >= farthest:
+                fresh, farthest = index, distance
     known.count, known.marks[fresh].sightings = min(MARKS, known.count + 1), 0
     return fresh
 
 
 @kernel
-def tell(known: Record, told: np.ndarray, sin: float, cos: float, distances: np.ndarray) -> None:
-    """The nearest marks of each colour in order, then how much yellow lies along each heading."""
+def describe_marks(
+    known: Record, features: np.ndarray, sin: float, cos: float, distances: np.ndarray
+) -> None:
+    """Write the nearest marks of each colour in order, then the yellow along each heading."""
     distances[:] = np.inf
     for index in range(known.count):
         right, ahead = relative(known, known.marks[index], sin, cos)
@@ -134,17 +147,20 @@ def tell(known: Record, told: np.ndarray, sin: float, cos: float, distances: np.
         if yellow:
             turns = math.atan2(right, ahead) / TURN + HEADINGS
             for heading in range(int(turns), int(turns) + 2):
-                place = len(told) - HEADINGS + heading % HEADINGS
-                told[place] = min(1.0, told[place] + (1 - abs(turns - heading)) * nearness**2)
-        first, rank = (0, TOLD_YELLOWS) if yellow else (TOLD_YELLOWS, len(distances))
+                place = len(features) - HEADINGS + heading % HEADINGS
+                amount = (1 - abs(turns - heading)) * nearness**2
+                features[place] = min(1.0, features[place] + amount)
+        first, rank = (0, NEAREST_YELLOWS) if yellow else (NEAREST_YELLOWS, len(distances))
         last = rank
-        while rank > first and distance < distances[rank - 1]:  # an insertion sort
+        while rank > first and distance < distances[rank - 1]:  # This is an insertion sort.
             rank -= 1
             if rank + 1 < last:
                 distances[rank + 1] = distances[rank]
                 for entry in range(VALUES * rank, VALUES * (rank + 1)):
-                    told[entry + VALUES] = told[entry]
+                    features[entry + VALUES] = features[entry]
         if rank < last:
             distances[rank], at = distance, VALUES * rank
-            told[at], told[at + 1] = right / distance * nearness, ahead / distance * nearness
-            told[at + 2], told[at + 3] = nearness, right / (2 + abs(right)) * nearness
+            features[at] = right / distance * nearness
+            features[at + 1] = ahead / distance * nearness
+            features[at + 2] = nearness
+            features[at + 3] = right / (2 + abs(right)) * nearness

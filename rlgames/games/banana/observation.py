@@ -16,12 +16,12 @@ from rlgames.games.banana.rules import (
     facing,
 )
 
-RAY_DEGREES = np.array([20, 90, 160, 45, 135, 70, 110])  # 0 is to the right, 90 ahead
+RAY_DEGREES = np.array([20, 90, 160, 45, 135, 70, 110])  # 0 is to the right, and 90 is ahead.
 RAY_RIGHT, RAY_AHEAD = np.cos(np.radians(RAY_DEGREES)), np.sin(np.radians(RAY_DEGREES))
 RAYS, RAY_LENGTH, RAY_RADIUS = 7, 50.0, 0.5
-YELLOW, HIT_WALL, BLUE, NOTHING, DISTANCE = range(5)  # a ray's values
+YELLOW, HIT_WALL, BLUE, NOTHING, DISTANCE = range(5)  # These are each ray's five values.
 VELOCITY_RIGHT, VELOCITY_AHEAD = 35, 36
-GRAZE = BANANA_RADIUS + RAY_RADIUS  # a ray that passes a banana's centre farther off misses it
+GRAZE = BANANA_RADIUS + RAY_RADIUS  # A ray that passes farther from a banana's centre misses it.
 
 
 @kernel
@@ -31,7 +31,7 @@ def look(game: Record) -> None:
     observation = game.observation
     for ray in range(RAYS):
         dx, dz = ray_direction(ray, sin, cos)
-        see(observation, ray, HIT_WALL, min(to_wall(game.x, dx), to_wall(game.z, dz)))
+        record_hit(observation, ray, HIT_WALL, min(to_wall(game.x, dx), to_wall(game.z, dz)))
     # During the opening drop, only the bottom of the sphere is as low as a banana.
     above = max(0.0, game.height + AGENT_HALF - BANANA_HEIGHT)
     radius = math.sqrt(RAY_RADIUS**2 - above**2)
@@ -45,16 +45,17 @@ def look(game: Record) -> None:
                 dx, dz = ray_direction(ray, sin, cos)
                 distance = to_banana(banana, -x, -z, dx, dz, radius)
                 if distance < observation[5 * ray + DISTANCE] * RAY_LENGTH:
-                    see(observation, ray, YELLOW if index < YELLOW_COUNT else BLUE, distance)
+                    record_hit(observation, ray, YELLOW if index < YELLOW_COUNT else BLUE, distance)
     for ray in range(RAYS):
         if observation[5 * ray + DISTANCE] > 1:
-            see(observation, ray, NOTHING, 0.0)
+            record_hit(observation, ray, NOTHING, 0.0)
     observation[VELOCITY_RIGHT] = game.vx * cos - game.vz * sin
     observation[VELOCITY_AHEAD] = game.vx * sin + game.vz * cos
 
 
 @kernel
-def see(observation: np.ndarray, ray: int, kind: int, distance: float) -> None:
+def record_hit(observation: np.ndarray, ray: int, kind: int, distance: float) -> None:
+    """Set a ray's values: what it hit, as a one-hot vector, and how far away that is."""
     for value in range(DISTANCE):
         observation[5 * ray + value] = value == kind
     observation[5 * ray + DISTANCE] = distance / RAY_LENGTH
@@ -62,11 +63,13 @@ def see(observation: np.ndarray, ray: int, kind: int, distance: float) -> None:
 
 @kernel
 def ray_direction(ray: int, sin: float, cos: float) -> tuple[float, float]:
+    """A ray's unit vector in the arena, for an agent that faces (sin, cos)."""
     return RAY_RIGHT[ray] * cos + RAY_AHEAD[ray] * sin, RAY_AHEAD[ray] * cos - RAY_RIGHT[ray] * sin
 
 
 @kernel
 def to_wall(position: float, direction: float) -> float:
+    """How far a ray travels before it meets a wall across one axis."""
     if direction == 0:
         return math.inf
     return max(0.0, (math.copysign(WALL - RAY_RADIUS, direction) - position) / direction)
@@ -107,6 +110,7 @@ def to_side(u: float, du: float, offset: float, v: float, dv: float, half_span: 
 
 @kernel
 def yellow_nearness(observation: np.ndarray) -> float:
+    """How near the nearest yellow banana in sight is: 1 at the agent, and 0 for none."""
     nearness = 0.0
     for ray in range(RAYS):
         nearness = max(

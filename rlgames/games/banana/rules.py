@@ -11,18 +11,20 @@ FORWARD, BACK, LEFT, RIGHT = range(4)
 
 WALL = 49.5
 SPAWN_RANGE = 45.0
-YELLOW_COUNT, BANANA_COUNT = 30, 60  # the first 30 are yellow, the rest blue
+YELLOW_COUNT, BANANA_COUNT = 30, 60  # The first 30 are yellow, and the rest are blue.
 HALF_WIDTH, HALF_LENGTH, BANANA_HEIGHT = 1.086 / 2, 2.901 / 2, 1.088
 BANANA_RADIUS = math.hypot(HALF_WIDTH, HALF_LENGTH)
 AGENT_HALF = 0.5
-FALL_TICKS = 33  # until a respawned banana has dropped within reach
+FALL_TICKS = 33  # A respawned banana takes this long to drop within reach.
 
 TICK_SECONDS, TICKS_PER_STEP, EPISODE_TICKS = 0.02, 5, 1500
 TURN_DEGREES, THRUST = 6, 2.0
 BRAKING_SPEED, BRAKING = 5.0, 0.85
 GRAVITY, DRAG = 9.81, 0.99
-FRICTION_LOSS, LANDING_LOSS = 0.235, 1.22  # of speed, on a tick on the floor and on the first
-STEP_REACH = 1.5 + AGENT_HALF * math.sqrt(2) + BANANA_RADIUS  # no step moves the agent 1.5
+# The agent loses this much speed in each tick on the floor, and in the tick in which it lands.
+FRICTION_LOSS, LANDING_LOSS = 0.235, 1.22
+# A banana farther away than this cannot be touched in one step, which moves the agent under 1.5.
+STEP_REACH = 1.5 + AGENT_HALF * math.sqrt(2) + BANANA_RADIUS
 
 BANANA = np.dtype(
     [("x", "f8"), ("z", "f8"), ("sin", "f8"), ("cos", "f8"), ("lands_at", "i8")], align=True
@@ -60,6 +62,7 @@ def new_game(game: Record, seed: np.uint64) -> None:
 
 @kernel
 def scatter(game: Record, thing: Record) -> None:
+    """Put a banana, or the agent, at a random place."""
     thing.x = uniform(game, -SPAWN_RANGE, SPAWN_RANGE)
     thing.z = uniform(game, -SPAWN_RANGE, SPAWN_RANGE)
 
@@ -72,7 +75,7 @@ def facing(game: Record) -> tuple[float, float]:
 
 @kernel
 def play_step(game: Record, action: int, events: Record) -> None:
-    nearby = np.uint64(0)  # a bit for each banana that this step could reach
+    nearby = np.uint64(0)  # This has a bit set for each banana that the step could reach.
     for index, banana in enumerate(game.bananas):
         if (banana.x - game.x) ** 2 + (banana.z - game.z) ** 2 < STEP_REACH**2:
             nearby |= np.uint64(1) << np.uint64(index)
@@ -102,6 +105,7 @@ def accelerate(game: Record, action: int, sin: float, cos: float) -> None:
 
 @kernel
 def meet_floor(game: Record) -> None:
+    """Let the agent fall, or slow it by friction if it is on the floor."""
     loss = LANDING_LOSS if game.height > 0 else FRICTION_LOSS
     game.height += game.vy * TICK_SECONDS
     if game.height > 0:
@@ -114,13 +118,14 @@ def meet_floor(game: Record) -> None:
 
 @kernel
 def move(game: Record, sin: float, cos: float) -> None:
-    limit = WALL - AGENT_HALF * (abs(sin) + abs(cos))  # a turned cube meets the wall by a corner
+    limit = WALL - AGENT_HALF * (abs(sin) + abs(cos))  # A turned cube touches with its corner.
     game.x, game.vx = slide(game.x, game.vx, limit)
     game.z, game.vz = slide(game.z, game.vz, limit)
 
 
 @kernel
 def slide(position: float, velocity: float, limit: float) -> tuple[float, float]:
+    """Move along one axis for a tick, and stop at the wall. Return position and velocity."""
     position += velocity * TICK_SECONDS
     if abs(position) <= limit:
         return position, velocity
@@ -129,6 +134,7 @@ def slide(position: float, velocity: float, limit: float) -> tuple[float, float]
 
 @kernel
 def eat(game: Record, nearby: np.uint64, sin: float, cos: float, events: Record) -> None:
+    """Eat each `nearby` banana that the agent touches, and drop it again elsewhere."""
     for index, banana in enumerate(game.bananas):
         if not (nearby >> np.uint64(index)) & np.uint64(1):
             continue

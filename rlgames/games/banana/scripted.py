@@ -14,14 +14,16 @@ from rlgames.games.banana.observation import (
 )
 from rlgames.games.banana.rules import FORWARD, LEFT, RIGHT
 
-BEARINGS = RAY_DEGREES - 90  # positive to the left
+BEARINGS = RAY_DEGREES - 90  # These are positive to the left.
 AHEAD = int(np.flatnonzero(BEARINGS == 0)[0])
-COST_PER_DEGREE = 0.08  # in units of distance
+COST_PER_DEGREE = 0.08  # A degree of turning counts as this much distance.
 NEAR_BANANA, NEAR_WALL = 4.0, 9.0
-SIDE_REACH = 14.0  # a farther banana will still be to the side after some more steps
+SIDE_REACH = 14.0  # A farther banana to the side can wait, since it will still be there.
 
 
 class ScriptedPlayer(Player):
+    """Heads for the nearest banana of the `wanted` colour, and steers round what blocks it."""
+
     history = 2
 
     def __init__(self, wanted: int = YELLOW, avoided: int = BLUE) -> None:
@@ -37,7 +39,9 @@ class ScriptedPlayer(Player):
 
         # A turn is 30 degrees and overshoots, so turning straight back would never end.
         last = turn.previous_actions[:, -1]
-        actions[(actions + last == LEFT + RIGHT) & (actions != FORWARD)] = FORWARD
+        actions[((actions == LEFT) & (last == RIGHT)) | ((actions == RIGHT) & (last == LEFT))] = (
+            FORWARD
+        )
 
         ahead, room = rays[:, AHEAD], distances[:, AHEAD]
         blocked = room < NEAR_BANANA * ahead[:, self.avoided] + NEAR_WALL * ahead[:, HIT_WALL]

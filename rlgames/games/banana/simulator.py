@@ -14,6 +14,8 @@ TOP_SPEED = 13.0
 
 
 class BananaSimulator(Simulator):
+    """Our own simulator of the arena, which needs no Unity."""
+
     action_count = 4
     event_type = event_type(CATALOG)
     hashes_seeds = True

@@ -20,11 +20,13 @@ from rlgames.games.banana.simulator import BananaSimulator
 from rlgames.games.banana.unity_layout import in_our_layout
 
 MIRROR = np.dtype([*STATE.descr, ("mask", bool, 4), ("lease", object)])
-MOST_STEPS = 3000  # for a build that never ends an episode
+MOST_STEPS = 3000  # This ends an episode in a build that never does.
 OUT_OF_SIGHT = 1000.0
 
 
 class UnitySimulator(BananaSimulator):
+    """Plays one game at a time in a Unity build."""
+
     external = True
     largest_batch = 1
 
@@ -61,7 +63,7 @@ class UnitySimulator(BananaSimulator):
                 game["lease"].release()
 
     def _mirror(self, game: Record, feedback: Feedback) -> None:
-        """With no observation to trust, the one before stands in, also for bootstrapping."""
+        """Copy Unity's answer into the record. If it has no observation, the last one stays."""
         game["mask"] = True
         if feedback.observation is None:
             return

@@ -27,15 +27,16 @@ ACTION_NAMES = ("forward", "back", "left", "right")
 
 class BananaView(View):
     size = (880, 640)
-    video_seconds = 31.5  # one episode and its end
+    video_seconds = 31.5  # This is one episode and its ending.
 
     def __init__(self, glide: bool) -> None:
-        self.glide = glide  # which needs our own simulator
+        self.glide = glide  # Only our own simulator has the positions to glide between.
 
     def moments(self, before: np.ndarray, action: int, after: np.ndarray) -> Iterator[Record]:
         """Glide from one step to the next, in real time."""
-        for frame in range(1, FRAMES_PER_STEP if self.glide else 0):
-            between, share = before.copy(), frame / FRAMES_PER_STEP
+        frames = FRAMES_PER_STEP if self.glide else 1
+        for frame in range(1, frames):
+            between, share = before.copy(), frame / frames
             for axis in ("x", "z"):
                 between[axis] += share * (after[axis] - before[axis])
             turned = (after["heading"] - before["heading"] + 180) % 360 - 180

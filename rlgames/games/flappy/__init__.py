@@ -28,6 +28,8 @@ def _pipes(totals: Totals) -> np.ndarray:
 
 
 class Flappy(Game):
+    """The game `flappy`. Its rules are in `rules.py`, and a player sees `silhouette.py`."""
+
     name = "flappy"
     title = "Flappy Bird"
     summary = "Flap through the gaps between pipes, seeing only pixels."

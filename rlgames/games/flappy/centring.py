@@ -11,9 +11,10 @@ from rlgames.core.kernels import kernel
 from rlgames.games.flappy.vision import SIDE
 from rlgames.nn.encoder import Encoder
 
-# Columns of the mask. A pipe is too wide to cover the bird's and neither of the others.
+# These are columns of the mask. A pipe is too wide to cover the bird's and neither of the others.
 BEHIND, BIRD, AHEAD = 15, 21, 27
-BANDS, BAND_ROWS = 14, 4  # each fades into the next, so that no small movement is lost
+# The view has this many bands of rows. Each fades into the next, so no small movement is lost.
+BANDS, BAND_ROWS = 14, 4
 CELL_COLUMNS = 7
 CELLS = SIDE // CELL_COLUMNS
 BRIGHTEST = 255 * BAND_ROWS * CELL_COLUMNS
@@ -30,6 +31,7 @@ class CentredView(Encoder):
         return torch.from_numpy(self.compiled(frames.numpy()))
 
     def in_torch(self, frames: Tensor) -> Tensor:
+        """Compute the same view with torch operations, for a GPU and for `export`."""
         rows, newest = torch.arange(SIDE, device=frames.device), frames[:, -1]
         bird = (newest[..., BIRD] - torch.maximum(newest[..., BEHIND], newest[..., AHEAD])).relu()
         centre = (bird * rows).sum(dim=1) / bird.sum(dim=1).clamp(min=1)

@@ -6,6 +6,8 @@ from rlgames.core.settings import Settings, setting
 
 
 class Options(Settings):
+    """The settings of the game."""
+
     max_pipes: int = setting(200, "The score at which a game stops.", "option", ge=1, le=1_000_000)
     backend: Literal["builtin", "gymnasium"] = setting(
         "builtin", "Our game, or the third-party flappy-bird-gymnasium.", "option"
@@ -21,6 +23,8 @@ class Options(Settings):
 
 
 class Architecture(Settings):
+    """The settings of its network."""
+
     channels: int = setting(
         32,
         "Channels of the first convolution; the others double it. "

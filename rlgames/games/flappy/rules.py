@@ -14,8 +14,9 @@ FLAP_ANGLE, ANGLE_STEP, LOWEST_ANGLE = 45, 3, -90
 PIPE_WIDTH, PIPE_SPEED, PIPE_RETURN_X = 52, 4, 397.6
 GAP, HIGHEST_GAP, GAP_STEP, GAP_CHOICES = 100, 100, 10, 8
 ALIGNMENT_RANGE = 200
-NEAR_MISS_ROOM, NEAR_MISS_REACH = 12, 4  # from a lip, and before and after its pipe
-ZIGZAG_CHOICES = 3  # of the highest gaps, or of the lowest
+# A near miss is within this many pixels of a pipe's lip, from this far before the pipe to after it.
+NEAR_MISS_ROOM, NEAR_MISS_REACH = 12, 4
+ZIGZAG_CHOICES = 3  # A zigzag picks among this many of the highest gaps, or of the lowest.
 
 STATE = np.dtype(
     [
@@ -43,7 +44,7 @@ def new_game(game: Record, seed: np.uint64, zigzag: float) -> None:
 
 @kernel
 def draw_gap(game: Record, pipe: int, zigzag: float) -> int:
-    """Uniform; or, with the chance `zigzag`, at the far end from the gap before it."""
+    """A gap's top: any at random or, with the chance `zigzag`, one far from the gap before it."""
     if not zigzag or uniform(game, 0.0, 1.0) >= zigzag:
         return HIGHEST_GAP + GAP_STEP * below(game, GAP_CHOICES)
     from_end = below(game, ZIGZAG_CHOICES)
@@ -107,14 +108,17 @@ def has_crashed(game: Record) -> bool:
 
 @kernel
 def near_miss(game: Record) -> float:
-    """A hit is no near miss. If it cost more than the ground does, a beginner would dive."""
+    """How close the bird is to a lip, from 0 to 1.
+
+    A hit counts as 0. If it cost more than hitting the ground, a beginner would learn to dive.
+    """
     left = room(game, NEAR_MISS_REACH)
     return 1 - left / NEAR_MISS_ROOM if 0 <= left < NEAR_MISS_ROOM else 0.0
 
 
 @kernel
 def room(game: Record, reach: int) -> float:
-    """Between the bird and the nearer lip of any pipe that is within `reach` of level with it."""
+    """The distance to the nearer lip of a pipe that the bird is in, or within `reach` of."""
     for pipe in range(3):
         left, top = int(game.pipe_x[pipe]), game.gap_y[pipe]
         if left - reach < BIRD_X + BIRD_WIDTH and left + PIPE_WIDTH + reach > BIRD_X:
@@ -145,6 +149,7 @@ def next_pipe(game: Record) -> int:
 
 @kernel
 def alignment(game: Record) -> float:
+    """How level the bird is with the next gap, from 0 to 1. It is 0 until a pipe is in view."""
     pipe = next_pipe(game)
     if game.pipe_x[pipe] >= WIDTH:
         return 0.0

@@ -1,7 +1,7 @@
 """A planner that cannot crash.
 
 It keeps to the states from which the bird can survive for ever, whichever gaps come. These are
-found by striking out doomed states until none is left. It reads the next pipe and no other.
+found by removing doomed states until none is left. It reads the next pipe and no other.
 """
 
 import functools
@@ -25,29 +25,32 @@ from rlgames.games.flappy.rules import (
     next_speed,
 )
 
-# A pipe's countdown is the number of frames until its last one level with the bird.
+# A pipe's countdown is the number of frames until the last in which the bird is inside it.
 LAST_LEVEL_X = rules.BIRD_X - rules.PIPE_WIDTH + 1
 LEVEL_FRAMES = 21
-SPACINGS = (36, 41)  # frames from one pipe to the next
+SPACINGS = (36, 41)  # A pipe comes one of these numbers of frames after the last.
 LONGEST_COUNTDOWN = (rules.WIDTH - LAST_LEVEL_X) // rules.PIPE_SPEED
 HEIGHTS, SPEEDS = int(rules.GROUND) - BIRD_HEIGHT, rules.TOP_FALL - FLAP_SPEED + 1
-CRUISE_DEPTH = GAP - BIRD_HEIGHT - 22  # below a gap's top; the bird flaps here when free to choose
+# When both actions are safe, the bird flaps once it is this far below the top of the next gap.
+CRUISE_DEPTH = GAP - BIRD_HEIGHT - 22
 
 
 class Planner(Player):
+    """Flies at a steady depth in each gap, unless only the other action is safe."""
+
     def __init__(self, frames_per_decision: int) -> None:
         self.frames, self.viable = frames_per_decision, _viable_states(frames_per_decision)
 
     def act(self, turn: Turn) -> np.ndarray:
         gaps, countdowns = _next_pipes(turn.state)
         too_low = turn.state["y"] > HIGHEST_GAP + GAP_STEP * gaps + CRUISE_DEPTH
-        wishes = np.where(too_low, FLAP, IDLE)
-        safe = self.safe_actions(turn.state)[np.arange(len(wishes)), wishes]
+        preferred = np.where(too_low, FLAP, IDLE)
+        safe = self.safe_actions(turn.state)[np.arange(len(preferred)), preferred]
         on_screen = countdowns < LONGEST_COUNTDOWN
-        return np.where(on_screen, np.where(safe, wishes, FLAP - wishes), IDLE)
+        return np.where(on_screen, np.where(safe, preferred, FLAP - preferred), IDLE)
 
     def safe_actions(self, state: np.ndarray) -> np.ndarray:
-        """(games, 2): whether the bird can survive for ever after each action."""
+        """Whether the bird can survive for ever after each action, as (games, 2)."""
         heights, speeds = state["y"].astype(np.int64), state["speed"].copy()
         return _safe_actions(self.viable, self.frames, *_next_pipes(state), heights, speeds)
 
@@ -57,20 +60,22 @@ def _next_pipes(state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     countdowns = (state["pipe_x"] - LAST_LEVEL_X) // rules.PIPE_SPEED
     nearest = np.arange(len(state)), np.where(countdowns < 0, np.inf, countdowns).argmin(axis=1)
     gaps = (state["gap_y"][nearest] - HIGHEST_GAP) // GAP_STEP
-    gaps = gaps.clip(0, GAP_CHOICES - 1)  # the third-party game reports none beyond the screen
+    gaps = gaps.clip(0, GAP_CHOICES - 1)  # The third-party game reports none beyond the screen.
     return gaps, countdowns[nearest].astype(np.int64)
 
 
 @functools.cache
 def _viable_states(frames: int) -> np.ndarray:
+    """Whether the bird can survive for ever, by countdown, gap, height and speed."""
     viable = np.ones((LONGEST_COUNTDOWN + 1, GAP_CHOICES, HEIGHTS, SPEEDS), bool)
-    while _strike_out(viable, frames):
+    while _remove_doomed(viable, frames):
         pass
     return viable
 
 
 @kernel
-def _strike_out(viable: np.ndarray, frames: int) -> bool:
+def _remove_doomed(viable: np.ndarray, frames: int) -> bool:
+    """Mark each state with no safe action as not viable. Return whether there was any."""
     changed = False
     for countdown, gap, y, index in np.ndindex(viable.shape):
         speed = index + FLAP_SPEED

@@ -19,14 +19,14 @@ from rlgames.games.flappy.rules import (
 from rlgames.games.flappy.vision import KEPT_ROWS, SIDE
 
 LIP_HEIGHT, LIP_OVERHANG = 24, 2
-STEEPEST_CLIMB = 20  # the bird is never drawn turned up further
+STEEPEST_CLIMB = 20  # The bird is never drawn turned up by more degrees than this.
 
 
 class Look(NamedTuple):
     """How bird and pipes are drawn, in pixels. Their hitboxes never change."""
 
     bird_radii: tuple[float, float]  # of the ellipse that stands for it
-    bird_shift: float  # to the right. Its height is never disguised
+    bird_shift: float  # to the right; it is always drawn at its true height
     lip_height: float
     lip_overhang: float
 
@@ -36,6 +36,8 @@ OUR_LOOK = Look((16.0, 12.0), 0.0, float(LIP_HEIGHT), float(LIP_OVERHANG))
 
 @kernel
 def varied_look(key: np.uint64) -> Look:
+    """A random look, a pixel or two away from ours."""
+
     def within(low: float, high: float, draw: int) -> float:
         return low + (high - low) * uniform_at(key, draw)
 
@@ -57,6 +59,7 @@ def bird_pose(game: Record) -> tuple[float, float, int]:
 
 @kernel
 def draw_silhouette(game: Record, mask: np.ndarray, look: Look) -> None:
+    """Draw the ground, the pipes and the bird into a blank mask."""
     ground, lip, overhang = int(GROUND), look.lip_height, look.lip_overhang
     cover(mask, 0, WIDTH, ground, KEPT_ROWS)
     for pipe in range(3):
@@ -71,7 +74,7 @@ def draw_silhouette(game: Record, mask: np.ndarray, look: Look) -> None:
 
 @kernel
 def draw_bird(game: Record, mask: np.ndarray, look: Look) -> None:
-    """A turned ellipse, in horizontal slices."""
+    """Draw the bird as a turned ellipse, in horizontal slices."""
     x, y, angle = bird_pose(game)
     x += look.bird_shift
     sin, cos = math.sin(math.radians(angle)), math.cos(math.radians(angle))

@@ -15,6 +15,8 @@ from rlgames.games.flappy.vision import SIDE
 
 
 class FlappySimulator(Simulator):
+    """Our own simulator. `zigzag` and `varied_looks` make the harder game of training."""
+
     action_count = 2
     event_type = event_type(CATALOG)
     hashes_seeds = True
@@ -38,6 +40,7 @@ class FlappySimulator(Simulator):
         return Observation(self.see(state), np.ones((len(state), self.action_count), bool))
 
     def see(self, state: np.ndarray) -> np.ndarray:
+        """Each game's mask, with the shape (games, 84, 84)."""
         masks = np.zeros((len(state), SIDE, SIDE), np.uint8)
         _draw(state, masks, self.varied_looks)
         return masks

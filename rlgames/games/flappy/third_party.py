@@ -21,6 +21,8 @@ INSTALL = "pip install --no-deps flappy-bird-gymnasium==0.4.0 opencv-python-head
 
 
 class ThirdPartySimulator(FlappySimulator):
+    """Steps one environment of flappy-bird-gymnasium for each game."""
+
     external = True
     largest_batch = 64
 
@@ -71,10 +73,12 @@ class ThirdPartySimulator(FlappySimulator):
 
 
 def _mirror(game: Record, features: np.ndarray, info: dict[str, Any]) -> None:
+    """Copy the third-party game's positions into our own fields."""
     game["pipe_x"], game["gap_y"] = features[0:9:3], features[1:9:3]
     game["y"], game["speed"], game["angle"] = features[9:]
     game["score"] = info["score"]
 
 
 def _ours(game: Record) -> Record:
+    """A game's record without its objects, which kernels cannot take."""
     return np.array([tuple(game)[:-2]], STATE)[0]

@@ -16,7 +16,7 @@ BACKGROUND = {
 
 def mask_of(frame: np.ndarray) -> np.ndarray:
     """From RGB (512, 288, 3) to uint8 (84, 84), in which 255 is all object."""
-    # Not before it is needed: on macOS, OpenCV brings a second SDL, which clashes with pygame's.
+    # OpenCV is imported late, since on macOS it brings a second SDL that clashes with pygame's.
     cv2 = import_extra("cv2", "flappy")
     hsv = cv2.cvtColor(np.ascontiguousarray(frame), cv2.COLOR_RGB2HSV)
     parts = [cv2.inRange(hsv, np.array(low), np.array(high)) for low, high in BACKGROUND.values()]

@@ -23,11 +23,14 @@ if TYPE_CHECKING:
     from rlgames.nn.networks import Network, NetworkSpec
 
 FOLDER = Path(__file__).parent
-TINY_BOARD, SMALL_BOARD, MEDIUM_BOARD, EXPERT_BOARD = 16, 30, 128, 480  # the most cells of each
+# A board of each size has at most this many cells.
+TINY_BOARD, SMALL_BOARD, MEDIUM_BOARD, EXPERT_BOARD = 16, 30, 128, 480
 TABLES_GAME = Board(4, 4, 4), "safe", True
 
 
 class Minesweeper(Game):
+    """The game `minesweeper`. Its rules are in `rules.py`, and its solver in `solver.py`."""
+
     name = "minesweeper"
     title = "Minesweeper"
     summary = "Open every safe cell, reading the counts of adjacent mines."
@@ -53,7 +56,7 @@ class Minesweeper(Game):
 
     def evaluation_episodes(self, options: Options) -> int:
         cells = options.size.cells
-        if cells > EXPERT_BOARD:  # a network's work grows with both the cells and the clicks
+        if cells > EXPERT_BOARD:  # A network's work grows with both the cells and the clicks.
             return max(20, 500 * EXPERT_BOARD**2 // cells**2)
         return 20_000 if cells <= SMALL_BOARD else 2000 if cells <= MEDIUM_BOARD else 500
 
@@ -64,7 +67,7 @@ class Minesweeper(Game):
         return None if cells <= SMALL_BOARD else "medium" if cells <= MEDIUM_BOARD else "large"
 
     def pretrained(self, options: Options) -> Path:
-        """The table knows one game only. The network plays any other."""
+        """The bundled Q-table knows only the 4x4 game. The bundled network plays any other."""
         known = (options.size, options.first_click, options.flood_fill) == TABLES_GAME
         return FOLDER / "pretrained" / f"{'4x4' if known else 'network'}.safetensors"
 

@@ -16,20 +16,25 @@ from rlgames.games.minesweeper.probabilities import Odds
 from rlgames.games.minesweeper.rules import MINE, NO_CELL
 
 MOST_LAYOUTS, MOST_CELLS = 5000, 64
-WORK = 12_000_000  # clues read in one search, after which it gives up
+WORK = 12_000_000  # A search gives up after reading this many clues.
 
 
 class Search(NamedTuple):
+    """The state of one endgame search, with a memo of the sets of layouts that it has solved."""
+
     clues: np.ndarray  # (layouts, cells): what each cell would show, or MINE
     keys: np.ndarray  # hashes of sets of layouts that were solved; a newer one may take a place
     wins: np.ndarray  # of those sets; negated where it is only an upper bound
-    work: np.ndarray  # (1,): what is left
+    work: np.ndarray  # (1,): how much work is left
 
 
 def win_chances(
     position: Position, odds: Odds, hidden: np.ndarray, within: float, work: int = WORK
 ) -> np.ndarray | None:
-    """For the best click and those `within` a share of it, else NaN. None if that is too hard."""
+    """The exact chance of winning after the best click, and after those `within` a share of it.
+
+    Other cells get NaN. The result is None if the search would take more than `work`.
+    """
     cells = np.flatnonzero(hidden & (position.known != MINED))
     if not (0 < len(cells) <= MOST_CELLS and -1 < odds.log_layouts < math.log(MOST_LAYOUTS)):
         return None
@@ -52,7 +57,9 @@ def win_chances(
             return None
     # The others come second, so that asking for them never changes which is best.
     search.work[0], to_beat = work, int(best * (1 - within))
-    for column in columns if within else ():
+    if not within:
+        return chances
+    for column in columns:
         wins = wins_after(search, layouts, column, to_beat)
         if wins > to_beat and search.work[0] >= 0:
             chances[cells[column]] = wins / len(clues)
@@ -66,7 +73,7 @@ def list_layouts(
     """The clues of `cells` in every layout, less the known mines. Empty if that is too hard."""
     neighbours, needs, room = position.neighbours, position.needs.copy(), position.room.copy()
     clues, found = np.empty((MOST_LAYOUTS, len(cells)), np.int8), 0
-    trial, depth = np.zeros(len(needs), np.int8), 0  # 0, or 1 + the state being tried
+    trial, depth = np.zeros(len(needs), np.int8), 0  # A trial is 0, or 1 + the state tried.
     while depth >= 0:
         work -= 16
         if work < 0 or found == MOST_LAYOUTS:
@@ -93,7 +100,10 @@ def list_layouts(
                 room[clue] -= decided
                 needs[clue] -= laid
                 possible &= 0 <= needs[clue] <= room[clue]
-        depth += possible if trial[cell] else -1
+        if trial[cell] == 0:
+            depth -= 1
+        elif possible:
+            depth += 1
     return clues[:found]
 
 
@@ -104,11 +114,11 @@ def wins_after(search: Search, layouts: np.ndarray, cell: int, to_beat: int) -> 
     sizes, wins = np.zeros(MINE + 1, np.int64), 0
     for layout in layouts:
         sizes[clues[layout, cell]] += 1
-    hope = len(layouts) - sizes[MINE]
+    unsearched = len(layouts) - sizes[MINE]
     for clue in range(MINE):
-        if wins + hope <= to_beat or work[0] < 0:
+        if wins + unsearched <= to_beat or work[0] < 0:
             break
-        hope -= sizes[clue]
+        unsearched -= sizes[clue]
         if sizes[clue] < 2:
             wins += sizes[clue]
             continue
@@ -119,16 +129,16 @@ def wins_after(search: Search, layouts: np.ndarray, cell: int, to_beat: int) -> 
                 group[size], key = layout, key + derive(np.uint64(0), layout)
                 size += 1
         place = np.int64(key) & (len(keys) - 1)
-        too_few = to_beat - wins - hope
+        too_few = to_beat - wins - unsearched
         if keys[place] != key or -memo[place] > max(0, too_few):
             work[0] -= (size + 8) * clues.shape[1]
-            survivors, best = telling_survivors(clues, group), max(1, too_few)
+            survivors, best = informative_survivors(clues, group), max(1, too_few)
             while True:
                 safest = int(survivors.argmax())
                 if survivors[safest] <= best:
                     break
                 best = max(best, wins_after(search, group, safest, best))
-                if survivors[safest] == size:  # a safe click never hurts
+                if survivors[safest] == size:  # A safe click never hurts.
                     break
                 survivors[safest] = 0
             keys[place], memo[place] = key, best if best > too_few else -best
@@ -137,8 +147,8 @@ def wins_after(search: Search, layouts: np.ndarray, cell: int, to_beat: int) -> 
 
 
 @kernel
-def telling_survivors(clues: np.ndarray, layouts: np.ndarray) -> np.ndarray:
-    """The layouts in which each cell is safe; 0 for a dead cell, which can show only one clue."""
+def informative_survivors(clues: np.ndarray, layouts: np.ndarray) -> np.ndarray:
+    """In how many layouts each cell is safe; but 0 if it can show only one clue."""
     survivors, seen = np.zeros(clues.shape[1], np.int64), np.zeros(clues.shape[1], np.int64)
     for layout in layouts:
         for cell in range(len(seen)):
@@ -146,5 +156,6 @@ def telling_survivors(clues: np.ndarray, layouts: np.ndarray) -> np.ndarray:
             seen[cell] |= 1 << clues[layout, cell]
     for cell in range(len(seen)):
         shown = seen[cell] & ~(1 << MINE)
-        survivors[cell] *= shown & (shown - 1) != 0
+        if shown & (shown - 1) == 0:  # At most one bit is set.
+            survivors[cell] = 0
     return survivors

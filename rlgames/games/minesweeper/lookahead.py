@@ -13,38 +13,38 @@ from rlgames.games.minesweeper.position import MINED, SAFE, UNKNOWN, Position, c
 from rlgames.games.minesweeper.probabilities import Odds, count_layouts
 from rlgames.games.minesweeper.rules import NO_CELL
 
-WORK = 10_000_000  # of all the counts in one stage of a guess, after which no other is begun
+WORK = 10_000_000  # One stage of a guess begins no new count of layouts after this much work.
 ROUNDING = 1e-9
-RUNNER_UP = 0.2  # the weight of the second safest cell in a position's promise
-PROGRESS = 0.01  # the bonus for a position with a safe cell
-DEAD = 0.1  # scales the score of a cell that can show only one clue, and so can always wait
-FAR_CANDIDATES = 4  # cells far from every clue are much alike
-MOST_WALLS = 2  # a coin toss that needs more unknown mines around it is too unlikely to count
-EAST, SOUTH, SOUTH_EAST = 4, 6, 7  # columns of the neighbour table
+RUNNER_UP = 0.2  # The second safest cell has this weight in the safety of the next click.
+PROGRESS = 0.01  # A position with a safe cell gets this bonus.
+DEAD = 0.1  # This scales the score of a cell that can show only one clue, and so can always wait.
+FAR_CANDIDATES = 4  # Cells far from every clue are much alike, so only this many are tried.
+MOST_WALLS = 2  # A coin toss that needs more unknown mines around it is too unlikely to count.
+EAST, SOUTH, SOUTH_EAST = 4, 6, 7  # These are columns of the neighbour table.
 
 
 def guess_scores(position: Position, odds: Odds, within: float) -> np.ndarray:
-    """For each candidate; NaN for the other cells. No cell may be known to be safe."""
+    """The score of each candidate, and NaN for other cells. It needs a board with no safe cell."""
     chances, position = odds.chances, copy_of(position)
     for cell in np.flatnonzero((position.known == UNKNOWN) & (chances > 1 - ROUNDING)).tolist():
         settle(position, cell, MINED)
-    relief, forced = coin_tosses(position, odds)
-    ceilings = (1 - chances) * (1 + relief) * (1 + PROGRESS)
+    toss_losses, forced = coin_tosses(position, odds)
+    upper_bounds = (1 - chances) * (1 + toss_losses) * (1 + PROGRESS)
     cells = candidates(
-        position, forced > 0 if forced.any() else position.known == UNKNOWN, ceilings
+        position, forced > 0 if forced.any() else position.known == UNKNOWN, upper_bounds
     )
     scores, best, work = np.full(len(chances), np.nan), 0.0, 0
     for cell in cells:
-        if ceilings[cell] < best * (1 - within) or work > WORK:
+        if upper_bounds[cell] < best * (1 - within) or work > WORK:
             break
-        promise, clues, spent = look_ahead(position, odds, cell)
-        scores[cell] = promise * (1 + relief[cell]) * (1 if clues > 1 else DEAD)
+        safety, clues, spent = look_ahead(position, odds, cell)
+        scores[cell] = safety * (1 + toss_losses[cell]) * (1 if clues > 1 else DEAD)
         best, work = max(best, scores[cell]), work + spent
     return scores
 
 
-def candidates(position: Position, allowed: np.ndarray, ceilings: np.ndarray) -> np.ndarray:
-    """Most hopeful first, and among equals the one with the fewest unknown neighbours."""
+def candidates(position: Position, allowed: np.ndarray, upper_bounds: np.ndarray) -> np.ndarray:
+    """The cells to try, by falling upper bound, and then by fewest unknown neighbours."""
 
     def beside(cells: np.ndarray) -> np.ndarray:
         return np.append(cells, False)[position.neighbours].sum(axis=1)
@@ -52,14 +52,17 @@ def candidates(position: Position, allowed: np.ndarray, ceilings: np.ndarray) ->
     unknown = position.known == UNKNOWN
     frontier, around = unknown & (beside(position.room > 0) > 0), beside(unknown)
     cells = np.flatnonzero(allowed)
-    cells = cells[np.lexsort((around[cells], -ceilings[cells].round(9)))]
+    cells = cells[np.lexsort((around[cells], -upper_bounds[cells].round(9)))]
     far = ~frontier[cells] & (beside(frontier)[cells] == 0)
     return cells[~far | (far.cumsum() <= FAR_CANDIDATES)]
 
 
 @kernel
 def look_ahead(position: Position, odds: Odds, cell: int) -> tuple[float, int, int]:
-    """The expected promise after a click, the number of clues that it can show, and the work."""
+    """Try each clue that a click on `cell` could show.
+
+    Return the chance of surviving this click and the next, the count of clues, and the work.
+    """
     after = copy_of(position)
     settle(after, cell, int(np.int64(SAFE)))
     for side in range(8):
@@ -72,7 +75,7 @@ def look_ahead(position: Position, odds: Odds, cell: int) -> tuple[float, int, i
         chance = min(rest, math.exp(outcome.log_layouts - odds.log_layouts))
         work += outcome.work
         if chance > 0:
-            score += chance * promise_of(after, outcome.chances)
+            score += chance * next_click_safety(after, outcome.chances)
             clues, rest = clues + 1, rest - chance
         if rest < ROUNDING:
             break
@@ -80,47 +83,55 @@ def look_ahead(position: Position, odds: Odds, cell: int) -> tuple[float, int, i
 
 
 @kernel
-def promise_of(position: Position, chances: np.ndarray) -> float:
-    """How safe the next click is, among those that would tell something."""
+def next_click_safety(position: Position, chances: np.ndarray) -> float:
+    """How safe the next click is, among those that would reveal something."""
     best = second = 0.0
     for cell in range(len(chances)):
         safety = 1 - chances[cell]
-        if position.known[cell] == UNKNOWN and safety > second and tells(position, chances, cell):
+        if (
+            position.known[cell] == UNKNOWN
+            and safety > second
+            and is_informative(position, chances, cell)
+        ):
             best, second = max(best, safety), min(best, safety)
-    if best < ROUNDING:  # nothing is left to learn, so the game is won or down to luck
+    if best < ROUNDING:  # Nothing is left to learn, so the game is won or down to luck.
         best = 1.0
         for chance in chances:
-            best = 0.5 if in_doubt(chance) else best
+            if is_uncertain(chance):
+                best = 0.5
     blend = best + RUNNER_UP * ((second if second > ROUNDING else best) - best)
-    return blend * (1 + PROGRESS * (best == 1))
+    return blend * (1 + PROGRESS) if best == 1 else blend
 
 
 @kernel
-def in_doubt(chance: float) -> bool:
+def is_uncertain(chance: float) -> bool:
     return ROUNDING < chance < 1 - ROUNDING
 
 
 @kernel
-def tells(position: Position, chances: np.ndarray, cell: int) -> bool:
-    """False if a cell has no doubtful neighbour, or just those that a clue beside it has."""
-    neighbours, doubts = position.neighbours, 0
+def is_informative(position: Position, chances: np.ndarray, cell: int) -> bool:
+    """Whether a cell's clue would say anything new.
+
+    It would not if it has no uncertain neighbours, or the same ones as a clue beside it.
+    """
+    neighbours, uncertain = position.neighbours, 0
     for side in range(8):
         other = neighbours[cell, side]
-        doubts += other != NO_CELL and in_doubt(chances[other])
+        uncertain += other != NO_CELL and is_uncertain(chances[other])
     for side in range(8):
         clue = neighbours[cell, side]
-        if clue == NO_CELL or position.room[clue] <= doubts:
+        if clue == NO_CELL or position.room[clue] <= uncertain:
             continue
         its = shared = 0
         for its_side in range(8):
             other = neighbours[clue, its_side]
-            if other != NO_CELL and other != cell and in_doubt(chances[other]):
+            if other != NO_CELL and other != cell and is_uncertain(chances[other]):
                 its += 1
                 for own_side in range(8):
                     shared += neighbours[cell, own_side] == other
-        if its == shared == doubts:
+        if its == shared == uncertain:
             return False
-    return doubts > 0
+    return uncertain > 0
 
 
 @kernel
@@ -133,13 +144,14 @@ def coin_tosses(position: Position, odds: Odds) -> tuple[np.ndarray, np.ndarray]
     nothing that waiting would save.
     """
     known, neighbours = position.known, position.neighbours
-    relief, forced = np.zeros(len(known)), np.zeros(len(known), np.int8)
+    toss_losses, forced = np.zeros(len(known)), np.zeros(len(known), np.int8)
     balance, cells, work = np.zeros(len(known), np.int8), np.zeros(4 + 32, np.int64), 0
     for first in range(len(known)):
         east, south = neighbours[first, EAST], neighbours[first, SOUTH]
         corner = neighbours[first, SOUTH_EAST]
         for second, size in ((east, 2), (south, 2), (east, 4)):
-            cells[0], cells[1], cells[2], cells[3] = first, second, corner, south  # even ones mined
+            # In the layout that is tried, the cells at even places are the mined ones.
+            cells[0], cells[1], cells[2], cells[3] = first, second, corner, south
             possible = work <= WORK
             for index in range(size):
                 possible &= cells[index] != NO_CELL and known[cells[index]] == UNKNOWN
@@ -155,13 +167,13 @@ def coin_tosses(position: Position, odds: Odds) -> tuple[np.ndarray, np.ndarray]
             if not possible:
                 continue
             outcome = count_layouts(toss)
-            loss = math.exp(outcome.log_layouts - odds.log_layouts) * outcome.exact
+            loss = math.exp(outcome.log_layouts - odds.log_layouts) if outcome.exact else 0.0
             work += outcome.work
             for index in range(length):
-                relief[cells[index]] += loss
+                toss_losses[cells[index]] += loss
                 if index < size and loss > odds.chances[cells[index]] * (1 - ROUNDING):
                     forced[cells[index]] = 1
-    return relief, forced
+    return toss_losses, forced
 
 
 @kernel

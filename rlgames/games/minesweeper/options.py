@@ -25,6 +25,7 @@ class Board(NamedTuple):
 
 
 def parse_board(name: str) -> Board:
+    """Read a name such as `expert` or `9x9/10`."""
     name = name.lower().replace(" ", "").replace("\N{MULTIPLICATION SIGN}", "x")
     match = re.fullmatch(r"(\d{1,9})x(\d{1,9})/(\d{1,9})", NAMED_BOARDS.get(name, name))
     if not match:
@@ -38,6 +39,8 @@ def parse_board(name: str) -> Board:
 
 
 class Options(Settings):
+    """The settings of the game."""
+
     board: str = setting("4x4/4", "WxH/MINES, beginner, intermediate or expert.", "option", "shape")
     first_click: Literal["safe", "zero", "any"] = setting(
         "safe", "The first click is never a mine, always opens an area, or is like any.", "option"
@@ -68,6 +71,8 @@ class Options(Settings):
 
 
 class Architecture(Settings):
+    """The settings of its network."""
+
     network: Literal["convolutional", "recurrent", "dense"] = setting(
         "convolutional", "recurrent repeats its blocks in rounds; dense fits one size of board."
     )

@@ -11,6 +11,8 @@ UNKNOWN, SAFE, MINED = -1, 0, 1
 
 
 class Position(NamedTuple):
+    """What is known of a board. Each array has an entry for each cell."""
+
     known: np.ndarray  # UNKNOWN, SAFE or MINED
     needs: np.ndarray  # for each clue, the mines among its unknown neighbours
     room: np.ndarray  # for each clue, its unknown neighbours; 0 for other cells
@@ -20,6 +22,7 @@ class Position(NamedTuple):
 
 @kernel
 def deduce(shown: np.ndarray, neighbours: np.ndarray, mines: int) -> Position:
+    """Settle every cell that a single clue decides, until no more can be."""
     known, needs, room = shown.copy(), shown.copy(), shown.copy()
     for cell in range(len(shown)):
         known[cell], room[cell] = UNKNOWN if shown[cell] == HIDDEN else SAFE, 0
@@ -74,7 +77,9 @@ def frontier_order(position: Position) -> np.ndarray:
         best, lowest = NO_CELL, 99
         for index in range(clue_count):
             clue = clues[index]
-            rank = left[clue] + 8 * (left[clue] == room[clue])  # those already begun come first
+            rank = left[clue]
+            if left[clue] == room[clue]:  # Clues that are partly decided come before this one.
+                rank += 8
             if left[clue] and rank < lowest:
                 best, lowest = clue, rank
         if best == NO_CELL:

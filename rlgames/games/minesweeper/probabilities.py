@@ -22,10 +22,12 @@ from rlgames.games.minesweeper.rules import NO_CELL
 
 NO_NODE = NO_SLOT = -1
 FEW_NODES, MOST_NODES, MOST_COUNTS = 2**9, 2**18, 2**22
-MOST_SLOTS = 64  # clues that are half decided at once
+MOST_SLOTS = 64  # At most this many clues can be partly decided at once.
 
 
 class Odds(NamedTuple):
+    """The result of counting a position's layouts."""
+
     chances: np.ndarray  # of a mine; 0 where a cell is open
     log_layouts: float  # -inf if none fits
     exact: bool
@@ -44,6 +46,7 @@ class Graph(NamedTuple):
 
 @kernel
 def count_layouts(position: Position) -> Odds:
+    """Count the layouts that fit a position, and find each cell's chance of a mine."""
     known, frontier = position.known, frontier_order(position)
     chances, mines, unknown = np.zeros(len(known)), position.mines, len(known)
     for cell in range(len(known)):
@@ -63,7 +66,7 @@ def count_layouts(position: Position) -> Odds:
             slots = slots * 2 // 3
     log_layouts = -np.inf
     if graph.size and 0 <= mines <= unknown:
-        log_layouts = share_out(graph, frontier, known, mines, unknown, chances)
+        log_layouts = fill_chances(graph, frontier, known, mines, unknown, chances)
     return Odds(chances, log_layouts, graph.exact, work + graph.size)
 
 
@@ -71,12 +74,16 @@ def count_layouts(position: Position) -> Odds:
 def link_nodes(
     position: Position, frontier: np.ndarray, mines: int, capacity: int, slots: int
 ) -> Graph:
-    """A clue that finds no free slot is ignored. Past `capacity` nodes, the size is too large."""
+    """Build the graph, with one step for each cell of the frontier.
+
+    Each partly decided clue takes a slot, and one that finds no free slot is ignored. If the graph
+    needs more than `capacity` nodes, it is returned unfinished with a size above MOST_COUNTS.
+    """
     _, needs, room, neighbours, _ = position
     starts, links = np.zeros(len(frontier) + 2, np.int64), np.empty((capacity, 2), np.int64)
     spans, keys = np.empty((capacity, 2), np.int64), np.empty(capacity, np.uint64)
-    placed = np.empty((capacity, MOST_SLOTS), np.int8)  # the mines beside each slot's clue
-    table = np.zeros(2 * capacity, np.int64)  # finds a node by its key, a hash of `placed`
+    placed = np.empty((capacity, MOST_SLOTS), np.int8)  # It counts the mines at each slot's clue.
+    table = np.zeros(2 * capacity, np.int64)  # This finds a node by a hash of its `placed`.
     left, slot_of, taken = room.copy(), room.copy(), np.zeros(MOST_SLOTS, np.int8)
     clues, nodes, size, exact = np.zeros(8, np.int64), 1, 1, True
     spans[0, 0] = spans[0, 1] = keys[0] = 0
@@ -112,7 +119,7 @@ def link_nodes(
                 place = np.int64(key) & (len(table) - 1)
                 while table[place] >= starts[step + 1] and keys[table[place]] != key:
                     place = (place + 1) & (len(table) - 1)
-                if table[place] < starts[step + 1]:  # what earlier steps left counts as empty
+                if table[place] < starts[step + 1]:  # Entries of earlier steps count as empty.
                     if nodes == capacity:
                         starts[-1] = nodes
                         return Graph(starts, links, spans, MOST_COUNTS + 1, exact)
@@ -139,7 +146,7 @@ def link_nodes(
 
 
 @kernel
-def share_out(
+def fill_chances(
     graph: Graph,
     frontier: np.ndarray,
     known: np.ndarray,
@@ -150,11 +157,11 @@ def share_out(
     """Fill in the unknown cells' chances, and return the log of the number of layouts."""
     starts, links, spans, size, _ = graph
     last, interior = starts[-1] - 1, unknown - len(frontier)
-    rows, filled = np.empty(last + 1, np.int64), 0  # a node's counts are at its row + mines used
+    rows, filled = np.empty(last + 1, np.int64), 0  # A node's counts are at row + mines used.
     for node in range(last + 1):
         rows[node] = filled - spans[node, 0]
         filled += spans[node, 1] - spans[node, 0] + 1
-    # Weighing each mine by the odds of one, and each step by a scale, keeps counts within range.
+    # Each mine is weighted by the odds of one, and each step is rescaled, so no count overflows.
     odds, scales, log_scale = (mines + 1) / (unknown - mines + 1), np.zeros(len(frontier) + 1), 0.0
     counts, futures = np.zeros(size), np.zeros(size)
     counts[0] = scales[0] = 1
@@ -194,7 +201,8 @@ def share_out(
                         ways = futures[rows[target] + used + mine] * weight
                         futures[rows[node] + used] += ways
                         total += counts[rows[node] + used] * ways
-                        mined += counts[rows[node] + used] * ways * mine
+                        if mine:
+                            mined += counts[rows[node] + used] * ways
         chances[frontier[step]] = mined / total
     return math.log(layouts) + peak + log_scale
 

@@ -91,9 +91,8 @@ class RecurrentNetwork(IterativeNetwork):
         kinds, hidden, clues, mines = boards
         density = mines / hidden.sum(dim=(1, 2), keepdim=True).clamp(min=1)
         around = _neighbourhood_sums(hidden)
-        all_mined = (1 - hidden) * (
-            clues == around
-        )  # Every hidden neighbour of the clue is a mine.
+        # This marks each clue whose hidden neighbours are all mines.
+        all_mined = (1 - hidden) * (clues == around)
         planes = [kinds, hidden * density, torch.ones_like(hidden)]
         planes += [around / 4, clues / 4, all_mined, hidden]
         cells = self.stem(torch.cat(planes, dim=3).permute(0, 3, 1, 2)).permute(0, 2, 3, 1)

@@ -12,8 +12,8 @@ from rlgames.core.kernels import Record, kernel
 from rlgames.core.randomness import below
 
 HIDDEN, MINE, NO_CELL = -1, 9, -1
-SPARE_NOTHING, SPARE_CELL, SPARE_AREA = range(3)  # around the first click
-CLICKS_PER_CELL = 4  # the cap, which only a player who clicks open cells can reach
+SPARE_NOTHING, SPARE_CELL, SPARE_AREA = range(3)  # These say what the first click keeps mine-free.
+CLICKS_PER_CELL = 4  # This caps a game. Only a player who clicks open cells can reach it.
 
 GAME = np.dtype([("rng", "u8"), ("clicks", "i4"), ("opened", "i4"), ("blast", "i4")], align=True)
 
@@ -30,6 +30,7 @@ def state_type(cells: int) -> np.dtype:
 
 
 def neighbour_table(width: int, height: int) -> np.ndarray:
+    """The eight neighbours of each cell, with NO_CELL beyond the edge."""
     grid = np.pad(np.arange(width * height).reshape(height, width), 1, constant_values=NO_CELL)
     windows = np.lib.stride_tricks.sliding_window_view(grid, (3, 3)).reshape(-1, 9)
     return np.delete(windows, 4, axis=1).copy(order="C")
@@ -37,7 +38,7 @@ def neighbour_table(width: int, height: int) -> np.ndarray:
 
 @kernel
 def lay_mines(rules: Rules, game: Record, clues: np.ndarray, first: int) -> None:
-    """Uniformly, over the cells that the first-click rule does not spare."""
+    """Lay the mines uniformly over the cells that the first-click rule does not spare."""
     laid = 0
     while laid < rules.mines:
         cell = below(game, len(clues))
@@ -65,6 +66,7 @@ def click(
     events: Record,
     stack: np.ndarray,
 ) -> None:
+    """Play one click and report its events. `stack` is scratch space for the flood fill."""
     if game.clicks == 0 and rules.spare != SPARE_NOTHING:
         lay_mines(rules, game, clues, cell)
     game.clicks += 1
@@ -106,7 +108,9 @@ def open_area(
     while waiting and rules.flood_fill:
         waiting -= 1
         cell = stack[waiting]
-        for side in range(8 if clues[cell] == 0 else 0):
+        if clues[cell] != 0:
+            continue
+        for side in range(8):
             neighbour = rules.neighbours[cell, side]
             if neighbour != NO_CELL and shown[neighbour] == HIDDEN:
                 shown[neighbour], stack[waiting] = clues[neighbour], neighbour

@@ -19,6 +19,8 @@ SPARES = {"any": rules.SPARE_NOTHING, "safe": rules.SPARE_CELL, "zero": rules.SP
 
 
 class MinesweeperSimulator(Simulator):
+    """Also gives labels, exact odds, a teacher's examples and symmetries for training."""
+
     event_type = event_type(CATALOG)
     hashes_seeds = True
 

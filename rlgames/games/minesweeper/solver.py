@@ -14,11 +14,13 @@ from rlgames.games.minesweeper.position import SAFE, Position, deduce
 from rlgames.games.minesweeper.probabilities import count_layouts
 from rlgames.games.minesweeper.rules import HIDDEN, NO_CELL, neighbour_table
 
-OPENING_WORK = 40 * endgame.WORK  # every game starts alike, so this is spent only once
-REMEMBERED_GUESSES = 2**14  # small boards meet the same few again and again
+OPENING_WORK = 40 * endgame.WORK  # Every game starts alike, so this is spent only once.
+REMEMBERED_GUESSES = 2**14  # Small boards meet the same few positions again and again.
 
 
 class Solver(Player):
+    """Clicks a safe cell if there is one, and otherwise the guess with the best score."""
+
     value_name = "chance of safety"
 
     def __init__(self, options: Options) -> None:
@@ -34,11 +36,13 @@ class Solver(Player):
         return np.array([self.safety(board) for board in turn.observations])
 
     def choose(self, board: np.ndarray) -> int:
+        """The cell to click on one board."""
         shown = _flat(board)
         cell = _safe_cell(shown, self.neighbours, self.mines)
         return self._guess(shown) if cell == NO_CELL else cell
 
     def safety(self, board: np.ndarray) -> np.ndarray:
+        """Each cell's chance of being safe."""
         if self.first_click != "any" and (board == HIDDEN).all():
             return np.ones(board.size)
         return 1 - count_layouts(self._position(board)).chances
@@ -82,14 +86,15 @@ class Solver(Player):
 
         if self.first_click != "zero":
             if (chances := solve(blank, within, OPENING_WORK)) is not None:
-                spared = self.first_click == "safe"
-                return chances / (1 - spared * mines / len(blank))
-            scores[0] = 1  # a corner is the likeliest cell to open an area
+                if self.first_click == "safe":  # Layouts with a mine under the click never occur.
+                    return chances / (1 - mines / len(blank))
+                return chances
+            scores[0] = 1  # A corner is the likeliest cell to open an area.
             return scores
         for cell in range(len(blank)):
             board = np.where(np.arange(len(blank)) == cell, 0, blank)
             if (chances := solve(board, 0, OPENING_WORK // len(blank))) is None:
-                scores[:] = np.nan  # an area is certain, and is larger a little way in
+                scores[:] = np.nan  # An area is certain to open, and is larger a little way in.
                 scores[min(3, height // 4) * width + min(3, width // 4)] = 1
                 break
             scores[cell] = np.nanmax(chances)
@@ -97,12 +102,13 @@ class Solver(Player):
 
 
 def _flat(board: np.ndarray) -> np.ndarray:
-    """A copy of one type, so that each kernel compiles once."""
+    """A flat copy that always has the same type, so that each kernel compiles only once."""
     return board.astype(np.int8).ravel()
 
 
 @kernel
 def _safe_cell(shown: np.ndarray, neighbours: np.ndarray, mines: int) -> int:
+    """A hidden cell that is certainly safe, or NO_CELL."""
     position = deduce(shown, neighbours, mines)
     for cell in range(len(shown)):
         if shown[cell] == HIDDEN and position.known[cell] == SAFE:

@@ -25,31 +25,34 @@ from rlgames.games.minesweeper.rules import (
 from rlgames.games.minesweeper.solver import Solver
 from rlgames.learners.teaching import Examples
 
-OBVIOUS_SHARE = 0.06  # of obvious positions and of blank boards, those that are kept
-ODD_START_SHARE = 0.2  # of games, those that begin at a random cell
-WITHIN = 0.06  # guesses this near the best are weighed; the others count as plainly worse
+OBVIOUS_SHARE = 0.06  # This share of obvious positions, and of blank boards, is kept.
+ODD_START_SHARE = 0.2  # This share of the games begins at a random cell.
+WITHIN = 0.06  # Guesses within this share of the best are scored, and the others count as 0.
 
-# A lesson is a few batches of one board. Making a position costs about as much as learning from
-# it, so each is shown a few times, turned another way, while its lesson is among the latest.
-BATCHES, SHOWINGS, LATEST_LESSONS, MOST_POSITIONS = 4, 3, 48, 64
+# Positions are made in pools, each of one board and large enough for BATCHES batches. Making a
+# position costs about as much as learning from it. So batches are drawn from the latest pools, and
+# each position is shown about SHOWINGS times, mirrored and turned at random.
+BATCHES, SHOWINGS, LATEST_POOLS, MOST_POSITIONS = 4, 3, 48, 64
 
-# Mixed boards: the named ones, and others of these sides and densities.
+# Under `mixed_boards`, a board is a named one, or else has these sides and densities of mines.
 NAMED_SHARE, FLOODED_SHARE = 0.4, 0.97
 WIDTHS, HEIGHTS, DENSITIES = (6, 7, 9, 11, 14, 18), (5, 6, 8, 10, 13), (0.07, 0.19, 0.29)
-FEWEST_MINES = 4  # with fewer, the solver searches a small board for seconds
+FEWEST_MINES = 4  # With fewer, the solver searches a small board for seconds.
 
 
 class Teacher:
+    """Makes batches of examples, each of which follows from its key and number alone."""
+
     def __init__(self, options: Options) -> None:
         self.options = options
-        self.lesson = functools.lru_cache(2 * LATEST_LESSONS)(self._lesson)
-        self.solver = functools.lru_cache(1)(Solver)  # which remembers its opening
+        self.pool = functools.lru_cache(2 * LATEST_POOLS)(self._pool)
+        self.solver = functools.lru_cache(1)(Solver)  # A solver remembers its opening move.
 
     def examples(self, key: np.uint64, number: int, cells: int) -> Examples[np.ndarray]:
-        """Batch `number` of `key`, with about so many cells."""
+        """Batch `number` of `key`, with about this many cells over all its positions."""
         random, newest = generator(key, 2 * number), number // (BATCHES * SHOWINGS)
-        lesson = int(random.integers(max(0, newest - LATEST_LESSONS), newest + 1))
-        board, positions = self.lesson(key, lesson, cells)
+        pool = int(random.integers(max(0, newest - LATEST_POOLS), newest + 1))
+        board, positions = self.pool(key, pool, cells)
         batch = random.choice(positions, len(positions) // BATCHES, replace=False)
         batch = np.flip(batch, tuple(2 + np.flatnonzero(random.integers(2, size=2))))
         batch = batch.swapaxes(2, 3) if random.integers(2) else batch
@@ -58,8 +61,8 @@ class Teacher:
         frames = np.ascontiguousarray(batch[:, :1], np.int8)
         return Examples(frames, mines, clues == HIDDEN, chances.copy(), scores.copy())
 
-    def _lesson(self, key: np.uint64, number: int, cells: int) -> tuple[Board, np.ndarray]:
-        """A board, and (positions, 3, height, width): the clues shown, the odds and the scores."""
+    def _pool(self, key: np.uint64, number: int, cells: int) -> tuple[Board, np.ndarray]:
+        """A board and its positions, as (positions, 3, height, width): clues, odds and scores."""
         random, options = generator(key, 2 * number + 1), self.options
         if options.mixed_boards:
             options = Options(
@@ -85,7 +88,10 @@ def _draw_board(random: np.random.Generator) -> Board:
 
 
 def _play(rules: Rules, solver: Solver, random: np.random.Generator) -> Iterator[np.ndarray]:
-    """One game. Where the best guess is a mine, it takes the next best, and so reaches the end."""
+    """Play one game, and yield the positions worth learning from.
+
+    Where the best guess is a mine, it takes the next best, so that every game reaches its end.
+    """
     cells, mines = np.arange(solver.size.cells), solver.mines
     shown, clues = np.full(len(cells), HIDDEN, np.int8), np.zeros(len(cells), np.int8)
     first = solver.choose(shown)
@@ -111,9 +117,10 @@ def _play(rules: Rules, solver: Solver, random: np.random.Generator) -> Iterator
 
 
 def _scores(solver: Solver, shown: np.ndarray) -> np.ndarray:
-    """As shares of the best, and 0 for a cell that the solver passed over.
+    """The solver's scores as shares of the best, with 0 for a cell that it passed over.
 
-    It weighs only a few of the cells far from every clue. If it did, the others are NaN.
+    It scores only a few of the cells that are far from every clue. If it scored any, the other far
+    cells may be just as good, so they get NaN.
     """
     scores = solver.scores(shown, WITHIN)
     far = np.append(shown == HIDDEN, True)[solver.neighbours].all(axis=1)

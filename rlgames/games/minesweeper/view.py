@@ -135,7 +135,7 @@ class MinesweeperView(View):
         is_share = are_shares(scene.value_name)
 
         def label(value: float) -> str:
-            if is_share:  # only certainty reads 0 or 100
+            if is_share:  # Only certainty reads 0 or 100.
                 percent = round(100 * value, 4)
                 return f"{percent if percent in (0, 100) else min(max(percent, 1), 99):.0f}"
             return f"{value:.2f}" if abs(value) < 10 else canvas.figure(value)

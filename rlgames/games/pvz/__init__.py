@@ -24,6 +24,8 @@ FOLDER = Path(__file__).parent
 
 
 class Pvz(Game):
+    """The game `pvz`. Its rules are in `rules.py`, and a player sees `observation.py`."""
+
     name = "pvz"
     title = "Plants vs. Zombies"
     summary = "Spend sun on plants to hold five lanes against waves of zombies."

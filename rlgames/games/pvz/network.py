@@ -13,6 +13,7 @@ REPORT_WIDTH = 256
 
 
 def build(architecture: Architecture, spec: NetworkSpec) -> Network:
+    """The network that the settings name. The report has one for Q-values and one for search."""
     if architecture.network == "lanes":
         return LaneNetwork(architecture.units, spec)
     if spec.role == "policy":

@@ -44,12 +44,13 @@ from rlgames.games.pvz.waves import WAVE_PERIOD, WAVES, more_waves, wave_start
 PLANES = LANE_VALUES + 1
 LANE_SIZE, GLOBALS = PLANES * COLUMNS, 16
 SIZE = ROWS * LANE_SIZE + GLOBALS
-CEILING = 4.0  # of every value
+CEILING = 4.0  # No value of an observation exceeds this.
 NEAREST, NEAREST_HEALTH, NEAREST_PACE, THREAT, CROWD, FIREPOWER, IN_FLIGHT, POLES, DANGER = range(9)
 
 
 @kernel
 def observe(game: Record, observation: np.ndarray, mask: np.ndarray) -> None:
+    """Fill in a blank observation and a blank mask of legal actions."""
     lanes = observation[: ROWS * LANE_SIZE].reshape(ROWS, PLANES, COLUMNS)
     describe_plants(game, lanes)
     describe_zombies(game, lanes)
@@ -60,7 +61,9 @@ def observe(game: Record, observation: np.ndarray, mask: np.ndarray) -> None:
         observation[index] = min(CEILING, observation[index])
     mask[0] = True
     for kind in range(1, PLANT_KINDS):
-        for cell in range(CELLS if is_ready(game, kind) else 0):
+        if not is_ready(game, kind):
+            continue
+        for cell in range(CELLS):
             mask[action_for(kind, 0, cell)] = game.plants[cell].kind == EMPTY
 
 
@@ -105,7 +108,8 @@ def describe_lane(game: Record, row: int, values: np.ndarray) -> None:
             values[NEAREST_PACE], values[DANGER] = pace(zombie), max(0.0, 2 - zombie.x) / 2
         values[THREAT] += zombie.health / 2000
         values[CROWD] += 1 / 4
-        values[POLES] += zombie.has_pole / 2
+        if zombie.has_pole:
+            values[POLES] += 1 / 2
     for column in range(COLUMNS):
         kind = game.plants[COLUMNS * row + column].kind
         values[FIREPOWER] += VOLLEY[kind] * PEA_DAMAGE[kind] / 100
@@ -140,6 +144,7 @@ def describe_game(game: Record, values: np.ndarray) -> None:
 
 @kernel
 def zombie_distance(game: Record) -> float:
+    """The zombies' mean distance from the house, or the lawn's length if there is none."""
     total = 0.0
     for index in range(game.zombie_count):
         total += game.zombies[index].x

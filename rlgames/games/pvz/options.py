@@ -6,6 +6,8 @@ from rlgames.core.settings import Settings, setting
 
 
 class Options(Settings):
+    """The settings of the game."""
+
     difficulty: int = setting(1, "1 to 10: how many zombies wear armour.", "option", ge=1, le=10)
     starting_sun: int = setting(150, "Sun at the start, up to 10,000.", "option", ge=0, le=10_000)
     endless: bool = setting(False, "Ever stronger waves come until the lawn falls.", "option")
@@ -17,6 +19,8 @@ class Options(Settings):
 
 
 class Architecture(Settings):
+    """The settings of its network."""
+
     network: Literal["lanes", "report"] = setting(
         "lanes", "lanes shares one encoder among the rows; report is the report's pair of networks."
     )

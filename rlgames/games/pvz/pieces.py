@@ -27,8 +27,8 @@ ZOMBIE_HEALTH = np.array([200, 560, 1300, 200, 340])
 ZOMBIE_SPEED = np.array([0.40, 0.40, 0.40, 0.53, 0.80])  # cells a second
 
 WAIT, ACTIONS = 0, 1 + CELLS * (PLANT_KINDS - 1)
-MOST_ZOMBIES = 96  # the five waves hold 51; in an endless game, more wait for room
-MOST_PEAS = 2 * CELLS  # a pea leaves the lawn before its plant fires again
+MOST_ZOMBIES = 96  # The five waves hold 51. In an endless game, any more wait for room.
+MOST_PEAS = 2 * CELLS  # A pea leaves the lawn before its plant fires again.
 
 PLANT = np.dtype([("kind", "i2"), ("health", "i2"), ("timer", "i2"), ("blasted_at", "i2")])
 ZOMBIE = np.dtype(

@@ -39,6 +39,7 @@ LAST_TICK, LAST_ENDLESS_TICK = 10_000, 30_000
 
 @kernel
 def is_ready(game: Record, kind: int) -> bool:
+    """Whether there is sun for this kind of plant, and its card has recharged."""
     return game.sun >= COST[kind] and game.recharge[kind] == 0
 
 
@@ -52,7 +53,7 @@ def can_plant(game: Record) -> bool:
 
 @kernel
 def plant(game: Record, kind: int, cell: int, events: Record) -> None:
-    """An illegal planting does nothing."""
+    """Plant a cell, and report it. An illegal planting does nothing."""
     if not is_ready(game, kind) or game.plants[cell].kind != EMPTY:
         return
     game.sun -= COST[kind]
@@ -64,8 +65,8 @@ def plant(game: Record, kind: int, cell: int, events: Record) -> None:
     if kind == CHERRY_BOMB:
         explode_cherry(game, cell, events)
         return
-    seedling = game.plants[cell]
-    seedling.kind, seedling.health, seedling.timer = kind, PLANT_HEALTH[kind], 0
+    new_plant = game.plants[cell]
+    new_plant.kind, new_plant.health, new_plant.timer = kind, PLANT_HEALTH[kind], 0
     game.planted[game.plant_count] = cell
     game.plant_count += 1
 
@@ -91,7 +92,7 @@ def play_tick(game: Record, events: Record) -> None:
     spawn_zombies(game)
     run_plants(game, events)
     move_peas(game, events)
-    bury_zombies(game, events)
+    remove_dead_zombies(game, events)
     move_zombies(game, events)
     for kind in range(PLANT_KINDS):
         game.recharge[kind] = max(0, game.recharge[kind] - 1)
@@ -110,18 +111,19 @@ def run_plants(game: Record, events: Record) -> None:
     index = 0
     while index < game.plant_count:
         cell = game.planted[index]
-        grower = game.plants[cell]
-        if grower.kind == SUNFLOWER:
-            grower.timer = (grower.timer + 1) % SUNFLOWER_PERIOD
-            game.sun += SUN_DROP * (grower.timer == 0)
-            events.sun += grower.timer == 0
-        elif grower.kind == POTATO_MINE:
-            grower.timer = min(grower.timer + 1, MINE_ARMING)
-            if grower.timer == MINE_ARMING and trigger_mine(game, cell, events):
-                continue  # the next plant has moved up into this place
-        elif VOLLEY[grower.kind] and has_zombie_beyond(game, cell // COLUMNS, cell % COLUMNS):
-            grower.timer = (grower.timer + 1) % FIRE_PERIOD
-            if grower.timer == 0:
+        growing = game.plants[cell]
+        if growing.kind == SUNFLOWER:
+            growing.timer = (growing.timer + 1) % SUNFLOWER_PERIOD
+            if growing.timer == 0:
+                game.sun += SUN_DROP
+                events.sun += 1
+        elif growing.kind == POTATO_MINE:
+            growing.timer = min(growing.timer + 1, MINE_ARMING)
+            if growing.timer == MINE_ARMING and trigger_mine(game, cell, events):
+                continue  # The mine is gone, and the next plant has moved up into its place.
+        elif VOLLEY[growing.kind] and has_zombie_beyond(game, cell // COLUMNS, cell % COLUMNS):
+            growing.timer = (growing.timer + 1) % FIRE_PERIOD
+            if growing.timer == 0:
                 fire_peas(game, cell)
         index += 1
 
@@ -156,6 +158,7 @@ def fire_peas(game: Record, cell: int) -> None:
 
 @kernel
 def trigger_mine(game: Record, cell: int, events: Record) -> bool:
+    """Blow up an armed mine if a zombie is on it. Return whether one was."""
     row, column = divmod(cell, COLUMNS)
     if first_in_reach(game, row, column, MINE_TRIGGER) < 0:
         return False
@@ -164,7 +167,7 @@ def trigger_mine(game: Record, cell: int, events: Record) -> bool:
         if zombie.row == row and abs(zombie.x - column) < MINE_REACH:
             hurt(zombie, BLAST_DAMAGE, events)
     game.plants[cell].blasted_at = game.tick
-    uproot(game, cell)
+    remove_plant(game, cell)
     return True
 
 
@@ -189,12 +192,13 @@ def hurt(zombie: Record, damage: int, events: Record) -> None:
 
 
 @kernel
-def uproot(game: Record, cell: int) -> None:
+def remove_plant(game: Record, cell: int) -> None:
     game.plants[cell].kind = EMPTY
     kept = 0
     for index in range(game.plant_count):
-        game.planted[kept] = game.planted[index]
-        kept += game.planted[index] != cell
+        if game.planted[index] != cell:
+            game.planted[kept] = game.planted[index]
+            kept += 1
     game.plant_count = kept
 
 
@@ -219,7 +223,7 @@ def move_peas(game: Record, events: Record) -> None:
 
 
 @kernel
-def bury_zombies(game: Record, events: Record) -> None:
+def remove_dead_zombies(game: Record, events: Record) -> None:
     for index in range(game.zombie_count - 1, -1, -1):
         if game.zombies[index].health > 0:
             continue
@@ -254,7 +258,7 @@ def move_zombies(game: Record, events: Record) -> None:
 
 @kernel
 def pace(zombie: Record) -> float:
-    """Cells a second. A vaulter walks once it has jumped."""
+    """A zombie's speed in cells a second. A vaulter walks once it has jumped."""
     kind = NORMAL if zombie.kind == VAULTER and not zombie.has_pole else zombie.kind
     return ZOMBIE_SPEED[kind] * (0.5 if zombie.slowed else 1.0)
 
@@ -265,5 +269,5 @@ def chew(game: Record, zombie: Record, cell: int, events: Record) -> None:
     if zombie.chewing == 0:
         game.plants[cell].health -= BITE_DAMAGE
         if game.plants[cell].health <= 0:
-            uproot(game, cell)
+            remove_plant(game, cell)
             events.eaten += 1

@@ -25,10 +25,12 @@ BOMB_WITHIN, BLOCK_WITHIN, MINE_LEAD, TOUGH_HEALTH, WANTED_SUNFLOWERS = 3, 6, 3,
 FIRST_SHOOTER_COLUMN, LAST_SHOOTER_COLUMN = 2, 6
 
 COMPETENT, BEGINNER, STALLER = range(3)
-CAPTIVES, STALLERS_SUNFLOWERS = 2, 15  # the staller keeps that many zombies alive
+CAPTIVES, STALLERS_SUNFLOWERS = 2, 15  # The staller keeps CAPTIVES zombies alive.
 
 
 class ScriptedPlayer(Player):
+    """Follows the first of its style's rules that applies."""
+
     def __init__(self, style: int) -> None:
         self.style = style
 
@@ -77,7 +79,9 @@ def bomb(game: Record) -> int:
         return WAIT
     zombie = game.zombies[leader]
     for row in (zombie.row + 0, zombie.row - 1, zombie.row + 1):
-        for column in range(COLUMNS if 0 <= row < ROWS else 0):
+        if not 0 <= row < ROWS:
+            continue
+        for column in range(COLUMNS):
             action = first_free(game, CHERRY_BOMB, row, column, column)
             if action and in_cherry_blast(zombie, COLUMNS * row + column):
                 return action
@@ -114,10 +118,13 @@ def block(game: Record) -> int:
 
 @kernel
 def farm(game: Record, wanted: int = WANTED_SUNFLOWERS) -> int:
+    """Fill the leftmost columns with Sunflowers, up to the `wanted` number."""
     sunflowers = 0
     for row in range(ROWS):
         sunflowers += count(game, SUNFLOWER, row, COLUMNS - 1)
-    for column in range(wanted // ROWS if sunflowers < wanted else 0):
+    if sunflowers >= wanted:
+        return WAIT
+    for column in range(wanted // ROWS):
         for row in range(ROWS):
             if first_free(game, SUNFLOWER, row, column, column):
                 return action_for(SUNFLOWER, row, column)
@@ -131,7 +138,8 @@ def shoot(game: Record) -> int:
     for row in range(ROWS):
         health, shooters = 0, count(game, PEASHOOTER, row, COLUMNS - 1)
         for index in range(game.zombie_count):
-            health += game.zombies[index].health * (game.zombies[index].row == row)
+            if game.zombies[index].row == row:
+                health += game.zombies[index].health
         need = (health / (shooters + 1), -shooters)
         placed = first_free(game, PEASHOOTER, row, FIRST_SHOOTER_COLUMN, LAST_SHOOTER_COLUMN)
         if placed and need > best:
@@ -141,6 +149,7 @@ def shoot(game: Record) -> int:
 
 @kernel
 def count(game: Record, kind: int, row: int, last_column: int) -> int:
+    """The number of plants of a kind in a row, from the house up to `last_column`."""
     found = 0
     for column in range(min(COLUMNS, last_column + 1)):
         found += game.plants[COLUMNS * row + column].kind == kind
@@ -149,6 +158,7 @@ def count(game: Record, kind: int, row: int, last_column: int) -> int:
 
 @kernel
 def in_path(game: Record, zombie: Record, kind: int) -> bool:
+    """Whether a plant of this kind stands between a zombie and the house."""
     return count(game, kind, zombie.row, math.floor(zombie.x)) > 0
 
 

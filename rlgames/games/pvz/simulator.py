@@ -13,11 +13,13 @@ from rlgames.games.pvz.options import Options
 from rlgames.games.pvz.pieces import ACTIONS, STATE, WAIT, kind_and_cell
 from rlgames.games.pvz.rules import can_plant, plant, play_tick
 
-NEVER = -1000
-ENDLESS_SHARE = 0.7  # of mixed games
+NEVER = -1000  # This is the tick of the last blast in a cell that has had none.
+ENDLESS_SHARE = 0.7  # Under `mixed_games`, this share of the games is endless.
 
 
 class PvzSimulator(Simulator):
+    """If `mixed`, each game draws its own difficulty and may be endless, as in training."""
+
     action_count = ACTIONS
     has_masks = True
     event_type = event_type(CATALOG)

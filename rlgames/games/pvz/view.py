@@ -23,9 +23,9 @@ CELL_WIDTH, CELL_HEIGHT = 88, 96
 LAWN = Rect(64, 128, COLUMNS * CELL_WIDTH, ROWS * CELL_HEIGHT)
 SIZE = (1040, LAWN.bottom + 64)
 BLAST_TICKS = 14
-SUGGESTIONS = 5  # cells on which the overlay shows the best planting
+SUGGESTIONS = 5  # The overlay shows the best planting on this many cells.
 READY, WAITING = (240, 232, 204), (186, 190, 198)
-TICKS_PER_FRAME = 2  # an agent's game runs at twice the speed of a person's
+TICKS_PER_FRAME = 2  # An agent's game runs at twice the speed of a person's.
 
 
 def card(kind: int) -> Rect:

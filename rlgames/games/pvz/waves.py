@@ -19,7 +19,7 @@ WAVES = len(WAVE_SIZES)
 FIRST_WAVE, WAVE_PERIOD, WAVE_WINDOW, FLAG_WINDOW = 150, 400, 300, 100
 ENTRY_DEPTH = 1.5
 
-# Each endless wave after the fifth. Health grows without limit, so every lawn falls.
+# These apply to each endless wave after the fifth. Health grows without limit, so every lawn falls.
 EXTRA_ZOMBIES, HEALTH_GROWTH, VAULTER_SHARE = 2, 1.15, 0.15
 
 
@@ -69,6 +69,7 @@ def draw_kind(game: Record) -> int:
 
 @kernel
 def enter(game: Record, kind: int) -> None:
+    """Bring a zombie in at the right of a random lane."""
     place_zombie(game, kind, below(game, ROWS), COLUMNS + uniform(game, 0.0, ENTRY_DEPTH))
 
 
@@ -84,6 +85,7 @@ def place_zombie(game: Record, kind: int, row: int, x: float) -> None:
 
 @kernel
 def is_cleared(game: Record, wave: int) -> bool:
+    """Whether all of a wave's zombies have come and been killed."""
     for index in range(game.zombie_count):
         if game.zombies[index].wave == wave:
             return False
