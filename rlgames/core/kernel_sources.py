@@ -70,10 +70,8 @@ def _describe(value: Any, modules: list[ModuleType]) -> Any:
             if home and not _is_library(home) and _may_define_compiled_code(home):
                 _describe(home, modules)
             cells = getattr(getattr(value, "py_func", None), "__closure__", None) or ()
-            enclosed = tuple(
-                cell.cell_contents for cell in cells if cell.cell_contents is not value
-            )
-            return getattr(value, "__name__", None), _describe(enclosed, modules)
+            enclosed = [cell.cell_contents for cell in cells if cell.cell_contents is not value]
+            return getattr(value, "__name__", None), _describe(tuple(enclosed), modules)
     return None  # A kernel cannot read anything else, such as a list or an ordinary object.
 
 

@@ -3,6 +3,7 @@
 From top to bottom: act, store, advantages, loss and step.
 """
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from typing import Generic, NamedTuple
@@ -57,11 +58,9 @@ class RolloutBuffer(NamedTuple):
             "actions": np.dtype(np.int64),
             "continues": np.dtype(np.bool_),
         }
-        step_bytes = sum(each.itemsize for each in types.values())
         shape = settings.rollout_steps, task.envs
-        require_memory(
-            settings.rollout_steps * task.envs * step_bytes, "the rollout", "rollout_steps"
-        )
+        size = math.prod(shape) * sum(each.itemsize for each in types.values())
+        require_memory(size, "the rollout", "rollout_steps")
         return cls(**{name: np.zeros(shape, each) for name, each in types.items()})
 
 
@@ -200,10 +199,9 @@ class Ppo(Learner):
         for _ in range(self.settings.epochs):
             for numbers in np.array_split(random.permutation(advantages.size), count):
                 steps = np.unravel_index(numbers, advantages.shape)
+                frames, masks = buffer.frames[steps], buffer.masks[steps]
                 yield Minibatch(
-                    Inputs(
-                        buffer.frames[steps], buffer.previous_actions[steps], buffer.masks[steps]
-                    ),
+                    Inputs(frames, buffer.previous_actions[steps], masks),
                     buffer.actions[steps],
                     buffer.log_probabilities[steps],
                     advantages[steps],

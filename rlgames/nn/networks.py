@@ -27,26 +27,29 @@ USERS_FEATURES = 128  # A user's network is asked for this many outputs to serve
 
 
 class NoisyLinear(nn.Linear):
-    """A layer with factorised Gaussian noise (Fortunato et al., 2018), which is off until drawn."""
+    """A layer with factorised Gaussian noise (Fortunato et al., 2018), which is 0 until drawn."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__(inputs, outputs)
         self.weight_spread = nn.Parameter(torch.full_like(self.weight, 0.5 / inputs**0.5))
         self.bias_spread = nn.Parameter(torch.full_like(self.bias, 0.5 / inputs**0.5))
-        self.noise: list[Tensor] | None = None
+        # This is no buffer, because the target network draws its own and no file should hold it.
+        self.noise = torch.zeros(inputs + outputs)
 
     def draw_noise(self, generator: torch.Generator | None) -> None:
-        """Draw new noise from `generator`, or turn the noise off for None."""
-        self.noise = None
-        if generator is not None:
-            normal = torch.randn(self.in_features + self.out_features, generator=generator)
-            noise = to_device(normal.sign() * normal.abs().sqrt(), self.weight.device)
-            self.noise = list(noise.split([self.in_features, self.out_features]))
+        """Draw new noise from `generator`, or make it zero for None.
+
+        It changes in place, so that a traced forward pass sees it.
+        """
+        self.noise = self.noise.to(self.weight.device)
+        if generator is None:
+            self.noise.zero_()
+        else:
+            normal = torch.randn(len(self.noise), generator=generator)
+            self.noise.copy_(to_device(normal.sign() * normal.abs().sqrt(), self.noise.device))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        if self.noise is None:
-            return super().forward(inputs)
-        incoming, outgoing = self.noise
+        incoming, outgoing = self.noise.split([self.in_features, self.out_features])
         weight = self.weight + self.weight_spread * outgoing.outer(incoming)
         return nn.functional.linear(inputs, weight, self.bias + self.bias_spread * outgoing)
 

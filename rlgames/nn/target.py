@@ -25,12 +25,17 @@ class Target(Generic[Module]):
         self.weights.lerp_(online_weights, tau)
         # A layer may assign a new tensor to its buffer, so each is looked up by name every time.
         for ours, theirs in self._with_buffers:
-            for name, buffer in theirs.named_buffers(recurse=False):
-                setattr(ours, name, _blend(getattr(ours, name), buffer.detach(), tau))
+            for name, new in theirs.named_buffers(recurse=False):
+                old = getattr(ours, name)
+                alike = old is not None and (old.shape, old.dtype) == (new.shape, new.dtype)
+                if alike and not old.is_inference():
+                    old.copy_(_blend(old, new.detach(), tau))
+                else:  # The old tensor cannot take the new values in place.
+                    setattr(ours, name, new.detach().clone())
 
 
-def _blend(old: Tensor | None, new: Tensor, tau: float) -> Tensor:
-    """What has no average is copied: counts, flags, infinities, and a buffer of a new shape."""
-    if old is None or old.shape != new.shape or not new.is_floating_point():
-        return new.clone()
-    return torch.where(old.isinf(), new, old.to(new.dtype).lerp(new, tau))
+def _blend(old: Tensor, new: Tensor, tau: float) -> Tensor:
+    """Average two floats. Counts, flags and infinities have no average, so they are copied."""
+    if not old.is_floating_point():
+        return new
+    return torch.where(old.isinf(), new, old.lerp(new, tau))

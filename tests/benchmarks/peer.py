@@ -62,7 +62,8 @@ class Games(VecEnv):
         self.actions = actions.astype(np.int64)
 
     def step_wait(self):
-        frames, previous_actions = (array[:, 1:].copy() for array in self.rollout.turn()[:2])
+        turn = self.rollout.turn()
+        frames, previous_actions = turn.frames[:, 1:].copy(), turn.previous_actions[:, 1:].copy()
         step = self.rollout.step(self.actions).transition
         done = step.events["terminated"] + step.events["truncated"] > 0
         infos = [{} for _ in done]

@@ -7,11 +7,19 @@ from torch import nn
 
 from rlgames.core.outside import outside
 from rlgames.core.storage import read_arrays, write_arrays
+from rlgames.games import find_game
 from rlgames.runs.layers import resolve
 from rlgames.runs.policy_file import SavedPolicy, save_policy
 from support import tiny, trainer_of
 
-AGENTS = {"dqn": "banana", "labelled": "minesweeper", "ppo": "ppo", "mcts-ddqn": "pvz"}
+_DQN = {"warmup": 20, "replay_size": 160, "update_every": 8}
+_SEARCH = {"training_simulations": 2, "search_share": 1, "search_update_every": 16}
+AGENTS = {
+    "dqn": ("banana", _DQN),
+    "labelled": ("minesweeper", _DQN),
+    "ppo": ("pvz", {"rollout_steps": 7}),
+    "mcts-ddqn": ("pvz", {**_DQN, **_SEARCH}),
+}
 
 
 class Tracking(nn.Module):
@@ -43,14 +51,9 @@ class Tracking(nn.Module):
 
 
 def config_of(agent, **changes):
-    games = {"labelled": {"agent": agent, "board": "4x4/2"}}
-    base = {"agent": agent, "envs": 4, "batch_size": 8, "bfloat16": False, **changes}
-    base |= {"rollout_steps": 7} if agent == "ppo" else {"warmup": 20, "replay_size": 160}
-    base |= {} if agent == "ppo" else {"update_every": 8}
-    if agent == "mcts-ddqn":
-        base |= {"training_simulations": 2, "search_share": 1, "search_update_every": 16}
-    game = tiny(AGENTS[agent]).game
-    return resolve(game, base, games.get(agent, {}), {"network": outside(Tracking)})
+    game, settings = AGENTS[agent]
+    common = {"agent": agent, "network": outside(Tracking), "envs": 4, "batch_size": 8}
+    return resolve(find_game(game), common, settings, {"bfloat16": False, **changes})
 
 
 def buffers_of(network):

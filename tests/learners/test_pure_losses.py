@@ -39,7 +39,8 @@ def hybrid(trainer):
 @pytest.mark.parametrize(
     ("name", "changes", "parts_of"),
     [
-        ("banana", {"quantiles": 3}, dqn),
+        ("banana", {}, dqn),
+        ("rainbow", {}, dqn),
         ("minesweeper", {"agent": "labelled"}, dqn),
         ("odds", {}, dqn),
         ("ppo", {}, ppo),

@@ -39,9 +39,8 @@ class ScriptedPlayer(Player):
 
         # A turn is 30 degrees and overshoots, so turning straight back would never end.
         last = turn.previous_actions[:, -1]
-        actions[((actions == LEFT) & (last == RIGHT)) | ((actions == RIGHT) & (last == LEFT))] = (
-            FORWARD
-        )
+        turns_back = ((actions == LEFT) & (last == RIGHT)) | ((actions == RIGHT) & (last == LEFT))
+        actions[turns_back] = FORWARD
 
         ahead, room = rays[:, AHEAD], distances[:, AHEAD]
         blocked = room < NEAR_BANANA * ahead[:, self.avoided] + NEAR_WALL * ahead[:, HIT_WALL]

@@ -23,10 +23,10 @@ DIGESTS = {
     "rlgames.nn.encoder": "7f9ea7890bb087bf",
     "rlgames.nn.greedy": "c90cafda724403a6",
     "rlgames.nn.hardware": "646f8e2d1dc1e66e",
-    "rlgames.nn.networks": "e24d7912b96ae682",
+    "rlgames.nn.networks": "faf05da6b262740b",
     "rlgames.nn.optimizer": "b3d7046290880dea",
     "rlgames.nn.parameters": "27ab626b94b2b823",
-    "rlgames.nn.target": "d0848876c0271fbf",
+    "rlgames.nn.target": "abd268564206d20a",
 }
 
 
