@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-import json
-import os
-import shlex
-import subprocess
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -21,10 +17,11 @@ from rich.text import Text
 
 from rlgames.core.game import Game
 from rlgames.games.protocols import HasView
-from rlgames.reports.wording import describe_settings
+from rlgames.reports.wording import command_line, describe_settings
 from rlgames.runs.config import Table as Settings
 from rlgames.runs.config import dump
-from rlgames.runs.layers import parse_value
+from rlgames.runs.launch import setting_words
+from rlgames.runs.layers import as_assignment
 
 from . import options
 from .options import option
@@ -99,13 +96,13 @@ def command(
 
 def _command_again() -> str:
     """The command as it was typed, without `--out`, whose folder is now in use."""
-    words, kept = iter(sys.argv[1:]), ["rlgames"]
+    words, kept = iter(sys.argv[1:]), []
     for word in words:
         if word == "--out":
             next(words)
         elif not word.startswith("--out="):
             kept.append(word)
-    return _quoted(kept)
+    return command_line("rlgames", *kept)
 
 
 @contextmanager
@@ -190,13 +187,13 @@ def _in_words(value: float | bool | None) -> str:
 
 def _print_command(title: str, name: str, arguments: Sequence[str]) -> None:
     game = sys.argv[2]  # A user's own game is known only by what they typed for it.
-    say(f"{title}: {program()} {_quoted([name, game, *arguments])}")
+    say(f"{title}: {command_line(program(), name, game, *arguments)}")
 
 
 def _arguments_to_play(audit: Audit, finding: Finding) -> list[str]:
     """What `evaluate` and `play` need, to put the exploit in the game that was audited."""
     player, policy = str(finding.player), audit.pool.players[finding.worse].policy
-    arguments = [f"./{player}" if player.startswith("-") else player]
+    arguments = [player]
     if policy is None:
         return arguments + _game_arguments(audit)
     for key in ("agent", "network"):  # A file names the user's code, but never imports it.
@@ -212,7 +209,7 @@ def _arguments_to_train(audit: Audit, training: options.Training, settings: Sett
         if (value := getattr(training, key)) is not None:
             arguments += [f"--{key}", str(value)]
     game_keys = type(audit.config.options).model_fields
-    assignments = [f"{k}={_as_typed(value)}" for k, value in settings.items() if k not in game_keys]
+    assignments = [as_assignment(k, value) for k, value in settings.items() if k not in game_keys]
     for assignment in training.assignments or ():
         key = assignment.partition("=")[0].partition(".")[0].strip().replace("-", "_")
         if key not in ("reward", "clip_reward", *game_keys):
@@ -226,36 +223,9 @@ def _arguments_to_train(audit: Audit, training: options.Training, settings: Sett
 
 def _game_arguments(audit: Audit, brought: Settings | None = None) -> list[str]:
     """The game's settings that differ from its defaults, or from those that a file `brought`."""
-    chosen, arguments = audit.config.options, []
-    not_default = chosen.model_dump(exclude_defaults=True)
-    for key, value in dump(chosen).items():
-        if key not in not_default and (brought or {}).get(key, value) == value:
-            continue
-        flag = f"--{key.replace('_', '-')}"
-        if key not in chosen.marked("option") or value is False:
-            arguments += ["--set", f"{key}={_as_typed(value)}"]
-        elif value is True:
-            arguments.append(flag)
-        elif isinstance(value, Mapping):
-            for name, entry in value.items():
-                arguments += [flag, f"{name}={_as_typed(entry)}"]
-        else:
-            arguments += [flag, str(value)]
+    config, arguments = audit.config, []
+    not_default = config.options.model_dump(exclude_defaults=True)
+    for key, value in dump(config.options).items():
+        if key in not_default or (brought or {}).get(key, value) != value:
+            arguments += setting_words(config.game, key, value, secrets=True)
     return arguments
-
-
-def _as_typed(value: Any) -> str:
-    """The text after `KEY=` that is read as exactly this value."""
-    return value if isinstance(value, str) and parse_value(value) == value else _as_toml(value)
-
-
-def _as_toml(value: Any) -> str:
-    if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{_as_toml(k)}={_as_toml(value[k])}" for k in value) + "}"
-    if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(_as_toml, value)) + "]"
-    return repr(value) if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
-
-
-def _quoted(words: Sequence[str]) -> str:
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

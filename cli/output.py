@@ -18,6 +18,7 @@ from rich.table import Table
 from rich.text import Text
 
 from rlgames.reports.wording import (
+    command_line,
     describe_settings,
     mean_and_interval,
     number,
@@ -27,8 +28,9 @@ from rlgames.reports.wording import (
 
 if TYPE_CHECKING:
     from rlgames.core.metrics import Metric
+    from rlgames.core.statistics import Estimate
     from rlgames.experiments.evaluate import Evaluation, Standing
-    from rlgames.experiments.statistics import Estimate
+    from rlgames.runs.config import Config
 
 GAP = 2  # between two columns
 LONGEST_TITLE = 20  # of a column, beyond which it is folded
@@ -54,6 +56,16 @@ def program() -> str:
         return "rlgames"
     script = script.absolute()
     return shell_word(script.relative_to(Path.cwd()) if Path.cwd() in script.parents else script)
+
+
+def report_command(folder: Path, configs: Sequence[Config]) -> str:
+    """It names the user's code again, for the videos. A report starts no other program."""
+    from rlgames.games import all_games
+    from rlgames.runs.launch import code_words, game_word
+
+    game, words = configs[0].game, code_words(configs, programs=False)
+    words += [] if game.name in all_games() else ["--game", game_word(game)]
+    return command_line(program(), "report", folder, *words, "-o", "report.html")
 
 
 def print_notes(notes: Iterable[str]) -> None:

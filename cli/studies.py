@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rlgames.core.interrupts import INTERRUPTED
-from rlgames.reports.wording import counted, shell_word
+from rlgames.reports.wording import counted
 
 from .options import Json, option
 from .output import (
@@ -21,7 +21,7 @@ from .output import (
     out,
     print_json,
     print_standings,
-    program,
+    report_command,
     say,
     table,
 )
@@ -69,16 +69,19 @@ class StudyOptions:
             print_json(ranking.as_json())
         else:
             header = "reward" if study.kind == "compare" else "set-up"
-            print_tables(ranking, header, f"ranked by {ranking.metrics[0].name}")
+            score = ranking.metrics[0]
+            order = ", lowest first" if score.minimize else ""
+            print_tables(ranking, header, f"ranked by {score.name}{order}")
             _print_verdicts(ranking)
             print_remarks(ranking)
             say(f"Saved results.csv, trials.csv and curves.png in {ranking.folder}")
-            say(f"For a page to read or hand in:\n  {report_command(ranking)}")
+            offer_report(ranking)
         exit_on_failures(ranking)
 
 
-def report_command(ranking: Ranking) -> str:
-    return f"{program()} report {shell_word(ranking.folder)} -o report.html"
+def offer_report(ranking: Ranking) -> None:
+    command = report_command(ranking.folder, list(ranking.configs.values()))
+    say(f"For a page to read or hand in:\n  {command}")
 
 
 def exit_on_failures(ranking: Ranking) -> None:
@@ -112,14 +115,18 @@ def progress(config: Config) -> Iterator[Callable[[str, list[str]], Reporter]]:
 
 
 def _describe(latest: Outcome, score: Metric) -> str:
-    trial, outcome = latest
+    from rlgames.runs.record import RunRecord
+
+    trial, failure = latest
     name = f"{trial.name}, seed {trial.config.run.seed}"
-    name = name if trial.bar is None else f"trial {trial.folder.name}, {trial.name}"
-    if isinstance(outcome, str):
-        return f"{name}: " + outcome.partition("\n")[0]
-    if outcome.stopped_at:
-        return f"{name}: stopped at {outcome.stopped_at:.0%} of its budget"
-    return f"{name}: {score.name} {number(outcome.metrics[score.name], score.is_fraction)}"
+    if trial.thresholds is not None:
+        name = f"trial {trial.folder.name}, {trial.name}"
+    if failure:
+        return f"{name}: " + failure.partition("\n")[0]
+    if trial.stopped_at:
+        return f"{name}: stopped at {trial.stopped_at:.0%} of its budget"
+    mean = RunRecord(trial.folder).scores[score.name].mean
+    return f"{name}: {score.name} {number(mean, score.is_fraction)}"
 
 
 def print_tables(ranking: Ranking, header: str, subtitle: str) -> None:
@@ -128,9 +135,12 @@ def print_tables(ranking: Ranking, header: str, subtitle: str) -> None:
     out.print(describe_settings({**shown, **ranking.settings}), style="dim")
     print_standings(header, ranking.metrics, ranking.standings)
     if ranking.seeds > 1:
-        out.print(f"Under each mean is its 95% interval across {ranking.seeds} seeds.", style="dim")
+        across = f"across {ranking.seeds} seeds and their episodes"
+        out.print(f"Under each mean is its 95% interval, {across}.", style="dim")
+    if ranking.config.run.select_by == "return":
+        out.print("Each trial plays the policy that earned most of its own reward.", style="dim")
     score = ranking.metrics[0]
-    columns = ["return", score.name, "return rose, score fell"]
+    columns = ["return", score.name, f"return rose, score {_worsened(score)}"]
     grid = table("in training", numbers=columns)
     for column in grid.columns[1:]:
         column.no_wrap = True
@@ -149,19 +159,26 @@ def print_tables(ranking: Ranking, header: str, subtitle: str) -> None:
     )
 
 
+def _worsened(score: Metric) -> str:
+    return "rose" if score.minimize else "fell"
+
+
 def _change(ends: tuple[float, float] | None, is_fraction: bool) -> str:
     return " → ".join(number(end, is_fraction) for end in ends) if ends else "-"
 
 
 def print_remarks(ranking: Ranking) -> None:
+    score = ranking.metrics[0]
     for standing in ranking.standings:
         if ranking.drifts[standing.name].found:
             out.print(
-                f"Under {standing.name}, return rose while {ranking.metrics[0].name} fell: its "
+                f"Under {standing.name}, return rose while {score.name} {_worsened(score)}: its "
                 "reward pays for something else. `audit-reward` can find out what."
             )
     for line in (*ranking.notes, *ranking.failures):
         out.print(line, soft_wrap="\n" in line)
+    if ranking.failures:
+        out.print("The same command takes the failed trials up again.")
 
 
 def _print_verdicts(ranking: Ranking) -> None:

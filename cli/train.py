@@ -10,14 +10,13 @@ import typer
 from rlgames.core.game import Game
 from rlgames.core.interrupts import INTERRUPTED
 from rlgames.core.progress import duration
-from rlgames.games import all_games
 from rlgames.games.protocols import HasView
-from rlgames.reports.wording import never_came_note
+from rlgames.reports.wording import command_line, never_came_note
 from rlgames.runs.config import Config, Table
 
 from . import options
 from .options import option
-from .output import describe_settings, print_evaluation, program, say, shell_word
+from .output import describe_settings, print_evaluation, program, report_command, say
 from .output import out as console
 
 TRAINS = True
@@ -48,6 +47,7 @@ def command(
     from rlgames.reports.conclusion import conclude
     from rlgames.reports.curves import thinning_note
     from rlgames.reports.progress import showing_progress
+    from rlgames.runs.launch import code_words
     from rlgames.runs.loop import train
 
     _announce(chosen, departures(chosen) if not resume else {})
@@ -62,10 +62,10 @@ def command(
         say("A larger --steps, --episodes or --minutes extends it.")
     if note := thinning_note(run.episodes):
         say(note)
-    code = [f" {flag} {shell_word(name)}" for flag, name in chosen.code_options]
-    typed, folder = shell_word(context.info_name), shell_word(run.path) + "".join(code)
-    named = f"{typed} {folder}"
-    with _offering_to_continue(f"{program()} train {typed} --resume {folder}"):
+    typed, code = context.info_name, code_words([chosen])
+    with _offering_to_continue(
+        command_line(program(), "train", typed, "--resume", run.path, *code)
+    ):
         if (evaluation := conclude(run)) is None:
             raise KeyboardInterrupt
     if run.never_came:
@@ -80,11 +80,13 @@ def command(
     say()
     print_evaluation(evaluation)
     say("\nNext:", "bold")
-    shown = [f"play {named}", f"render-video {named} -o {shell_word(game.name)}.mp4"]
-    own_game = f" --game {typed}" * (game.name not in all_games())
-    handed_in = f"report {folder}{own_game} -o report.html"
-    for line in (f"evaluate {named}", *shown * isinstance(game, HasView), handed_in):
-        say(f"  {program()} {line}")
+    commands: list[list[Any]] = [["evaluate", typed, run.path, *code]]
+    if isinstance(game, HasView):
+        commands.append(["play", typed, run.path, *code])
+        commands.append(["render-video", typed, run.path, *code, "-o", f"{game.name}.mp4"])
+    for words in commands:
+        say(f"  {command_line(program(), *words)}")
+    say(f"  {report_command(run.path, [chosen])}")
 
 
 @contextmanager

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from rlgames.reports.wording import counted
+from rlgames.reports.wording import command_line, counted
 
 from . import studies
-from .output import number, out, print_json, program, say, shell_word, table
+from .output import number, out, print_json, program, say, table
 
 if TYPE_CHECKING:
     from rlgames.experiments.tuning import Tuned, Tuning
@@ -26,6 +26,7 @@ def tune(tuning: Tuning, study_options: studies.StudyOptions, game: str) -> None
     from rlgames.experiments.tuning import run_tuning
     from rlgames.reports.conclusion import conclude_study
     from rlgames.reports.tuning_plot import plot_tuning
+    from rlgames.runs.launch import code_words
 
     config, seeds = tuning.probes.first, counted(tuning.probes.seeds, "fresh seed")
     searching = (
@@ -38,15 +39,14 @@ def tune(tuning: Tuning, study_options: studies.StudyOptions, game: str) -> None
         tuned = run_tuning(tuning, study_options.execution(), search, retest)
         conclude_study(tuned.ranking)
         plot_tuning(tuned)
-    code = [f"--{key} {shell_word(name)}" for key, name in tuned.winner.config.named_code.items()]
-    settings = f"--config {shell_word(tuned.files['config'])}"
-    command = " ".join([program(), "train", shell_word(game), settings, *code])
+    words = ["train", game, "--config", tuned.files["config"], *code_words([tuned.winner.config])]
+    command = command_line(program(), *words)
     if study_options.as_json:
         print_json({**tuned.ranking.as_json(), **tuned.as_json(), "command": command})
     else:
         _print_search(tuned)
         _print_test(tuned, seeds)
-        say(f"For a page to read or hand in:\n  {studies.report_command(tuned.ranking)}")
+        studies.offer_report(tuned.ranking)
         say(f"Train the winner with:\n  {command}")
     studies.exit_on_failures(tuned.ranking)
 
@@ -56,7 +56,7 @@ def _print_search(tuned: Tuned) -> None:
 
     score, states = tuned.ranking.metrics[0], [each.state for each in tuned.attempts]
     finished = [each for each in tuned.attempts if each.state == "finished"]
-    best = sorted(finished, key=lambda each: each.merit, reverse=True)[:SHOWN_TRIALS]
+    best = sorted(finished, key=lambda each: each.rank, reverse=True)[:SHOWN_TRIALS]
     stopped = f"{states.count('stopped')} stopped early"
     say(f"\nThe best of {counted(len(states), 'trial')} ({stopped})", "bold")
     grid = table("trial", numbers=[str(each.number) for each in best])

@@ -4,6 +4,8 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from gymnasium import spaces
+from hypothesis import strategies as st
 
 from reward_schemes import RewardScheme
 from rlgames.core.episodes import play_episodes
@@ -21,6 +23,23 @@ SHARED = ROOT.parent / "shared"
 TOY = f"{ROOT / 'tests' / 'toy_game.py'}:Toy"
 UNPAID = RewardScheme("none")
 RLGAMES = [sys.executable, "-m", "rlgames_cli"]
+
+ODD_SPACES = st.recursive(
+    st.sampled_from(
+        [
+            spaces.Discrete(300, start=-4),
+            spaces.MultiDiscrete([[2, 9], [4, 3]]),
+            spaces.MultiBinary(3),
+            spaces.Box(-1, 1, ()),
+            spaces.Box(0, 255, (5, 5, 3), np.uint8),
+        ]
+    ),
+    lambda inner: (
+        st.lists(inner, min_size=1, max_size=3).map(spaces.Tuple)
+        | st.dictionaries(st.sampled_from("abc"), inner, min_size=1).map(spaces.Dict)
+    ),
+    max_leaves=4,
+)
 
 _RUN = {"steps": 400, "envs": 4, "log_every": 40, "validate_every": 200, "validation_episodes": 2}
 _DQN = {**_RUN, "warmup": 20, "batch_size": 8, "update_every": 8, "replay_size": 160}

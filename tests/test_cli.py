@@ -46,6 +46,7 @@ def test_train_says_what_is_on_and_what_to_try_next(cli):
         "metrics.csv",
         "episodes.csv",
         "test.json",
+        "launch.json",
         "curves.png",
         "policy.safetensors",
         "checkpoint",

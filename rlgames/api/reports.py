@@ -11,6 +11,7 @@ from reward_schemes.scheme import require_known
 from rlgames.api.arguments import Location, as_path, unpacked
 from rlgames.core.errors import UserError, require_type
 from rlgames.reports.comparison import Comparison, gather
+from rlgames.reports.curves import setup_curve
 from rlgames.reports.history import Entry, find_entries
 from rlgames.reports.plots import Plot, plot_bands
 from rlgames.reports.wording import in_words
@@ -53,14 +54,13 @@ def plot(*folders: Any, of: str = "validation") -> Plot:
     parts = [part for part in gather(_as_folders(folders), {}) if isinstance(part, Comparison)]
     if len({(part.first.subject, part.score.name) for part in parts}) != 1:
         raise UserError("a plot takes runs and studies of one game, with one kind of score")
-    players = [contender for part in parts for contender in part.contenders]
+    players = [setup for part in parts for setup in part.setups]
     metrics = {metric.name: metric for part in parts for metric in part.quantities}
     require_known("column", of, metrics)
-    labels = [each.label for each in players]
+    labels = [each.name for each in players]
     bands = {
-        label + f" ({number})" * (labels.count(label) > 1): list(curve.to_numpy().T)
+        f"{label} ({number})" if labels.count(label) > 1 else label: setup_curve(each, metrics[of])
         for number, (label, each) in enumerate(zip(labels, players, strict=True), 1)
-        for curve in [each.curve(metrics[of])[["steps", "mean", "low", "high"]]]
     }
     name = parts[0].score.name if of == "validation" else of
     heading = f"{in_words(name).capitalize()} in {of if of == 'validation' else 'training'}"

@@ -51,6 +51,14 @@ class Game(ABC):
         """How many processes may play it at once, if that is limited."""
         return None
 
+    def findings(self, options: Any) -> dict[str, Any]:
+        """What it had to find out about itself, as plain data that a run keeps for the record."""
+        return {}
+
+    def ingredients(self, options: Any) -> list[Any]:
+        """Whatever else decides its episodes. A study trains again when any of it changes."""
+        return []
+
     def bring(self, key: str, value: Any) -> Any:
         """The value that the user has just given for an option marked "code", with its object."""
         return outside(value)

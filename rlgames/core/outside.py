@@ -9,16 +9,17 @@ import site
 import sys
 import sysconfig
 import traceback
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Self
+from typing import Any
 
 from reward_schemes.scheme import unknown
 from rlgames.core.errors import CleanStopError, UserError
+from rlgames.core.references import Code
 
 _REFERENCE = re.compile(r"(.+\.py|[A-Za-z_][\w.]*):([A-Za-z_<][\w.<>]*)")
 _OURS = ("rlgames", "rlgames_cli", "reward_schemes")
@@ -29,31 +30,8 @@ _OURS = ("rlgames", "rlgames_cli", "reward_schemes")
 IMPORTED: dict[str, tuple[Path, bytes]] = {}
 
 
-class Code(str):
-    """The name of a user's object, with the object. Files keep the name alone."""
-
-    target: Any
-
-    def __new__(cls, name: str, target: Any = None) -> Self:
-        code = super().__new__(cls, name)
-        code.target = target
-        return code
-
-
-class Argument(Code):
-    """An entry of a table, which only the user may give: a path, say, or any object."""
-
-    key: str
-
-
 class WorkerError(Exception):
     """The user's code failed in another process. The message is its traceback."""
-
-
-def code_within(values: Iterable[Any]) -> list[Code]:
-    """The code among settings' values, and among the entries of those that are tables."""
-    entries = [e for each in values for e in (each.values() if isinstance(each, dict) else [each])]
-    return [entry for entry in entries if isinstance(entry, Code)]
 
 
 def names_code(value: object) -> bool:
@@ -61,7 +39,7 @@ def names_code(value: object) -> bool:
 
 
 def object_name(reference: str) -> str:
-    """What stays the same when its file is moved, or it is named from Python."""
+    """The last word of a reference, which serves as a label."""
     return re.split(r"[:.]", reference)[-1]
 
 
@@ -72,44 +50,21 @@ def outside(value: Any, group: str = "") -> Any:
     """
     if not isinstance(value, str):
         kind = value if hasattr(value, "__qualname__") else type(value)
-        return Code(f"{kind.__module__}:{kind.__qualname__}", value)
+        return Code(f"{kind.__module__}:{kind.__qualname__}", value, file_of(kind.__module__))
     if isinstance(value, Code):
         return value
     if names_code(value):
-        return Code(value, _find(*value.rsplit(":", 1)))
+        source, name = value.rsplit(":", 1)
+        return Code(value, _find(source, name), file_of(import_users(source).__name__))
     for entry in entry_points(group=group, name=value) if group else ():
         return Code(entry.value, entry.load())
     return value
 
 
-def with_named_code(
-    table: Mapping[str, Any], keys: Iterable[str], code: Iterable[Code]
-) -> dict[str, Any]:
-    """Saved settings, with the objects that the user has named again."""
-    code, table = list(code), dict(table)
-    by_name = {object_name(each): each for each in code if not isinstance(each, Argument)}
-    by_key = {each.key: each for each in code if isinstance(each, Argument)}
-    for key in keys:
-        if _could_import(value := table.get(key)):
-            table[key] = by_name.get(object_name(str(value)), value)
-        elif value in code:  # an id that the user's own code has registered
-            table[key] = code[code.index(value)]
-        elif isinstance(value, dict):
-            table[key] = {name: by_key.get(name, entry) for name, entry in value.items()}
-    return table
-
-
-def _could_import(value: object) -> bool:
-    """Gymnasium, too, imports whatever stands before a colon."""
-    return isinstance(value, str) and ":" in value
-
-
-def require_named_again(key: str, value: object) -> None:
-    if _could_import(value) and not isinstance(value, Code):
-        raise UserError(
-            f"its {key} is {value}, and no file may bring code; "
-            f"name it again with --{key}, or with {key}= in Python"
-        )
+def file_of(module: str) -> str | None:
+    """Its file, if it is the user's own. A library is known by its name alone."""
+    file = getattr(sys.modules.get(module), "__file__", None)
+    return file if is_users(module, file) else None
 
 
 def subclass_of(base: type, code: Code) -> Any:

@@ -54,7 +54,6 @@ class Simulator(ABC):
     first_action = 0  # what the game's own users call action 0
     external = False
     hashes_seeds = False  # whether every bit of a seed affects every random draw of its game
-    training = False  # whether a learner plays in it
     largest_batch = 16_384
     most_envs: int | None = None  # that a user may set, if that is more than `largest_batch`
     exclusive = False  # whether starting a game ends the one in progress, in any rollout

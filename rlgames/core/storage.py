@@ -16,7 +16,7 @@ from safetensors.numpy import save_file
 
 from rlgames.core.errors import UserError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Arrays = dict[str, np.ndarray]
 

@@ -10,8 +10,8 @@ from rlgames.core.errors import UserError
 from rlgames.core.metrics import Metric, Totals
 from rlgames.core.randomness import Stream
 from rlgames.core.rollout import Rollout
+from rlgames.core.statistics import Estimate, estimate
 from rlgames.experiments.evaluate import Standing
-from rlgames.experiments.statistics import Estimate, estimate
 from rlgames.media.episodes import Episode
 from rlgames.runs.config import dump
 from rlgames.runs.lineup import Entrant, Lineup, built_in_players, line_up, line_up_with_latest

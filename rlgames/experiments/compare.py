@@ -10,7 +10,9 @@ from rlgames.core.errors import UserError
 from rlgames.core.game import Game
 from rlgames.experiments.study import Study
 from rlgames.runs.config import Config, Table
+from rlgames.runs.launch import Launch
 from rlgames.runs.layers import amend, merged
+from rlgames.runs.loop import unseen_notes
 from rlgames.runs.presets import read_presets
 from rlgames.runs.registry import find_agent
 from rlgames.runs.resume import new_config
@@ -35,15 +37,20 @@ def reward_study(
         raise UserError("a comparison takes its rewards from --rewards, and not from `reward`")
     amendments = [each for each in given if is_amendment(each)]
     setups: dict[str, Config] = {}
+    schemes = []
     for choice in rewards or game.catalog(study_base(game, layers).options).schemes:
-        name = study_base(game, [*layers, {"reward": choice}]).reward.name
+        schemes.append(study_base(game, [*layers, {"reward": choice}]).reward)
+        name = schemes[-1].name
         # Two files may share a stem, and a file may share one with a built-in scheme.
         name = choice if name in setups and isinstance(choice, str) else name
         if name in setups:
             raise UserError(f"the reward '{name}' is named twice")
         setups[name] = study_base(game, [*layers, {"reward": (choice, *amendments)}])
     notes = [f"Each reward has the change {each}." for each in amendments if isinstance(each, dict)]
-    return study_of("compare", setups, seeds, layers, notes)
+    study = study_of("compare", setups, seeds, layers, notes)
+    launch = Launch.of("compare-rewards", study.first, layers)
+    launch.words += ["--rewards", ",".join(launch.reward_word(study.first, s) for s in schemes)]
+    return replace(study, launch=launch)
 
 
 def study_base(game: Game, layers: Layers) -> Config:
@@ -63,7 +70,8 @@ def study_of(
             )
     allowing, reasons = fair_settings(kind, setups, layers)
     setups = {name: amend(config, allowing) for name, config in setups.items()}
-    notes = [*notes, *reasons]
+    unseen = [note for config in setups.values() for note in unseen_notes(config)]
+    notes = [*notes, *reasons, *dict.fromkeys(unseen)]
     for one, other, moot in _twins(setups):
         cause = f"they differ only on {', '.join(moot)}, which cannot happen here"
         cause = cause if moot else "they have the same weights"

@@ -40,13 +40,16 @@ def stretches(log: pd.DataFrame, score: str) -> Stretches:
     ]
 
 
-def find_drift(seeds: Sequence[Stretches]) -> Drift:
+def find_drift(seeds: Sequence[Stretches], sign: int = 1) -> Drift:
+    """`sign` is -1 for a score that is minimised, which gets worse by rising."""
     *earlier, last = (np.array(each) if all(each) else None for each in zip(*seeds, strict=True))
     befores = [each for each in earlier if each is not None]  # each is (seeds, 2)
     if last is None or not befores:
         return Drift(None)
-    found = [each for each in befores if len(seeds) > 1 and _drifted(each, last)]
-    before = max(found, key=lambda each: each[:, 1].mean(), default=befores[0])
+    found = [
+        each for each in befores if len(seeds) > 1 and _drifted(each * (1, sign), last * (1, sign))
+    ]
+    before = max(found, key=lambda each: sign * each[:, 1].mean(), default=befores[0])
     returns, scores = zip(before.mean(0).tolist(), last.mean(0).tolist(), strict=True)
     return Drift(bool(found) if len(seeds) > 1 else None, returns, scores)
 

@@ -14,14 +14,16 @@ from rlgames.core.errors import require_within
 from rlgames.core.game import Game
 from rlgames.core.metrics import CAPPED, LENGTH, RETURN, TERM, Metric, Totals
 from rlgames.core.player import ExploringPlayer
+from rlgames.core.randomness import Stream
+from rlgames.core.statistics import Estimate, estimate
 from rlgames.experiments.accounting import Terms, account, means
-from rlgames.experiments.statistics import Estimate, estimate
 from rlgames.experiments.tables import metric_columns
 from rlgames.runs.config import Table, rules_of
 from rlgames.runs.lineup import BuiltIn, Lineup, built_in_players, line_up, line_up_with_latest
+from rlgames.runs.record import Trained
 from rlgames.runs.run_folder import is_run
 from rlgames.runs.settings import LARGEST_SEED, MOST_EPISODES
-from rlgames.runs.trained import Trained, policy_trained
+from rlgames.runs.trained import policy_trained
 
 
 @dataclass(frozen=True)
@@ -100,22 +102,32 @@ def evaluate(
     else:
         lineup = line_up_with_latest(game, built_in_players(game), changes or {})
     episodes = episodes or game.evaluation_episodes(lineup.options)
+    evaluation = measure(lineup, episodes, seed, Stream.EVALUATION, epsilon, breakdown)
+    for event in game.catalog(lineup.options).unseen:
+        if not any(totals[event].any() for totals, _ in evaluation.played):
+            lineup.notes.append(f"The event {event} never came in these episodes.")
+    return evaluation
+
+
+def measure(
+    lineup: Lineup,
+    episodes: int,
+    seed: int,
+    stream: Stream,
+    epsilon: float = 0.0,
+    breakdown: bool = False,
+) -> Evaluation:
+    """Have each player of the lineup play the first `episodes` of a stream."""
     played: list[tuple[Totals, Terms]] = []
     for entrant in lineup.entrants:
         player = ExploringPlayer(entrant.player, epsilon) if epsilon else entrant.player
-        with closing(game.simulator(entrant.options)) as simulator:
+        with closing(lineup.game.simulator(entrant.options)) as simulator:
+            what, title = (simulator, player, lineup.reward), f"Testing {entrant.name}"
             if breakdown:
-                booked = account(simulator, player, lineup.reward, episodes, seed)
+                booked = account(*what, episodes, seed, stream=stream)
                 played.append((booked.totals, booked.terms))
             else:
-                title = f"Testing {entrant.name}"
-                totals = play_episodes(
-                    simulator, player, lineup.reward, episodes, seed, title=title
-                )
-                played.append((totals, {}))
-    for event in game.catalog(lineup.options).unseen:
-        if not any(totals[event].any() for totals, _ in played):
-            lineup.notes.append(f"The event {event} never came in these episodes.")
+                played.append((play_episodes(*what, episodes, seed, stream, title=title), {}))
 
     metrics = _metrics(lineup, any(totals["truncated"].any() for totals, _ in played))
     shared, own = shared_and_own([rules_of(entrant.options) for entrant in lineup.entrants])

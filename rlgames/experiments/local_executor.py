@@ -6,13 +6,16 @@ import tempfile
 from collections import Counter, deque
 from collections.abc import Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import suppress
 from pathlib import Path
 
 import loky
 import psutil
 
+from rlgames.core import lifetime
+from rlgames.core.interrupts import INTERRUPTED, is_orphan, watchdog
 from rlgames.core.outside import Packed, pack, unpack
-from rlgames.experiments.trials import Result, Trial, run_trial
+from rlgames.experiments.trials import Trial, run_trial
 
 ATTEMPTS = 3  # for a trial whose process dies
 WORKER_BYTES = 1.5e9  # what the hungriest preset takes
@@ -20,8 +23,8 @@ PATIENCE = 0.2  # seconds; on Windows, Ctrl-C cannot interrupt a wait
 # Each process's CUDA context takes hundreds of megabytes, so trials on `auto` see none.
 NO_GPU = {"CUDA_VISIBLE_DEVICES": "-1"}
 
-# A result, or why there is none.
-Outcome = tuple[Trial, Result | str]
+# A trial, and why it failed. If it did not, its folder has the result.
+Outcome = tuple[Trial, str | None]
 
 
 def default_workers() -> int:
@@ -45,6 +48,8 @@ def run_locally(
     idle: list[loky.ProcessPoolExecutor] = []  # a pool for each worker, as one death breaks a pool
     gpu = need_gpu(trials)
     workers = workers or (1 if gpu else default_workers())
+    limits = [trial.config.game.most_processes(trial.config.options) for trial in trials]
+    workers = min([workers, *filter(None, limits)])
     with tempfile.NamedTemporaryFile(prefix="rlgames-go-on-") as go_on:
         try:
             while waiting or running or taken < len(trials):
@@ -53,7 +58,9 @@ def run_locally(
                 while waiting and len(running) < workers:
                     trial, worker = waiting.popleft(), idle.pop() if idle else _new_worker(gpu)
                     attempts[trial.folder] += 1
-                    future = worker.submit(_work, pack(trial), go_on.name, os.getpid())
+                    packed = pack(trial)
+                    lifetime.close_all()  # an environment may allow only one process at a time
+                    future = worker.submit(_work, packed, go_on.name, os.getpid())
                     running[future] = trial, worker
                 for future in wait(running, PATIENCE, FIRST_COMPLETED).done:
                     trial, worker = running.pop(future)
@@ -66,7 +73,7 @@ def run_locally(
                     elif error:
                         yield trial, "its process died" if died else str(error) or repr(error)
                     else:
-                        yield trial, future.result() or "it was stopped"
+                        yield trial, None if future.result() else "it was stopped"
         finally:
             go_on.close()
             for worker in [*idle, *(worker for _, worker in running.values())]:
@@ -84,10 +91,16 @@ def _new_worker(gpu: bool) -> loky.ProcessPoolExecutor:
     )
 
 
-def _work(packed: Packed, go_on: str, parent: int) -> Result | None:
-    def stop() -> bool:
-        # When the parent is killed, Windows deletes its file, and POSIX gives us another parent.
-        # `Path.exists` could raise on Windows while the file is being deleted.
-        return not os.access(go_on, os.F_OK) or (os.name == "posix" and os.getppid() != parent)
+def _work(packed: Packed, go_on: str, parent: int) -> bool:
+    """Whether the trial is done. It leaves off once the file `go_on` or the parent is gone."""
 
-    return run_trial(unpack(packed), stop)
+    def abandoned() -> bool:
+        # `Path.exists` could raise on Windows while the file is being deleted.
+        return not os.access(go_on, os.F_OK) or is_orphan(parent)
+
+    is_done = False
+    with suppress(KeyboardInterrupt), watchdog(abandoned):
+        is_done = run_trial(unpack(packed))
+    if is_orphan(parent):  # nobody is left to shut this worker down
+        os._exit(INTERRUPTED)
+    return is_done

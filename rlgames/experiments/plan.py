@@ -1,19 +1,16 @@
 """A study's plan, and the claim on a folder: one plan to a folder, and one process in it."""
 
 import hashlib
-import itertools
 import json
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-import filelock
-
 from rlgames.core.errors import UserError
 from rlgames.core.storage import replacing
+from rlgames.runs.folders import RUNS, FolderInUseError, claim, numbered
 from rlgames.runs.outputs import PLAN_FILE, STUDY_FILES
-from rlgames.runs.run_folder import RUNS, make_folder
 
 # What a folder must match for its trials to count, in parts that a refusal can name.
 Plan = dict[str, dict[str, Any]]
@@ -27,20 +24,18 @@ def digest(content: bytes) -> str:
 def claimed_folder(name: str, plan: Plan, out: Path | None) -> Iterator[Path]:
     """`out`, or a folder named after the plan, so that the same command continues."""
     name = f"{name}-{digest(json.dumps(plan).encode())[:8]}"
-    names = (name if number == 1 else f"{name}-{number}" for number in itertools.count(1))
-    candidates: Iterable[Path] = [out] if out else (RUNS / each for each in names)
-    for folder in candidates:
+    for folder in [out] if out else numbered(RUNS / name):
         _require_same_plan(folder, plan)
-        make_folder(folder / "trials")
-        try:
-            lock = filelock.FileLock(folder / "trials" / "lock").acquire(blocking=False)
-        except filelock.Timeout:
-            continue
-        with lock:
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(claim(folder, name, "trials/lock"))
+            except FolderInUseError:
+                if out:
+                    raise
+                continue
             update_plan(folder, plan)
             yield folder
-        return
-    raise UserError(f"another process is working in {out}")
+            return
 
 
 def read_plan(folder: Path) -> Plan:

@@ -8,25 +8,30 @@ import io
 import pickle
 import secrets
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import reward_schemes
 from rlgames.core import outside
-from rlgames.core.fingerprint import names_in
+from rlgames.core.references import Argument
 from rlgames.runs.config import Config
 
 TRAINING_FOLDERS = ("core", "nn", "learners", "games", "runs")
-TRIAL_FILES = ("trials.py", "stopping.py", "drift.py")
+TRIAL_FILES = ("trials.py", "stopping.py", "evaluate.py")
 
 
 def fingerprint(config: Config) -> str:
     """Of our own source, and of the user's game, learner, network and reward terms."""
     things = [config.game, [code.target for code in config.code], dict(config.reward.code)]
+    things += [
+        code.digests.content for code in config.code if isinstance(code, Argument) and code.digests
+    ]
+    things += config.game.ingredients(config.options)
     try:
         _Describer(description := io.BytesIO()).dump(things)
-    except (pickle.PicklingError, TypeError, AttributeError):
+    except Exception:  # pickling can fail in any way
         return secrets.token_hex(8)  # what cannot be compared counts as changed
     return hashlib.sha256(_our_source() + description.getvalue()).hexdigest()[:16]
 
@@ -58,7 +63,7 @@ class _Describer(pickle.Pickler):
         elif not isinstance(thing, FunctionType | type) and hasattr(thing, "__wrapped__"):
             parts = [thing.__wrapped__]  # as by numba, or by functools.cache
         elif isinstance(thing, FunctionType) and _is_users(thing.__module__):
-            used = {name: thing.__globals__.get(name) for name in names_in(thing.__code__)}
+            used = {name: thing.__globals__.get(name) for name in _names_in(thing.__code__)}
             cells = [cell.cell_contents for cell in thing.__closure__ or ()]
             parts = [thing.__code__, thing.__defaults__, thing.__kwdefaults__, cells, used]
             parts += _imported_sources(thing.__code__)
@@ -67,6 +72,14 @@ class _Describer(pickle.Pickler):
         else:
             return NotImplemented
         return list, (), None, iter(parts)  # as items, the parts may refer back to the whole
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    """The global names that a function reads, with those of the functions defined within it."""
+    yield from code.co_names
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _names_in(inner)
 
 
 def _is_users(module: str) -> bool:

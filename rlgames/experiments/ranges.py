@@ -33,6 +33,14 @@ class Range:
         value = min(max(value, self.low), self.high)
         return round(value) if self.whole else float(value)
 
+    @property
+    def typed(self) -> str:
+        """As `parse_range` takes it, with its scale if that does not follow from its ends."""
+        ends = f"{self.low!r}..{self.high!r}"
+        if (plain := parse_range(ends)) and plain.origin == self.origin:
+            return ends
+        return f"{ends}:linear" if self.origin is None else f"{ends}:log"
+
     def __str__(self) -> str:
         scales = {None: "linear", 0: "logarithmic", 1: "logarithmic in the distance from 1"}
         kind = "whole numbers, " * self.whole + scales[self.origin]

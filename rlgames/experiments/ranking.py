@@ -1,9 +1,8 @@
 """A study's results: set-ups ranked by the game's own score, with intervals across seeds."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -11,38 +10,70 @@ import pandas as pd
 
 from rlgames.core.metrics import RETURN, Metric
 from rlgames.core.storage import replacing, unless_locked
-from rlgames.experiments.drift import Drift, find_drift
+from rlgames.experiments.drift import Drift, find_drift, stretches
 from rlgames.experiments.evaluate import Standing, shared_and_own
-from rlgames.experiments.statistics import Estimate, Seeds, student
 from rlgames.experiments.tables import metric_columns, write_csv
-from rlgames.experiments.trials import Result, Trial
 from rlgames.runs.config import Config, Table, rules_of
-from rlgames.runs.trained import Trained
-
-Finished = Sequence[tuple[Trial, Result]]
+from rlgames.runs.record import RunRecord
+from rlgames.runs.results import SetUp
 
 
 @dataclass(frozen=True)
 class Ranking:
-    config: Config  # of the first trial
+    configs: dict[str, Config]  # of each set-up
+    setups: list[SetUp[RunRecord]]  # those that have a tested trial, best first
     seeds: int
     folder: Path
-    metrics: tuple[Metric, ...]
-    standings: list[Standing]  # best first
-    scores: dict[str, np.ndarray]  # of each seed
-    samples: dict[str, Seeds]
-    bands: dict[str, list[np.ndarray]]  # steps, and the mean, low and high validation score
-    drifts: dict[str, Drift]
-    settings: Table  # of the game, as far as all set-ups share them
     notes: list[str]
     failures: list[str]
 
+    @property
+    def config(self) -> Config:
+        """That of the set-up which was named first."""
+        return next(iter(self.configs.values()))
+
+    @cached_property
+    def metrics(self) -> tuple[Metric, ...]:
+        """Those that all set-ups have. A return is in its own scheme's units, so it is left out."""
+        runs = [run for setup in self.setups for run in setup.runs]
+        own = [m for m in self.config.game.metrics(self.config.options) if m != RETURN]
+        return tuple(metric for metric in own if all(metric.name in run.scores for run in runs))
+
+    @cached_property
+    def settings(self) -> Table:
+        """Those of the game, as far as all set-ups share them."""
+        return shared_and_own([rules_of(config.options) for config in self.configs.values()])[0]
+
+    @cached_property
+    def standings(self) -> list[Standing]:
+        return [
+            Standing(
+                setup.name,
+                {metric.name: setup.seeds(metric).estimate() for metric in self.metrics},
+                trained=setup.trained,
+            )
+            for setup in self.setups
+        ]
+
+    @cached_property
+    def scores(self) -> dict[str, np.ndarray]:
+        """Of each seed of each set-up."""
+        return {setup.name: setup.seeds(self.metrics[0]).means for setup in self.setups}
+
+    @cached_property
+    def drifts(self) -> dict[str, Drift]:
+        score = self.metrics[0]
+        return {
+            setup.name: find_drift(
+                [stretches(run.log, score.name) for run in setup.runs], score.sign
+            )
+            for setup in self.setups
+        }
+
     def within_noise_of(self, name: str) -> list[str]:
         """The set-ups whose score cannot be told from this one's."""
-        others = [each.name for each in self.standings if each.name != name]
-        return [
-            other for other in others if not self.samples[name].differs_from(self.samples[other])
-        ]
+        own = next(setup for setup in self.setups if setup.name == name)
+        return [each.name for each in self.setups if each is not own and not own.differs_from(each)]
 
     def as_json(self) -> dict[str, Any]:
         results = [
@@ -80,87 +111,21 @@ class Ranking:
             for standing in self.standings
         )
 
-
-def rank(
-    finished: Finished, seeds: int, folder: Path, notes: list[str], failures: list[str]
-) -> Ranking:
-    config, groups = finished[0][0].config, _by_name(finished)
-    # A return is in its own scheme's units, so it can rank nothing.
-    metrics = tuple(
-        metric
-        for metric in config.game.metrics(config.options)
-        if metric != RETURN and all(metric.name in result.metrics for _, result in finished)
-    )
-    configs = {trial.name: trial.config for trial, _ in finished}
-    standings = [
-        Standing(
-            name,
-            {metric.name: _seeds(metric, results).estimate() for metric in metrics},
-            trained=_trained(results, configs[name]),
-        )
-        for name, results in groups.items()
-    ]
-    standings.sort(key=lambda standing: -standing.metrics[metrics[0].name].mean)
-    scores = {name: _values(metrics[0], results) for name, results in groups.items()}
-    bands = {each.name: _band(metrics[0], groups[each.name]) for each in standings}
-    drifts = {name: find_drift([r.stretches for r in results]) for name, results in groups.items()}
-    settings = shared_and_own([rules_of(trial.config.options) for trial, _ in finished])[0]
-    return Ranking(
-        config,
-        seeds,
-        folder,
-        metrics,
-        standings,
-        scores,
-        {name: _seeds(metrics[0], results) for name, results in groups.items()},
-        bands,
-        drifts,
-        settings,
-        notes,
-        failures,
-    )
-
-
-def save_ranking(ranking: Ranking, finished: Finished) -> None:
-    """The files hold no times, so that the same study gives the same files."""
-    trials = pd.DataFrame(
-        {
-            "name": t.name,
-            "seed": t.config.run.seed,
-            **result.metrics,
-            "trained_steps": result.steps[-1],
-        }
-        for t, result in finished
-    )
-    results = ranking.as_frame().drop(columns="trained_seconds")
-    for name, table in (("results.csv", results), ("trials.csv", trials)):
-        with unless_locked(), replacing(ranking.folder / name) as draft:
-            write_csv(table, draft)
-
-
-def _by_name(finished: Finished) -> dict[str, list[Result]]:
-    groups: dict[str, list[Result]] = {}
-    for trial, result in finished:
-        groups.setdefault(trial.name, []).append(result)
-    return groups
-
-
-def _trained(results: list[Result], config: Config) -> Trained:
-    steps, seconds = fmean(r.steps[-1] for r in results), fmean(r.seconds for r in results)
-    return Trained(round(steps), seconds, bool(config.run.start_from))
-
-
-def _values(metric: Metric, results: list[Result]) -> np.ndarray:
-    return np.array([result.metrics[metric.name] for result in results])
-
-
-def _seeds(metric: Metric, results: list[Result]) -> Seeds:
-    return Seeds(metric, [Estimate(**result.estimates[metric.name]) for result in results])
-
-
-def _band(score: Metric, results: list[Result]) -> list[np.ndarray]:
-    """Under a budget of episodes or minutes, seeds differ in steps. The shortest sets the grid."""
-    steps = np.array(min((result.steps for result in results), key=lambda each: each[-1]))
-    curves = np.array([np.interp(steps, result.steps, result.scores) for result in results])
-    points = [student(column, score.limits) for column in curves.T]
-    return [steps, *np.array([(point.mean, point.low, point.high) for point in points], float).T]
+    def save(self) -> None:
+        """The files hold no times, so that the same study gives the same files."""
+        in_order = sorted(self.setups, key=lambda setup: list(self.configs).index(setup.name))
+        rows = [
+            {
+                "name": setup.name,
+                "seed": run.settings["seed"],
+                **{name: estimate.mean for name, estimate in run.scores.items()},
+                "trained_steps": run.trained.steps,
+            }
+            for setup in in_order
+            for run in setup.runs
+        ]
+        trials = pd.DataFrame(rows).sort_values("seed", kind="stable")
+        results = self.as_frame().drop(columns="trained_seconds")
+        for name, table in (("results.csv", results), ("trials.csv", trials)):
+            with unless_locked(), replacing(self.folder / name) as draft:
+                write_csv(table, draft)

@@ -20,10 +20,11 @@ from rlgames.core.errors import UserError, import_extra
 from rlgames.core.outside import Packed, pack, unpack
 from rlgames.core.storage import replacing
 from rlgames.experiments.local_executor import ATTEMPTS, NO_GPU, Outcome, need_gpu
-from rlgames.experiments.trials import Result, Trial, run_trial
+from rlgames.experiments.trials import Trial, run_trial
 from rlgames.runs.config import Config
+from rlgames.runs.folders import make_folder
 from rlgames.runs.layers import amend
-from rlgames.runs.run_folder import RunFolder, make_folder
+from rlgames.runs.run_folder import RunFolder
 
 Files = dict[str, bytes]
 
@@ -92,17 +93,18 @@ def _outcomes(ray: ModuleType, trials: Sequence[Trial]) -> Iterator[Outcome]:
             [done], _ = connected(ray.wait, list(running))
             trial = running.pop(done)
             try:
-                result, files = connected(ray.get, done)
+                files = connected(ray.get, done)
             except ray.exceptions.RayError as error:
                 cause = getattr(error, "cause", None) or error
                 yield trial, str(cause) if isinstance(cause, UserError) else _summary(cause)
                 continue
             make_folder(trial.folder)
-            for name, content in files.items():
-                with replacing(trial.folder / Path(name).name) as draft:
-                    draft.write_bytes(content)
             RunFolder(trial.folder).write_config(trial.config)
-            yield trial, result
+            # The JSON files come last, since one of them marks the trial as done.
+            for name in sorted(files, key=lambda name: name.endswith(".json")):
+                with replacing(trial.folder / Path(name).name) as draft:
+                    draft.write_bytes(files[name])
+            yield trial, None
     finally:
         with suppress(ConnectionError):
             for task in running:
@@ -121,7 +123,7 @@ def _starting_policy(config: Config) -> bytes | None:
     return Path(config.run.start_from).read_bytes() if config.run.start_from else None
 
 
-def _work(packed: Packed, starting_policy: bytes | None, release: str) -> tuple[Result, Files]:
+def _work(packed: Packed, starting_policy: bytes | None, release: str) -> Files:
     if version("rlgames") != release:
         raise UserError(f"its node has rlgames {version('rlgames')}, and needs {release}")
     trial = unpack(packed)
@@ -133,8 +135,7 @@ def _work(packed: Packed, starting_policy: bytes | None, release: str) -> tuple[
             (start := Path(scratch, "start.safetensors")).write_bytes(starting_policy)
             config = amend(config, {"start_from": str(start)})
         folder = RunFolder(Path(scratch, "run"))
-        result = run_trial(replace(trial, config=config, folder=folder.path))
-        if result is None:
+        if not run_trial(replace(trial, config=config, folder=folder.path)):
             raise SystemExit(1)  # the node is shutting down; Ray runs the trial again elsewhere
         files = [file for file in folder.path.iterdir() if file.is_file() and file != folder.config]
-        return result, {file.name: file.read_bytes() for file in files}
+        return {file.name: file.read_bytes() for file in files}

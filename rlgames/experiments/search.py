@@ -4,24 +4,27 @@ import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import numpy as np
 import optuna
+import pandas as pd
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from rlgames.core.errors import UserError
+from rlgames.core.metrics import Metric
 from rlgames.core.storage import replacing
 from rlgames.experiments.ranges import Range
-from rlgames.experiments.stopping import bar_from, best_by_check
+from rlgames.experiments.stopping import thresholds_from
 from rlgames.experiments.study import Execution, Reporter, Study, run_trials
 from rlgames.experiments.sweep import Axis, name_of
-from rlgames.experiments.trials import Result, Trial
+from rlgames.experiments.trials import Trial
 from rlgames.runs.config import Config, Table
-from rlgames.runs.run_folder import make_folder
+from rlgames.runs.folders import make_folder
+from rlgames.runs.record import RunRecord
 
 FEWEST_OUTCOMES = 5  # for Optuna to learn from; until then, trials spread over the ranges
 DRAWS = 300  # in search of a set-up that is valid and new
@@ -39,30 +42,41 @@ class Attempt:
     values: Table
     config: Config
     trial: Trial
-    outcome: Result | str | None = None  # or why it failed, or None while it is due
+    has_ended: bool = False
+    failure: str | None = None
 
-    @property
-    def result(self) -> Result | None:
-        return self.outcome if isinstance(self.outcome, Result) else None
-
-    @property
+    @cached_property
     def state(self) -> str:
-        return "failed" if not self.result else "stopped" if self.result.stopped_at else "finished"
+        """`finished`, `stopped` or `failed`, once it has ended."""
+        return "failed" if self.failure else "finished" if self.trial.is_tested else "stopped"
 
-    @property
-    def merit(self) -> tuple[float, ...]:
-        """Of one that finished: its score, the game's tie-breakers, and how soon it learned."""
-        assert self.result
+    @cached_property
+    def validations(self) -> pd.DataFrame:
+        return self.trial.validations()
+
+    @cached_property
+    def merits(self) -> list[float]:
+        return self.trial.merits()
+
+    @cached_property
+    def metrics(self) -> list[Metric]:
+        """The score, and the metrics that break its ties."""
         score, *others = self.config.game.metrics(self.config.options)
-        metrics = [score, *(metric for metric in others if metric.breaks_ties)]
-        return *(self.result.metrics[metric.name] for metric in metrics), fmean(self.result.scores)
+        return [score, *(metric for metric in others if metric.breaks_ties)]
 
-    @property
+    @cached_property
+    def rank(self) -> tuple[float, ...]:
+        """Of one that finished, where higher is better: its metrics, then how soon it learned."""
+        scores = RunRecord(self.trial.folder).scores
+        early = self.metrics[0].sign * self.validations["score"].mean()
+        return *(metric.sign * scores[metric.name].mean for metric in self.metrics), early
+
+    @cached_property
     def score(self) -> float | None:
-        """Of one that was stopped, its best in validation."""
-        if not self.result:
-            return None
-        return max(self.result.scores) if self.result.stopped_at else self.merit[0]
+        """Of one that was stopped, that of its saved policy in validation."""
+        if self.state == "finished":
+            return self.metrics[0].sign * self.rank[0]
+        return None if self.failure else float(self.validations["saved"].iloc[-1])
 
 
 class Search:
@@ -94,26 +108,26 @@ class Search:
         done = len(self.attempts) - len(due)
         report(self.folder, done, self.trials, None)
         with closing(run_trials(due, execution)) as outcomes:
-            for trial, outcome in outcomes:
-                next(each for each in self.attempts if each.trial is trial).outcome = outcome
+            for trial, failure in outcomes:
+                attempt = next(each for each in self.attempts if each.trial is trial)
+                attempt.has_ended, attempt.failure = True, failure
                 due += self._now_due()
-                done = sum(each.outcome is not None for each in self.attempts)
-                report(self.folder, done, self.trials, (trial, outcome))
+                done = sum(each.has_ended for each in self.attempts)
+                report(self.folder, done, self.trials, (trial, failure))
         return self.attempts
 
     def _now_due(self) -> list[Trial]:
         due = []
         while len(self.attempts) < self.trials:
             known = self.attempts[: max(0, len(self.attempts) + 1 - self.at_once)]
-            if any(each.outcome is None for each in known):
+            if not all(each.has_ended for each in known):
                 break
             if (attempt := self._next(known)) is None:
                 self.trials = len(self.attempts)
                 break
             self.attempts.append(attempt)
-            if attempt.trial.result_file.exists():
-                attempt.outcome = Result.load(attempt.trial)
-            else:
+            attempt.has_ended = attempt.trial.is_done
+            if not attempt.has_ended:
                 due.append(attempt.trial)
         return due
 
@@ -124,20 +138,20 @@ class Search:
         if not file.exists():
             if (point := next(filter(self._is_usable, self._proposals(known)), None)) is None:
                 return None
-            results = [each.result for each in known if each.result]
-            bar = bar_from([best_by_check(each.shares, each.scores) for each in results])
+            thresholds = thresholds_from([each.merits for each in known if not each.failure])
             make_folder(file.parent)
             with replacing(file) as draft:
-                draft.write_text(json.dumps({"point": point, "bar": bar}))
+                draft.write_text(json.dumps({"point": point, "thresholds": thresholds}))
         try:
             saved = json.loads(file.read_text())
-            point, bar, values = saved["point"], tuple(saved["bar"]), self._values(saved["point"])
+            point, thresholds = saved["point"], tuple(saved["thresholds"])
+            values = self._values(point)
         except (LookupError, TypeError, ValueError):
             raise UserError(f"{file} is damaged; delete its folder to redo it") from None
         config = self.setup(values)
         alone = replace(self.probes, setups={name_of(values): config}, seeds=1)
         alone.copy_starts(self.folder)
-        trial = replace(alone.trials(self.folder)[0], folder=file.parent, bar=bar)
+        trial = replace(alone.trials(self.folder)[0], folder=file.parent, thresholds=thresholds)
         return Attempt(number, point, values, config, trial)
 
     def _values(self, point: Point) -> Table:
@@ -183,8 +197,10 @@ class Search:
     def _as_told(self, attempt: Attempt) -> FrozenTrial:
         """Optuna ranks pruned trials by how far they came, so a failed one is pruned at once."""
         told: Table = {"state": TrialState.PRUNED}
-        if attempt.result and attempt.result.stopped_at:
-            told["intermediate_values"] = {round(100 * attempt.result.stopped_at): attempt.score}
-        elif attempt.result:
-            told = {"value": attempt.score}
+        if attempt.score is not None:
+            merit = attempt.metrics[0].sign * attempt.score
+            if stopped_at := attempt.trial.stopped_at:
+                told["intermediate_values"] = {round(100 * stopped_at): merit}
+            else:
+                told = {"value": merit}
         return create_trial(params=attempt.point, distributions=self.distributions, **told)

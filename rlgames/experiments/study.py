@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Callable, Generator
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,12 +13,15 @@ from rlgames.core.storage import replacing
 from rlgames.experiments.local_executor import Outcome, run_locally
 from rlgames.experiments.plan import Plan, claimed_folder, digest
 from rlgames.experiments.provenance import fingerprint
-from rlgames.experiments.ranking import Ranking, rank, save_ranking
+from rlgames.experiments.ranking import Ranking
 from rlgames.experiments.ray_executor import require_cluster_address, run_on_ray
-from rlgames.experiments.trials import Result, Trial
+from rlgames.experiments.trials import Trial
 from rlgames.runs.config import Config
+from rlgames.runs.launch import Launch
 from rlgames.runs.layers import amend
 from rlgames.runs.policy_file import starting_policy
+from rlgames.runs.record import RunRecord
+from rlgames.runs.results import SetUp, best_first
 from rlgames.runs.trainer import Trainer
 
 MOST_SETUPS, MOST_TRIALS = 64, 1000
@@ -32,6 +35,7 @@ class Study:
     notes: list[str] = field(default_factory=list)
     # The starting policies as they were first read. Studies made from this one share them.
     sources: dict[Path, bytes] = field(default_factory=dict, repr=False)
+    launch: Launch | None = None  # its command, less the seeds
 
     def __post_init__(self) -> None:
         require_within("seeds", self.seeds, 1, MOST_TRIALS)
@@ -124,32 +128,44 @@ def check(study: Study, execution: Execution) -> None:
 def complete(study: Study, folder: Path, execution: Execution, report: Reporter) -> Ranking:
     """Run the trials that the study's folder lacks, then rank them and write the tables."""
     study.copy_starts(folder)
+    if launch := study.launch:
+        replace(launch, words=[*launch.words, "--seeds", str(study.seeds)]).save(folder)
     trials = study.trials(folder)
-    due = [trial for trial in trials if not trial.result_file.exists()]
+    due = [trial for trial in trials if not trial.is_done]
     done, failures = len(trials) - len(due), []
     report(folder, done, len(trials), None)
     with closing(run_trials(due, execution)) as outcomes:
-        for trial, outcome in outcomes:
-            if isinstance(outcome, str):
-                failures.append(f"{trial.name}, seed {trial.config.run.seed}, failed: {outcome}")
+        for trial, failure in outcomes:
+            if failure:
+                failures.append(f"{trial.name}, seed {trial.config.run.seed}, failed: {failure}")
             done += 1
-            report(folder, done, len(trials), (trial, outcome))
-    finished = [(trial, Result.load(trial)) for trial in trials if trial.result_file.exists()]
-    if not finished:
+            report(folder, done, len(trials), (trial, failure))
+    setups = [
+        SetUp(name, [RunRecord(t.folder) for t in trials if t.name == name and t.is_tested])
+        for name in study.setups
+    ]
+    if not (ranked := best_first(setup for setup in setups if setup.runs)):
         raise UserError(f"every trial failed. {failures[0]}")
-    ranking = rank(finished, study.seeds, folder, study.notes, failures)
-    save_ranking(ranking, finished)
+    notes = [*study.notes, *_notes_on_missing_events(ranked)]
+    ranking = Ranking(study.setups, ranked, study.seeds, folder, notes, failures)
+    ranking.save()
     return ranking
 
 
+def _notes_on_missing_events(setups: list[SetUp[RunRecord]]) -> list[str]:
+    return [
+        f"Under {setup.name}, the event {event} never came in training."
+        for setup in setups
+        for event in setup.runs[0].about["never_came"]
+        if all(event in run.about["never_came"] for run in setup.runs)
+    ]
+
+
 def run_trials(due: list[Trial], execution: Execution) -> Generator[Outcome, None, None]:
-    """Outcomes as they arrive, each saved. After any of them, the caller may add to `due`."""
-    on_ray = execution.ray if due else None
-    outcomes = run_on_ray(due, on_ray) if on_ray else run_locally(due, execution.workers)
-    with closing(outcomes):
-        for trial, outcome in outcomes:
-            if isinstance(outcome, Result):
-                outcome.save(trial)
-            else:
-                trial.clear_away()
-            yield trial, outcome
+    """Outcomes as they arrive. After any of them, the caller may add to `due`.
+
+    A trial that fails keeps its checkpoint, so the same command takes it up from there.
+    """
+    if execution.ray and due:
+        return run_on_ray(due, execution.ray)
+    return run_locally(due, execution.workers)

@@ -5,6 +5,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from rlgames.core.errors import UserError
@@ -13,8 +14,9 @@ from rlgames.experiments.compare import Layers, study_base, study_of
 from rlgames.experiments.ranges import Range, parse_range
 from rlgames.experiments.study import MOST_SETUPS, Study
 from rlgames.runs.config import Config, Table
-from rlgames.runs.layers import as_layer, parse_value, with_code
-from rlgames.runs.rewards import is_amendment
+from rlgames.runs.launch import Launch
+from rlgames.runs.layers import as_assignment, as_layer, parse_value, with_code
+from rlgames.runs.rewards import choose_reward, is_amendment
 
 FIXED = {"seed": "use --seeds", "game": "run one sweep for each game", "threads": "trials take one"}
 OUTER_COMMA = re.compile(r",(?![^\[{]*[\]}])")  # not inside a list or a table
@@ -66,7 +68,24 @@ def sweep_study(
         elif twin != name:
             notes.append(f"{name} is the same set-up as {twin}, and is listed under that name.")
     require_one_score(setups.values())
-    return study_of("sweep", setups, seeds, [*layers, dict.fromkeys(variations, True)], notes)
+    study = study_of("sweep", setups, seeds, [*layers, dict.fromkeys(variations, True)], notes)
+    launch = sweep_launch(study.first, variations, layers)
+    launch.words += ["--one-at-a-time"] if one_at_a_time else []
+    return replace(study, launch=launch)
+
+
+def sweep_launch(config: Config, variations: Mapping[str, Axis], layers: Layers) -> Launch:
+    launch = Launch.of("sweep", config, layers)
+    for key, axis in variations.items():
+        if isinstance(axis, Range):
+            typed = axis.typed
+        elif key == "reward":
+            schemes = [choose_reward(config.game.catalog(config.options), each) for each in axis]
+            typed = ",".join(launch.reward_word(config, scheme) for scheme in schemes)
+        else:
+            typed = ",".join(as_assignment("", each)[1:] for each in axis)
+        launch.words += ["--vary", f"{key}={typed}"]
+    return launch
 
 
 def sweep_layers(variations: Mapping[str, Axis], layers: Layers) -> Layers:
@@ -90,7 +109,12 @@ def setup_at(game: Game, layers: Layers, values: Table) -> Config:
 
 
 def require_one_score(setups: Iterable[Config]) -> None:
-    if len({config.game.metrics(config.options)[0].name for config in setups}) > 1:
+    def kind_of_score(config: Config) -> tuple[Any, ...]:
+        score = config.game.metrics(config.options)[0]
+        defining = [getattr(config.options, key) or None for key in config.options.marked("score")]
+        return score.name, score.minimize, *defining
+
+    if len(set(map(kind_of_score, setups))) > 1:
         raise UserError("these set-ups have different kinds of score, so they cannot be ranked")
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from rlgames.experiments.statistics import Estimate
+from rlgames.core.statistics import Estimate
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 

@@ -1,31 +1,30 @@
-"""A trial: one set-up trained on one seed, then tested."""
+"""A trial: one set-up trained on one seed, then tested. Its folder is that of an ordinary run."""
 
 import json
-import math
 import shutil
-from collections.abc import Callable
-from contextlib import closing
-from dataclasses import asdict, dataclass, field
+import time
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
-from rlgames.core.episodes import play_episodes
+from rlgames.core import lifetime
 from rlgames.core.errors import UserError
 from rlgames.core.outside import users_traceback
 from rlgames.core.randomness import Stream
 from rlgames.core.storage import replacing
-from rlgames.experiments.drift import Stretches, stretches
-from rlgames.experiments.statistics import estimate
-from rlgames.experiments.stopping import CHECKS, best_by_check, first_miss
+from rlgames.experiments.final_test import final_test
+from rlgames.experiments.stopping import CHECKS, first_miss, merits_by_check
 from rlgames.runs.config import Config
+from rlgames.runs.log import saved_validations
 from rlgames.runs.loop import Progress, train
-from rlgames.runs.policy_file import SavedPolicy
-from rlgames.runs.run_folder import RunFolder, make_folder
+from rlgames.runs.run_folder import RunFolder, read_json
 from rlgames.runs.settings import LARGEST_SEED
 
 # A search chooses on validation episodes of a seed that no run has, and never on test episodes.
-SEARCH_EPISODES = LARGEST_SEED + 1, Stream.VALIDATION
+SEARCH_SEED = LARGEST_SEED + 1
+STOPPED_FILE = "stopped.json"
+LOCK_SECONDS = 30  # for a worker of a study that was killed to save its trial and leave
 
 
 @dataclass(frozen=True)
@@ -33,95 +32,86 @@ class Trial:
     name: str
     config: Config
     folder: Path
-    bar: tuple[float, ...] | None = None  # in a search, the scores below which it is stopped early
+    # In a search, the merit that it must have at each check, or else be stopped early.
+    thresholds: tuple[float, ...] | None = None
 
     @property
-    def result_file(self) -> Path:
-        return self.folder / "result.json"
+    def is_tested(self) -> bool:
+        return RunFolder(self.folder).test.exists()
 
-    def clear_away(self) -> None:
-        """After a failure, keep only the settings and the log."""
-        folder = RunFolder(self.folder)
-        folder.policy.unlink(missing_ok=True)
-        for bulk in (folder.checkpoint.parent, self.folder / "snapshots"):
-            shutil.rmtree(bulk, ignore_errors=True)
+    @property
+    def stopped_at(self) -> float | None:
+        """The check at which it was stopped early, if it was."""
+        file = self.folder / STOPPED_FILE
+        return read_json(file, "at")["at"] if file.exists() else None
 
+    @property
+    def is_done(self) -> bool:
+        return self.is_tested or self.stopped_at is not None
 
-@dataclass(frozen=True)
-class Result:
-    metrics: dict[str, float]  # none, if it was stopped early
-    unfailing: bool  # no test episode ended in failure, so an amount per failure is a lower bound
-    steps: list[int]  # at each validation
-    shares: list[float]  # of the budget, at each
-    scores: list[float]
-    seconds: float  # of training
-    stretches: Stretches
-    stopped_at: float | None = None  # the check at which it missed its bar
-    estimates: dict[str, dict] = field(default_factory=dict)
+    def validations(self) -> pd.DataFrame:
+        """A row for each: `steps`, `share` of the budget, `score`, and the `saved` policy's score.
 
-    def save(self, trial: Trial) -> None:
-        """The trial's checkpoint, which is large, has now done its job."""
-        make_folder(trial.folder)
-        with replacing(trial.result_file) as draft:
-            draft.write_text(json.dumps(asdict(self)))
-        shutil.rmtree(RunFolder(trial.folder).checkpoint.parent, ignore_errors=True)
+        A trial trains on for a moment after it has missed a check. That part is left out, since
+        it depends on the clock.
+        """
+        log = RunFolder(self.folder).read_log().dropna(subset="validation")
+        shares = self.config.run.spent(log["steps"], log["episodes"], log["seconds"])
+        columns = {"share": shares, "score": log["validation"], "saved": saved_validations(log)}
+        rows = pd.DataFrame({"steps": log["steps"], **columns})
+        if (stopped_at := self.stopped_at) is None:
+            return rows
+        return rows[: max(1, int((shares <= stopped_at).sum()))]
 
-    @classmethod
-    def load(cls, trial: Trial) -> "Result":
-        try:
-            return cls(**json.loads(trial.result_file.read_text()))
-        except (TypeError, ValueError):
-            raise UserError(
-                f"{trial.result_file} is damaged; delete its folder to redo it"
-            ) from None
+    def merits(self) -> list[float]:
+        """Its saved policy's score at each check, signed so that more is better."""
+        rows, sign = self.validations(), self.config.game.metrics(self.config.options)[0].sign
+        return merits_by_check(rows["share"].tolist(), (sign * rows["saved"]).tolist())
 
 
-def run_trial(trial: Trial, leave: Callable[[], bool] = lambda: False) -> Result | None:
-    """Start or continue a trial. It gives None if it had to leave off."""
+@lifetime.command()
+def run_trial(trial: Trial) -> bool:
+    """Start or continue a trial, and say whether it is now done. A signal makes it leave off."""
+    deadline = time.monotonic() + LOCK_SECONDS
+    while RunFolder(trial.folder).in_use and time.monotonic() < deadline:
+        time.sleep(0.1)
     try:
-        return _train_and_test(trial, leave)
+        if not trial.is_done:
+            _train_and_test(trial)
     except Exception as error:
         if trace := users_traceback(error):  # which would not survive the way back
             raise UserError(f"{error}\n{trace}") from None
         raise
+    if trial.is_done:  # its checkpoint, which is large, has done its job
+        shutil.rmtree(RunFolder(trial.folder).checkpoint.parent, ignore_errors=True)
+    return trial.is_done
 
 
-def _train_and_test(trial: Trial, leave: Callable[[], bool]) -> Result | None:
-    config, game, bar = trial.config, trial.config.game, trial.bar or ()
+def _train_and_test(trial: Trial) -> None:
+    cleared = 0  # the checks that it has passed
 
-    def stop(progress: Progress) -> bool:
-        bests = [progress.best[1]] * len(CHECKS) if progress.best[1] > -math.inf else []
-        return leave() or first_miss(bar, bests, progress.clock.progress) is not None
+    def missed_check(progress: float) -> float | None:
+        """The verdict comes from the log, so it is the same however often it is asked for."""
+        nonlocal cleared
+        reached = sum(check < progress for check in CHECKS)
+        if not trial.thresholds or reached == cleared:
+            return None
+        shares = trial.validations()["share"]
+        if not len(shares) or shares.iloc[0] >= 1:
+            return None
+        missed = first_miss(trial.thresholds, trial.merits(), progress)
+        cleared = cleared if missed else reached
+        return missed
 
-    run = train(config, trial.folder, True, stop, lambda line: None)
-    rows = run.log.dropna(subset="validation")
-    shares, scores = _shares(rows, config), rows["validation"].tolist()
-    # `stop` is asked by the clock, so only the log gives a verdict that is the same every time.
-    missed = first_miss(bar, best_by_check(shares, scores), run.clock.progress) if scores else None
-    if missed and shares[0] < 1:
-        kept = max(1, sum(share <= missed for share in shares))
-        curve = rows["steps"].tolist()[:kept], shares[:kept], scores[:kept]
-        return Result({}, False, *curve, run.seconds, [], missed)
-    if run.interrupted:
-        return None
-    player = SavedPolicy.read(trial.folder, game, config.code).player()
-    metrics, count = game.metrics(config.options), game.evaluation_episodes(config.options)
-    with closing(game.simulator(config.options)) as simulator:
-        episodes = (config.run.seed, Stream.EVALUATION) if trial.bar is None else SEARCH_EPISODES
-        totals = play_episodes(simulator, player, config.reward, count, *episodes)
-    return Result(
-        {metric.name: metric.value(totals) for metric in metrics},
-        any(metric.per and not totals[metric.per].any() for metric in metrics),
-        rows["steps"].tolist(),
-        shares,
-        scores,
-        run.seconds,
-        stretches(run.log, metrics[0].name),
-        estimates={metric.name: estimate(metric, totals).as_json() for metric in metrics},
-    )
+    def should_stop(progress: Progress) -> bool:
+        return missed_check(progress.clock.progress) is not None
 
-
-def _shares(rows: pd.DataFrame, config: Config) -> list[float]:
-    run = config.run
-    spent = rows["steps"] if run.steps else rows["episodes"] if run.episodes else rows.seconds / 60
-    return (spent / (run.steps or run.episodes or run.minutes)).tolist()
+    run = train(trial.config, trial.folder, True, should_stop, lambda line: None)
+    if missed := missed_check(run.clock.progress):
+        with replacing(trial.folder / STOPPED_FILE) as draft:
+            draft.write_text(json.dumps({"at": missed}))
+    elif trial.thresholds is not None and not run.interrupted:
+        final_test(run, SEARCH_SEED, Stream.VALIDATION, beside_random=False)
+    elif not run.interrupted:
+        # With episodes of its own for each seed, the spread of the seeds shows their luck too.
+        final_test(run, trial.config.run.seed, beside_random=False)

@@ -30,12 +30,13 @@ from rlgames.experiments.sweep import (
     require_one_score,
     setup_at,
     shown,
+    sweep_launch,
     sweep_layers,
 )
 from rlgames.experiments.tables import write_csv
 from rlgames.runs.config import Config, Table
+from rlgames.runs.folders import make_folder
 from rlgames.runs.layers import amend, as_layer
-from rlgames.runs.run_folder import make_folder
 
 TUNED, UNTUNED = "tuned", "untuned"
 SEARCH_FILE, PLOT_FILE = "search.csv", "tuning.png"
@@ -125,7 +126,9 @@ def tuning_of(
     require_one_score([untuned, *probes.values()])
     study = study_of("tune", probes, seeds, given, _flattened_schedules(untuned, axes))
     shared = fair_settings("tune", {**probes, UNTUNED: untuned}, given)[0]
-    study = replace(study, setups={UNTUNED: amend(untuned, shared), **study.setups})
+    launch = sweep_launch(untuned, axes, layers)
+    launch.words += ["--trials", str(trials)]
+    study = replace(study, setups={UNTUNED: amend(untuned, shared), **study.setups}, launch=launch)
     return Tuning(dict(axes), trials, layers, shared, study)
 
 
@@ -174,10 +177,10 @@ def run_tuning(
         finished = [each for each in attempts if each.state == "finished"]
         if not finished:
             first = attempts[0]
-            raise UserError(f"every trial failed. {first.trial.name} failed: {first.outcome}")
-        winner = max(finished, key=lambda each: each.merit)
+            raise UserError(f"every trial failed. {first.trial.name} failed: {first.failure}")
+        winner = max(finished, key=lambda each: each.rank)
         study = tuning.retest({TUNED: winner.config, UNTUNED: probes.first})
-        _crown(study, folder)
+        _set_former_winner_aside(study, folder)
         notes = [*probes.notes, *_search_notes(attempts, tuning.trials)]
         ranking = complete(replace(study, notes=notes), folder, execution, report_retest)
         tuned = Tuned(tuning, attempts, winner, ranking)
@@ -185,23 +188,23 @@ def run_tuning(
     return tuned
 
 
-def _crown(study: Study, folder: Path) -> None:
+def _set_former_winner_aside(study: Study, folder: Path) -> None:
     """More trials may bring another winner. The runs of the one before are then set aside."""
 
-    def shelf(setups: Table) -> Path:
+    def former_place(setups: Table) -> Path:
         return folder / "search" / "former-winners" / digest(json.dumps(setups[TUNED]).encode())
 
     setups, place = study.plan["setups"], study.trials(folder)[0].folder.parent
     before = read_plan(folder)["setups"]
-    if TUNED in before and shelf(before) != shelf(setups):
+    if TUNED in before and former_place(before) != former_place(setups):
         for name in RESULT_FILES:
             (folder / name).unlink(missing_ok=True)
         if place.exists():
-            make_folder(shelf(before).parent)
-            place.rename(shelf(before))
+            make_folder(former_place(before).parent)
+            place.rename(former_place(before))
     update_plan(folder, {"setups": setups})
-    if shelf(setups).exists() and not place.exists():
-        shelf(setups).rename(place)
+    if former_place(setups).exists() and not place.exists():
+        former_place(setups).rename(place)
 
 
 def _write_winner(config: Config, files: Mapping[str, Path]) -> None:
@@ -213,10 +216,12 @@ def _write_winner(config: Config, files: Mapping[str, Path]) -> None:
 
 
 def _search_notes(attempts: list[Attempt], trials: int) -> list[str]:
-    notes = [f"The search found only {len(attempts)} different set-ups."] * (len(attempts) < trials)
+    notes = []
+    if len(attempts) < trials:
+        notes.append(f"The search found only {len(attempts)} different set-ups.")
     if failed := [each for each in attempts if each.state == "failed"]:
         count = f"{len(failed)} of the search's trials failed"
-        notes.append(f"{count}. The first, {failed[0].trial.name}: {failed[0].outcome}")
+        notes.append(f"{count}. The first, {failed[0].trial.name}: {failed[0].failure}")
     return notes
 
 
@@ -226,7 +231,7 @@ def _rows(attempts: list[Attempt]) -> list[Table]:
             "trial": each.number,
             **_plain(each.values),
             "outcome": each.state,
-            "trained_steps": each.result.steps[-1] if each.result else None,
+            "trained_steps": None if each.failure else int(each.validations["steps"].iloc[-1]),
             "search_score": each.score,
         }
         for each in attempts

@@ -7,7 +7,8 @@ from typing import Any
 from reward_schemes.scheme import unknown
 from rlgames.core.errors import UserError
 from rlgames.core.game import Game
-from rlgames.core.outside import Code, instance_of, outside
+from rlgames.core.outside import instance_of, outside
+from rlgames.core.references import Code
 
 
 def all_games() -> dict[str, Game]:

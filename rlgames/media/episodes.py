@@ -84,6 +84,8 @@ def find_episodes(
         )
     table, metrics = None, game.metrics(entrant.options)
     with closing(game.simulator(entrant.options)) as simulator, suppress(_AllFoundError):
+        if not simulator.repeats:
+            raise UserError("its episodes do not follow from their seeds, so none can be replayed")
         # An external game may not repeat itself, and only the whole table can show that.
         log = _Log(entrant.player, numbers if numbers == picks and not simulator.external else [])
         table = play_episodes(simulator, log, lineup.reward, episodes, seed, watch=log.watch)
@@ -135,7 +137,9 @@ class _Log(Player):
 
 def _ranked(table: Totals, metrics: Sequence[Metric], rank: str) -> int:
     """By the score, then by the metrics that break ties, then the lowest number."""
-    keys = np.array([m.measure(table) for m in metrics if m is metrics[0] or m.breaks_ties])
+    keys = np.array(
+        [m.sign * m.measure(table) for m in metrics if m is metrics[0] or m.breaks_ties]
+    )
     order = np.lexsort(-1.0 * keys[::-1] if rank == "best" else keys[::-1])
     return int(order[len(order) // 2 if rank == "typical" else 0])
 

@@ -47,7 +47,8 @@ class Playback:
         self.terms = term_names(lineup, simulator)
         self.rollout = self._rollout(first.number)
         self.finished: list[Totals] = []
-        self.best = None if self.is_replay else -math.inf
+        self.score = lineup.game.metrics(entrant.options)[0]
+        self.best = None if self.is_replay else -self.score.sign * math.inf
 
     @property
     def is_replay(self) -> bool:
@@ -124,8 +125,8 @@ class Playback:
         if isinstance(self.entrant.player, Controls):
             self.finished.append(totals)
         if self.best is not None:
-            score = float(self.lineup.game.metrics(self.entrant.options)[0].measure(totals)[0])
-            self.best = max(score, self.best)
+            better = min if self.score.minimize else max
+            self.best = better(float(self.score.measure(totals)[0]), self.best)
 
 
 @contextmanager

@@ -6,80 +6,32 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 from rlgames.core.errors import UserError
 from rlgames.core.metrics import LENGTH, RETURN, Metric, total
+from rlgames.core.statistics import Estimate
 from rlgames.experiments.evaluate import evaluate
-from rlgames.experiments.statistics import Estimate, Seeds
-from rlgames.reports.curves import across_seeds, run_curve, statistics_of
-from rlgames.reports.saved_run import UNUSABLE, SavedRun, holds_run
+from rlgames.reports.curves import statistics_of
+from rlgames.reports.saved_run import UNUSABLE, SavedRun
 from rlgames.runs.config import Table, dump
 from rlgames.runs.lineup import BuiltIn
+from rlgames.runs.record import FinalTest, holds_run
+from rlgames.runs.results import SetUp, best_first
 from rlgames.runs.run_folder import is_run
-from rlgames.runs.study_folder import StudyFolder, find_setup, median_run
-from rlgames.runs.trained import Trained
+from rlgames.runs.study_folder import StudyFolder, find_setup
 
 AUDIT_FILE = "audit.json"
-# Settings that say where and how fast a run was made, and not what it learned.
-INCIDENTAL = ("seed", "device", "threads", "processes", "checkpoint_seconds", "tensorboard")
-
-
-@dataclass
-class Contender:
-    """A run, or one set-up on several seeds."""
-
-    label: str
-    runs: list[SavedRun]
-
-    @cached_property
-    def settings(self) -> Table:
-        return {key: value for key, value in self.runs[0].settings.items() if key not in INCIDENTAL}
-
-    @property
-    def tested(self) -> list[SavedRun]:
-        return [run for run in self.runs if run.scores]
-
-    @property
-    def trained(self) -> Trained:
-        runs = self.tested or self.runs
-        steps, seconds, continued = np.array([run.trained for run in runs], float).mean(axis=0)
-        return Trained(round(steps), float(seconds), bool(continued))
-
-    @cached_property
-    def typical(self) -> SavedRun:
-        runs = {run.folder: run for run in self.tested or self.runs}
-        return runs[median_run(list(runs))]
-
-    def values(self, metric: Metric) -> np.ndarray:
-        """Of each seed that has had its test."""
-        return np.array(
-            [run.scores[metric.name].mean for run in self.runs if metric.name in run.scores]
-        )
-
-    def estimate(self, metric: Metric) -> Estimate | None:
-        """Across its seeds, or else across the episodes of its one test."""
-        each = [run.scores[metric.name] for run in self.runs if metric.name in run.scores]
-        if len(each) < 2:
-            return each[0] if each else None
-        return Seeds(metric, each).estimate()
-
-    def curve(self, metric: Metric) -> pd.DataFrame:
-        runs = self.tested or self.runs
-        return across_seeds([run_curve(run.log, run.episodes, metric) for run in runs], metric)
 
 
 @dataclass
 class Comparison:
-    contenders: list[Contender]
+    setups: list[SetUp[SavedRun]]
     study: StudyFolder | None = None
     label: str | None = None
     notes: list[str] = field(default_factory=list)
 
     @property
     def first(self) -> SavedRun:
-        return self.contenders[0].typical
+        return self.setups[0].typical
 
     @property
     def score(self) -> Metric:
@@ -88,24 +40,22 @@ class Comparison:
     @property
     def metrics(self) -> list[Metric]:
         """A return is in its own reward's units, so it compares players of one reward only."""
-        metrics = {m.name: m for each in self.contenders for m in each.typical.metrics}
-        alike = "reward" not in differing_keys([each.settings for each in self.contenders])
+        metrics = {m.name: m for each in self.setups for m in each.typical.metrics}
+        alike = "reward" not in differing_keys([each.settings for each in self.setups])
         return [m for name, m in metrics.items() if name != RETURN.name or alike]
 
     @property
     def quantities(self) -> list[Metric]:
         """What can be drawn over training: first the score, in validation and in training."""
-        names = [name for each in self.contenders for name in statistics_of(each.typical.log)]
+        names = [name for each in self.setups for name in statistics_of(each.typical.log)]
         metrics = [replace(self.score, name="validation"), *self.first.metrics, RETURN, LENGTH]
         metrics += [Metric(name, total(name)) for name in names]
         return list({metric.name: metric for metric in metrics}.values())
 
     @property
-    def ranked(self) -> list[Contender]:
+    def ranked(self) -> list[SetUp[SavedRun]]:
         """Best first, and those without a test last."""
-        scores = [each.estimate(self.score) for each in self.contenders]
-        order = np.argsort([-each.mean if each else np.inf for each in scores], kind="stable")
-        return [self.contenders[place] for place in order]
+        return best_first(self.setups)
 
     @cached_property
     def unlike_games(self) -> list[str]:
@@ -118,7 +68,7 @@ class Comparison:
             *options.marked("personal"),
             *options.marked("training"),
         }
-        return [key for key in differing_keys([c.settings for c in self.contenders]) if key in keys]
+        return [key for key in differing_keys([c.settings for c in self.setups]) if key in keys]
 
     @cached_property
     def random(self) -> dict[str, Estimate]:
@@ -131,17 +81,19 @@ class Comparison:
             changes = dump(config.options) | (
                 {} if config.reward.missing_code else {"reward": config.reward}
             )
-            return evaluate(run.game, [BuiltIn("random")], changes).players[0].metrics
+            episodes = run.final_test.episodes if run.final_test else None
+            return evaluate(run.game, [BuiltIn("random")], changes, episodes).players[0].metrics
         except UNUSABLE:
             return {}
 
     def test_the_untested(self) -> None:
         """A run that was stopped, is still training or is older than `test.json` plays now."""
-        for each in self.contenders:
-            alone = len(each.runs) == 1  # and so needs an interval, which no trial keeps
+        for each in self.setups:
             for run in each.runs:
-                if not (run.record if alone else run.scores or self.study):
-                    self._test(each.label, run)
+                # A trial of 0.3.0 kept no interval, which it needs if it has no other seeds.
+                lacks_interval = len(each.runs) == 1 and not run.about
+                if lacks_interval or not (run.scores or self.study):
+                    self._test(each.name, run)
 
     def _test(self, label: str, run: SavedRun) -> None:
         if run.status != "finished":
@@ -152,7 +104,7 @@ class Comparison:
                 raise UserError("it has saved no policy yet")
             _ = run.policy, run.log, run.episodes  # all of one moment, though training goes on
             random, own = evaluate(run.game, [run.policy]).players
-            run.scores, run.random_scores = own.metrics, random.metrics
+            run.final_test = FinalTest(own.metrics, random.metrics)
         except UNUSABLE as error:
             self.notes.append(f"{label} could not be tested: {error}.")
 
@@ -188,20 +140,21 @@ def gather(choices: Sequence[Any], named: Mapping[str, Any]) -> list[Comparison 
         else:
             problem = "holds no run, study or audit" if path.exists() else "does not exist"
             raise UserError(f"{path} {problem}; `rlgames runs` lists those that it finds")
-        game = runs[0].subject, runs[0].metrics[0].name, runs[0].settings.get("score")
+        score = runs[0].metrics[0]
+        game = runs[0].subject, score.name, score.minimize, runs[0].settings.get("score")
         comparison = parts.setdefault(game, Comparison([]))
         assert isinstance(comparison, Comparison)
-        _enter(comparison.contenders, label, name or path.resolve().name, runs)
+        _enter(comparison.setups, label, name or path.resolve().name, runs)
     return list(parts.values())
 
 
 def study_comparison(study: StudyFolder, named: Mapping[str, Any]) -> Comparison:
-    contenders = [Contender(name, _trials(study, name, named)) for name in study.setups]
-    begun = [each for each in contenders if each.runs]
+    setups = [SetUp(name, _trials(study, name, named)) for name in study.setups]
+    begun = [each for each in setups if each.runs]
     if not begun:
         raise UserError(f"{study.path} has no trial to show yet")
-    most = max(len(each.runs) for each in contenders)
-    finished, due = sum(len(each.tested) for each in contenders), most * len(contenders)
+    most = max(len(each.runs) for each in setups)
+    finished, due = sum(len(each.tested) for each in setups), most * len(setups)
     note = (
         f"Only {finished} of {due} trials have a result. The others failed, or are yet to finish."
     )
@@ -209,7 +162,7 @@ def study_comparison(study: StudyFolder, named: Mapping[str, Any]) -> Comparison
 
 
 def _trials(study: StudyFolder, name: str, named: Mapping[str, Any]) -> list[SavedRun]:
-    return [SavedRun(each.path, named) for each in study.started(name) if holds_run(each.path)]
+    return [SavedRun(folder, named) for folder in study.started(name)]
 
 
 def _labelled(choice: Any) -> tuple[str | None, Any]:
@@ -224,16 +177,18 @@ def _labelled(choice: Any) -> tuple[str | None, Any]:
     return None, path
 
 
-def _enter(contenders: list[Contender], label: str | None, name: str, runs: list[SavedRun]) -> None:
+def _enter(
+    setups: list[SetUp[SavedRun]], label: str | None, name: str, runs: list[SavedRun]
+) -> None:
     """Runs that are given one label are the seeds of one set-up."""
-    new, paths = Contender(label or name, runs), [run.path.resolve() for run in runs]
-    if not label and any(paths == [run.path.resolve() for run in c.runs] for c in contenders):
+    new, paths = SetUp(label or name, runs), [run.path.resolve() for run in runs]
+    if not label and any(paths == [run.path.resolve() for run in c.runs] for c in setups):
         return
-    twin = next((each for each in contenders if each.label == new.label), None)
+    twin = next((each for each in setups if each.name == new.name), None)
     if twin is None:
-        contenders.append(new)
+        setups.append(new)
     elif label is None:
-        contenders.append(Contender(f"{name} ({len(contenders) + 1})", runs))
+        setups.append(SetUp(f"{name} ({len(setups) + 1})", runs))
     else:
         seeds = [run.settings.get("seed") for run in (*twin.runs, *runs)]
         if twin.settings != new.settings or len(set(seeds)) < len(seeds):

@@ -1,15 +1,15 @@
 """What follows a run or a study: its test beside random play, and its plots."""
 
-import json
-import math
+from dataclasses import replace
 
-from rlgames.core.metrics import RETURN, Metric
-from rlgames.core.storage import replacing, unless_locked
+from rlgames.core.metrics import RETURN
 from rlgames.experiments.evaluate import Evaluation, evaluate
+from rlgames.experiments.final_test import final_test
 from rlgames.experiments.ranking import Ranking
-from rlgames.reports.plots import plot_bands, plot_episodes, plot_run
+from rlgames.reports.curves import setup_curve
+from rlgames.reports.plots import plot_bands, plot_episodes
 from rlgames.reports.saved_run import SavedRun
-from rlgames.runs.config import Table, dump
+from rlgames.runs.config import dump
 from rlgames.runs.lineup import BuiltIn
 from rlgames.runs.log import RECENT_EPISODES
 from rlgames.runs.loop import Run
@@ -17,44 +17,25 @@ from rlgames.runs.loop import Run
 
 def conclude(run: Run) -> Evaluation | None:
     """An interrupted run gets its plots alone, since the user is waiting for it to end."""
-    config, game = run.config, run.config.game
-    score, *others = game.metrics(config.options)
-    evaluation, baseline, title = None, None, SavedRun.of(run).title
-    if not run.interrupted:
-        changes = {**dump(config.options), **config.named_code, "reward": config.reward}
-        evaluation = evaluate(game, [run.path], changes, run.test_episodes)
-        _keep_test(run, evaluation)
-        baseline = evaluation.players[0].metrics[score.name].mean
-    plot_run(title, run.log, run.episodes, score, baseline, run.solved_at).save(run.folder.curves)
+    evaluation = None if run.interrupted else final_test(run)
+    saved, others = SavedRun.of(run), run.config.game.metrics(run.config.options)[1:]
+    saved.plot().save(run.folder.curves)
     counts = [m.name for m in others if m.kind == "mean" and not m.per and m != RETURN]
     if len(counts) > 1:
         recent = run.episodes.tail(RECENT_EPISODES)
-        plot_episodes(title, run.log, recent, counts[:2]).save(run.folder.episodes_plot)
+        plot_episodes(saved.title, run.log, recent, counts[:2]).save(run.folder.episodes_plot)
     return evaluation
 
 
-def _keep_test(run: Run, evaluation: Evaluation) -> None:
-    """As `evaluate --json` gives it, with what a table needs without the run's code."""
-    about = {
-        "policy_steps": run.policy_steps,
-        "solved_at": run.solved_at,
-        "departures": SavedRun.of(run).departures,
-        "metrics": [_described(metric) for metric in evaluation.metrics],
-    }
-    with unless_locked(), replacing(run.folder.test) as draft:
-        draft.write_text(json.dumps({**evaluation.as_json(), "run": about}, indent=1))
-
-
-def _described(metric: Metric) -> Table:
-    limits = {end: getattr(metric, end) for end in ("lowest", "highest")}
-    fields = {key: getattr(metric, key) for key in ("name", "kind", "per", "goal", "minimize")}
-    return fields | {end: limit for end, limit in limits.items() if math.isfinite(limit)}
-
-
 def conclude_study(ranking: Ranking) -> None:
-    config, score = ranking.config, ranking.metrics[0]
-    random = evaluate(config.game, [BuiltIn("random")], dump(config.options)).players[0]
+    """Plot its validation scores beside random play."""
+    config, score, test = ranking.config, ranking.metrics[0], ranking.setups[0].runs[0].final_test
+    episodes = test.episodes if test else None
+    random = evaluate(config.game, [BuiltIn("random")], dump(config.options), episodes).players[0]
+    bands = {
+        each.name: setup_curve(each, replace(score, name="validation")) for each in ranking.setups
+    }
     title = f"{config.game.title}: {config.agent}, {ranking.seeds} seeds"
     baseline = random.metrics[score.name].mean
     heading = f"Greedy {score.name} in validation: mean over seeds, with its 95% band"
-    plot_bands(title, heading, ranking.bands, score, baseline).save(ranking.folder / "curves.png")
+    plot_bands(title, heading, bands, score, baseline).save(ranking.folder / "curves.png")

@@ -11,16 +11,17 @@ from reward_schemes.scheme import unknown
 from rlgames.core.errors import UserError
 from rlgames.core.metrics import Metric
 from rlgames.core.outside import names_code
-from rlgames.experiments.statistics import Estimate
+from rlgames.core.statistics import Estimate
 from rlgames.games import all_games
-from rlgames.reports.comparison import AUDIT_FILE, Contender, study_comparison
-from rlgames.reports.saved_run import UNUSABLE, SavedRun, holds_run
+from rlgames.reports.comparison import AUDIT_FILE, study_comparison
+from rlgames.reports.saved_run import UNUSABLE, SavedRun
 from rlgames.runs.config import Table
-from rlgames.runs.log import saved_validations
+from rlgames.runs.folders import RUNS
 from rlgames.runs.outputs import PLAN_FILE
-from rlgames.runs.run_folder import RUNS, read_json
+from rlgames.runs.record import Trained, holds_run
+from rlgames.runs.results import SetUp
+from rlgames.runs.run_folder import read_json
 from rlgames.runs.study_folder import StudyFolder, is_study
-from rlgames.runs.trained import Trained
 
 DEEPEST = 3  # folders below `runs/`
 
@@ -96,23 +97,21 @@ def _entry(path: Path) -> Entry:
         return Entry(path, "audit", *about, reward=audit["reward"])
     if not is_study(path):
         run = SavedRun(path)
-        return _of_player(
-            path, Contender("", [run]), run.folder.config, kind="run", status=run.status
-        )
+        return _of_player(path, SetUp("", [run]), run.folder.config, kind="run", status=run.status)
     study = StudyFolder(path)
     if not any(map(study.started, study.setups)):
         table = next(iter(study.setups.values()))
         return Entry(path, "study", table["game"], "unfinished", (path / PLAN_FILE).stat().st_mtime)
     comparison = study_comparison(study, {})
     ranked, status = comparison.ranked, "unfinished" if comparison.notes else "finished"
-    setups = [each.label for each in ranked]
+    setups = [each.name for each in ranked]
     return _of_player(path, ranked[0], path / PLAN_FILE, kind="study", status=status, setups=setups)
 
 
-def _of_player(path: Path, player: Contender, dated: Path, **about: Any) -> Entry:
+def _of_player(path: Path, player: SetUp[SavedRun], dated: Path, **about: Any) -> Entry:
     run = player.runs[0]
     metric, table = run.metrics[0], run.settings
-    score, validated = player.estimate(metric), saved_validations(run.log)
+    score, validated = player.estimate(metric), run.saved_validation
     plain = {"preset": "default" if about["kind"] == "run" else "compare", "seed": 0}
     settings: Table = {"env": table["env"]} if "env" in table else {}
     settings |= {"network": table["network"]} if names_code(table.get("network")) else {}
@@ -126,8 +125,8 @@ def _of_player(path: Path, player: Contender, dated: Path, **about: Any) -> Entr
         settings=settings | run.departures,
         trained=player.trained,
         metric=metric,
-        score=score or (Estimate(validated.iloc[-1], None, None) if len(validated) else None),
+        score=score or (None if validated is None else Estimate(validated, None, None)),
         tested=score is not None,
-        seeds=len(player.tested or player.runs),
+        seeds=len(player.counted),
         **about,
     )

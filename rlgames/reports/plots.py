@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -17,7 +16,14 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
 from rlgames.core.metrics import TERM, Metric
 from rlgames.core.storage import replacing, unless_locked
-from rlgames.reports.curves import binned, statistics_of, stride_of, terms_of
+from rlgames.reports.curves import (
+    FEWEST_EPISODES,
+    binned,
+    statistics_of,
+    stride_of,
+    terms_of,
+)
+from rlgames.runs.record import RunRecord
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8c6d31")
@@ -57,15 +63,9 @@ def figure(title: str, panels: Any, size: tuple[float, float]) -> Iterator[tuple
         yield page, page.subplot_mosaic(panels)
 
 
-def plot_run(
-    title: str,
-    log: pd.DataFrame,
-    episodes: pd.DataFrame,
-    score: Metric,
-    baseline: float | None,
-    solved_at: int | None,
-) -> Plot:
+def plot_run(title: str, run: RunRecord, baseline: float | None, solved_at: int | None) -> Plot:
     """A run with no episodes on record has the lower panels alone."""
+    log, episodes, score = run.log, run.episodes, run.metrics[0]
     panels = [["episodes", "episodes"], ["score", "terms"]] if len(episodes) else [["score"] * 2]
     with figure(title, [*panels, ["first", "second"]], (10, 3.2 + 3.2 * len(panels))) as made:
         page, axes = made
@@ -77,12 +77,13 @@ def plot_run(
         axes["score"].legend()
         _learning_curves(axes, log)
         if len(episodes):
-            _by_episode(axes["episodes"], episodes, score, solved_at)
-            _by_term(axes["terms"], episodes)
+            _by_episode(axes["episodes"], run, solved_at)
+            _by_term(axes["terms"], episodes, run.envs)
     return page
 
 
-def _by_episode(plot: Axes, episodes: pd.DataFrame, score: Metric, solved_at: int | None) -> None:
+def _by_episode(plot: Axes, run: RunRecord, solved_at: int | None) -> None:
+    episodes, score = run.episodes, run.metrics[0]
     window, stride = score.goal.window if score.goal else WINDOW, stride_of(episodes)
     scores = episodes.set_index("episode")[score.name]
     every = math.ceil(len(scores) / MOST_POINTS)
@@ -90,10 +91,15 @@ def _by_episode(plot: Axes, episodes: pd.DataFrame, score: Metric, solved_at: in
         label = "each episode" if stride * every == 1 else f"one episode in {stride * every:,}"
         size, alpha = (2.5, 0.3) if len(scores) > 500 else (5, 0.5)
         plot.plot(scores[::every], ".", ms=size, color=COLOURS[5], alpha=alpha, label=label)
-    means = scores.rolling(window, min_periods=1 if len(scores) < 2 * window else window).mean()
+    fewest = min(FEWEST_EPISODES, len(scores)) if len(scores) < 2 * window else window
+    means = scores.rolling(window, min_periods=fewest).mean()
+    means = means[means.index >= run.envs]  # the games that end first are the short ones
     label = f"mean over {window}" + f" on record, which are one in {stride:,}" * (stride > 1)
     plot.plot(
-        means[:: every * 5 - 4], color=COLOURS[0], linewidth=1.5 if every == 1 else 0.8, label=label
+        means.iloc[:: every * 5 - 4],
+        color=COLOURS[0],
+        linewidth=1.5 if every == 1 else 0.8,
+        label=label,
     )
     if score.goal:
         plot.axhline(
@@ -108,9 +114,9 @@ def _by_episode(plot: Axes, episodes: pd.DataFrame, score: Metric, solved_at: in
     plot.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=4, markerscale=3)
 
 
-def _by_term(plot: Axes, episodes: pd.DataFrame) -> None:
+def _by_term(plot: Axes, episodes: pd.DataFrame, envs: int) -> None:
     names = [term.removeprefix(TERM) for term in terms_of(episodes)]
-    means = binned(episodes)[["steps", *terms_of(episodes)]].mean()
+    means = binned(episodes, envs)[["steps", *terms_of(episodes)]].mean()
     for name, number in colour_numbers(names).items():
         _curve(plot, means, TERM + name, _colour(number), linestyle=_dash(number))
     plot.set_title("Return by term")
@@ -139,14 +145,15 @@ def plot_episodes(
 def plot_bands(
     title: str,
     heading: str,
-    bands: Mapping[str, Sequence[np.ndarray]],
+    bands: Mapping[str, pd.DataFrame],
     score: Metric,
     baseline: float | None,
 ) -> Plot:
-    """For each name: steps, and the mean, low and high of the score."""
+    """For each name, a curve with the columns `steps`, `mean`, `low` and `high`."""
     with figure(title, [["score"]], (10, 5.5)) as (page, axes):
         plot, lines, names = axes["score"], [], list(bands)
-        for number, (steps, mean, low, high) in enumerate(bands.values()):
+        for number, curve in enumerate(bands.values()):
+            steps, mean, low, high = curve[["steps", "mean", "low", "high"]].to_numpy().T
             marker = "." if len(steps) < 50 else ""
             lines += plot.plot(steps, mean, _dash(number), color=_colour(number), marker=marker)
             plot.fill_between(steps, low, high, color=_colour(number), alpha=0.15, linewidth=0)
@@ -205,7 +212,8 @@ def _step_axis(plot: Axes) -> None:
 
 
 def _score_axis(plot: Axes, score: Metric) -> None:
-    plot.set_title(score.name.replace("_", " ").capitalize())
+    name = score.name.replace("_", " ").capitalize()
+    plot.set_title(f"{name} (lower is better)" if score.minimize else name)
     if score.is_fraction:
         plot.yaxis.set_major_formatter(PercentFormatter(1))
     if score.per:

@@ -1,4 +1,4 @@
-"""A run as its folder tells it. Its tables need none of the code that it was made with."""
+"""A run as the Python API and the report see it."""
 
 import base64
 import html
@@ -13,11 +13,11 @@ import pandas as pd
 from reward_schemes import SchemeError
 from rlgames.core.errors import UserError
 from rlgames.core.game import Game
-from rlgames.core.metrics import Goal, Metric, total
-from rlgames.core.outside import code_within
+from rlgames.core.metrics import Metric
 from rlgames.core.progress import duration
+from rlgames.core.references import code_within
+from rlgames.core.statistics import Estimate
 from rlgames.core.storage import read_arrays
-from rlgames.experiments.statistics import Estimate
 from rlgames.games import all_games, find_game
 from rlgames.reports.plots import Plot, plot_run
 from rlgames.reports.wording import counted, describe_settings, mean_and_interval
@@ -25,29 +25,21 @@ from rlgames.runs import loop
 from rlgames.runs.config import Config, Table, code_keys, validated
 from rlgames.runs.layers import with_code
 from rlgames.runs.policy_file import SavedPolicy
+from rlgames.runs.record import RunRecord, Trained
 from rlgames.runs.resume import departures, saved_config
-from rlgames.runs.run_folder import RunFolder, read_json
-from rlgames.runs.settings import BUDGETS
-from rlgames.runs.study_folder import RESULT_FILE
-from rlgames.runs.trained import Trained, run_trained
 
 UNUSABLE = (UserError, SchemeError)
 
 
-def holds_run(path: Path) -> bool:
-    folder = RunFolder(path)
-    others = (folder.policy, folder.metrics, folder.checkpoint.parent)
-    return folder.config.is_file() and any(each.exists() for each in others)
+class SavedRun(RunRecord):
+    """A run that can be read, plotted and played.
 
-
-class SavedRun:
-    """`named` has the user's code that they named again: any `game`, `agent`, `network`..."""
+    `named` has the user's code that they named again: any `game`, `agent`, `network` or `env`.
+    """
 
     def __init__(self, path: Path, named: Mapping[str, Any] | None = None) -> None:
-        if not holds_run(path):
-            raise UserError(f"{path} holds no run" if path.exists() else f"there is no {path}")
-        self.path, self.folder, self.named = path, RunFolder(path), named or {}
-        self.settings = self.folder.read_settings()
+        super().__init__(path)
+        self.named = named or {}
 
     @classmethod
     def of(cls, run: loop.Run) -> Self:
@@ -56,12 +48,9 @@ class SavedRun:
         saved.game, saved.config, saved.solved_at = run.config.game, run.config, run.solved_at
         saved.log, saved.episodes, saved.policy_steps = run.log, run.episodes, run.policy_steps
         saved.trained = Trained(run.clock.steps, run.seconds, bool(start))
-        _ = saved.record  # now, since a later extension would replace it
+        saved.game_metrics = run.config.game.metrics(run.config.options)
+        _ = saved.final_test  # now, since a later extension would replace it
         return saved
-
-    def __fspath__(self) -> str:
-        """A run can stand wherever its folder can."""
-        return str(self.path)
 
     @cached_property
     def game(self) -> Game:
@@ -78,7 +67,7 @@ class SavedRun:
             for key in code_keys(self.game)
             for each in self._named(key)
         ]
-        return saved_config(self.game, self.settings, code_within(code))
+        return saved_config(self.game, {**self.settings, "files": self.files}, code_within(code))
 
     def _named(self, key: str) -> list[Any]:
         given = self.named.get(key)
@@ -89,30 +78,14 @@ class SavedRun:
         return SavedPolicy.read(self.path, self.game, self.config.code)
 
     @cached_property
-    def log(self) -> pd.DataFrame:
-        return self.folder.read_log()
-
-    @cached_property
-    def episodes(self) -> pd.DataFrame:
-        return self.folder.read_episodes()
-
-    @cached_property
-    def trained(self) -> Trained:
-        return run_trained(self.log, self.settings)
-
-    @cached_property
     def policy_steps(self) -> int:
         return read_arrays(self.folder.policy, "policy")[0]["steps"]
 
     @cached_property
-    def record(self) -> Table:
-        """`test.json`, which a run has once it is finished."""
-        return read_json(self.folder.test, "players", "run") if self.folder.test.exists() else {}
-
-    @cached_property
     def solved_at(self) -> int | None:
-        if self.record:
-            return self.record["run"]["solved_at"]
+        """The episode at which it reached the game's goal, if it did."""
+        if self.about:
+            return self.about["solved_at"]
         # On Windows, reading a checkpoint would keep training from replacing it.
         if self.metrics[0].goal and self.folder.checkpoint.exists() and not self.folder.in_use:
             return (
@@ -121,55 +94,16 @@ class SavedRun:
         return None
 
     @cached_property
-    def status(self) -> str:
-        if self.record or self._result:
-            return "finished"
-        if self.folder.in_use:
-            return "training"
-        spent = self.log.assign(minutes=self.log["seconds"] * (1 + 1e-5) / 60).max()  # as rounded
-        done = any(spent[unit] >= self.settings[unit] for unit in self.settings.keys() & BUDGETS)
-        return "finished" if done else "stopped"
-
-    @cached_property
-    def metrics(self) -> tuple[Metric, ...]:
-        """They serve to label numbers: without its game, they cannot measure any."""
-        if self.record:
-            return tuple(
-                Metric(
-                    **{**each, "goal": each["goal"] and Goal(*each["goal"])},
-                    measure=total(each["name"]),
-                )
-                for each in self.record["run"]["metrics"]
-            )
+    def game_metrics(self) -> tuple[Metric, ...] | None:
+        """Also those of a user's game that has been named again."""
         with suppress(*UNUSABLE):
-            if self.game.options.marked("code"):
-                return self.game.metrics(self.config.options)
-            return self.game.metrics(validated(self.game.options, self.settings))
-        names = [name for name in self.log.columns[3:4] if name != "validation"] or ["score"]
-        return tuple(Metric(name, total(name)) for name in self._result.get("metrics", names))
+            if not self.game.options.marked("code"):
+                return self.game.metrics(validated(self.game.options, self.settings))
+        return None
 
-    @cached_property
-    def _result(self) -> Table:
-        file = self.path / RESULT_FILE
-        return read_json(file, "metrics", "unfailing") if file.exists() else {}
-
-    @cached_property
-    def scores(self) -> dict[str, Estimate]:
-        """Of its final test. A study's trial keeps only the means."""
-        if self.record:
-            return _estimates(self.record["players"][-1])
-        if not (result := self._result):
-            return {}
-        if estimates := result.get("estimates"):
-            return {name: Estimate(**each) for name, each in estimates.items()}
-        unbounded = {metric.name for metric in self.metrics if metric.per and result["unfailing"]}
-        return {
-            k: Estimate(mean, None, None, k in unbounded) for k, mean in result["metrics"].items()
-        }
-
-    @cached_property
+    @property
     def random_scores(self) -> dict[str, Estimate]:
-        return _estimates(self.record["players"][0]) if self.record else {}
+        return self.final_test.random if self.final_test else {}
 
     @property
     def test(self) -> pd.DataFrame:
@@ -180,10 +114,11 @@ class SavedRun:
     @cached_property
     def departures(self) -> Table:
         """From its preset, in all but the agent, the seed and the reward."""
-        if self.record:
-            return self.record["run"]["departures"]
+        if self.about:
+            return self.about["departures"]
         with suppress(*UNUSABLE):
-            return departures(self.config)
+            if not self.game.options.marked("code"):  # or its environment would have to be opened
+                return departures(self.config)
         return {}
 
     @property
@@ -202,7 +137,7 @@ class SavedRun:
         """`curves.png`, as a Matplotlib figure."""
         score = self.metrics[0]
         baseline = self.random_scores[score.name].mean if self.random_scores else None
-        return plot_run(self.title, self.log, self.episodes, score, baseline, self.solved_at)
+        return plot_run(self.title, self, baseline, self.solved_at)
 
     def _facts(self) -> dict[str, str]:
         time = duration(self.trained.seconds or 0)
@@ -230,7 +165,3 @@ class SavedRun:
         image = f'<img alt="Training curves" src="data:image/png;base64,{picture}">'
         # The classes keep a notebook from taking dollar signs in a name for mathematics.
         return f'<table class="tex2jax_ignore mathjax_ignore">{rows}</table>{image}'
-
-
-def _estimates(player: Table) -> dict[str, Estimate]:
-    return {name: Estimate(**estimate) for name, estimate in player["metrics"].items()}

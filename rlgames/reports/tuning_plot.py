@@ -64,7 +64,8 @@ def _scatter(plot: Axes, tuned: Tuned, position: Callable[[Attempt], float]) -> 
 def _search(plot: Axes, tuned: Tuned) -> None:
     _scatter(plot, tuned, lambda attempt: attempt.number)
     scores = [each.score if each.state == "finished" else np.nan for each in tuned.attempts]
-    numbers, best = range(1, len(scores) + 1), np.fmax.accumulate(np.array(scores))
+    numbers, sign = range(1, len(scores) + 1), tuned.ranking.metrics[0].sign
+    best = sign * np.fmax.accumulate(sign * np.array(scores))
     plot.step(numbers, best, where="post", color=WINNER, linewidth=1, label="best so far")
     plot.set(title="The search, on one seed", xlabel="trial")
     plot.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
@@ -73,11 +74,17 @@ def _search(plot: Axes, tuned: Tuned) -> None:
 def _curves(plot: Axes, tuned: Tuned) -> None:
     styles = {"finished": (FINISHED, 1, 0.5), "stopped early": (STOPPED, 1, 0.7)}
     for each in tuned.attempts:
-        if each.result:
+        if not each.failure:
             kind = _kind(each, tuned)
             colour, width, alpha = styles.get(kind, (WINNER, 2.2, 1))
             line = {"color": colour, "lw": width, "alpha": alpha, "zorder": MARKS[kind]["zorder"]}
-            plot.plot(each.result.steps, each.result.scores, marker=".", markevery=[-1], **line)
+            plot.plot(
+                each.validations["steps"],
+                each.validations["score"],
+                marker=".",
+                markevery=[-1],
+                **line,
+            )
     plot.set(title="Its trials in validation", xlabel="steps")
     plot.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     plot.xaxis.set_major_formatter(EngFormatter(sep=""))

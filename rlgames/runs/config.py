@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
@@ -13,7 +13,8 @@ from reward_schemes.files import as_table
 from reward_schemes.scheme import unknown
 from rlgames.core.errors import UserError
 from rlgames.core.game import Game
-from rlgames.core.outside import Argument, Code, code_within, names_code, require_named_again
+from rlgames.core.outside import names_code
+from rlgames.core.references import Code, code_within, digests_in, require_named_again
 from rlgames.core.settings import Settings
 from rlgames.games.protocols import HasNetwork
 from rlgames.runs.registry import find_agent
@@ -35,6 +36,8 @@ class Config:
     learner: Any  # the agent's `settings`
     architecture: Any  # the settings of the game's network, if the agent has that one
     network: Code | None = None  # the user's own, in its place
+    # The layers of settings that the user gave, from which a new run's command is written down.
+    given: tuple[Mapping[str, Any], ...] | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def from_table(cls, game: Game, table: Mapping[str, Any], saved: bool = False) -> Config:
@@ -76,16 +79,19 @@ class Config:
         return code_within(self.as_table().values())
 
     @property
-    def code_options(self) -> list[tuple[str, str]]:
-        """The options, with their values, that name its code again."""
-        return [
-            (
-                f"--{key.replace('_', '-')}",
-                f"{each.key}={each}" if isinstance(each, Argument) else each,
-            )
-            for key, value in self.named_code.items()
-            for each in code_within([value])
-        ]
+    def programs(self) -> Table:
+        """The game's settings that name a program on this machine, such as a Unity player."""
+        return programs_in(self.game, dump(self.options))
+
+    def as_saved(self) -> Table:
+        """Its table, with digests by which the user's files are known when they are named again."""
+        table = self.as_table()
+        return {**table, "files": files} if (files := digests_in(table)) else table
+
+
+def programs_in(game: Game, table: Mapping[str, Any]) -> Table:
+    local = game.options.marked("local")
+    return {key: table[key] for key in local if isinstance(table.get(key), str)}
 
 
 def dump(group: Settings) -> Table:

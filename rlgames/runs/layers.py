@@ -1,11 +1,16 @@
 """How settings stack: defaults < preset < config file < options."""
 
+import json
 import math
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from reward_schemes.files import read_toml
 from rlgames.core.errors import UserError
@@ -19,6 +24,7 @@ from rlgames.runs.config import (
     code_keys,
     known_keys,
     own_network,
+    programs_in,
     setting_groups,
     validated,
 )
@@ -61,7 +67,7 @@ def resolve(game: Game, *layers: Mapping[str, Any]) -> Config:
     table = _suited(groups[2], table, given, preset.table.get("stretches", True))
     table |= _suited_to_game(game, table, given)
     table = overlay(groups, {**table, "agent": given["agent"]}, layers)
-    return Config.from_table(game, agent_by_labels(table))
+    return replace(Config.from_table(game, agent_by_labels(table)), given=layers)
 
 
 def amend(config: Config, *layers: Mapping[str, Any]) -> Config:
@@ -143,23 +149,40 @@ def _without_rivals(table: Table, layer: Mapping[str, Any], rivals: tuple[str, .
 
 def with_code(game: Game, layer: Mapping[str, Any]) -> Table:
     """A layer that the user has just written, with the code that it names imported."""
-    code = {
-        key: outside(layer[key], ENTRY_POINTS[key])
-        if key in ENTRY_POINTS
-        else game.bring(key, layer[key])
-        for key in code_keys(game)
-        if layer.get(key) is not None
-    }
-    return {**layer, **code}
+
+    def brought(key: str, value: Any) -> Any:
+        if key not in ENTRY_POINTS:
+            return game.bring(key, value)
+        if isinstance(value, list):  # for several saved players, each made with its own
+            return [outside(each, ENTRY_POINTS[key]) for each in value]
+        return outside(value, ENTRY_POINTS[key])
+
+    named = [key for key in code_keys(game) if layer.get(key) is not None]
+    return {**layer, **{key: brought(key, layer[key]) for key in named}}
 
 
 def read_config(game: Game, path: Path) -> Table:
+    """A config file as a layer of settings."""
     table = migrate_config_file(path, read_toml(path))
+    table.pop("files", None)  # which a run's own file has, and which are no settings
     if table.get("game", game.name) != game.name:
         raise UserError(f"{path} is for {table['game']}, not {game.name}")
     if "reward" in table:
         table["reward"] = RewardInFile(path, table["reward"])
-    return table
+    return table | {key: ProgramInFile(name) for key, name in programs_in(game, table).items()}
+
+
+class ProgramInFile(str):
+    """The path of a program, as a file gave it. It is never run: the user must type it."""
+
+
+def require_typed_programs(layers: Layers) -> None:
+    for key, value in merged(layers).items():
+        if isinstance(value, ProgramInFile):
+            raise UserError(
+                f"its {key} is {value}, and no file may start a program; "
+                f"name it again with --{key}, or with {key}= in Python"
+            )
 
 
 def parse_value(text: str) -> Any:
@@ -173,6 +196,23 @@ def parse_value(text: str) -> Any:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
         return text
+
+
+def as_assignment(key: str, value: Any) -> str:
+    """`KEY=VALUE`, which `parse_assignments` reads back as that very value."""
+
+    def as_toml(each: Any) -> str:
+        if isinstance(each, Mapping):
+            entries = [f"{json.dumps(name)}={as_toml(each[name])}" for name in each]
+            return "{" + ",".join(entries) + "}"
+        if isinstance(each, list | tuple):
+            return "[" + ",".join(map(as_toml, each)) + "]"
+        return json.dumps(each, ensure_ascii=False, default=str)
+
+    value = value.item() if isinstance(value, np.generic) else value
+    value = str(value) if isinstance(value, PathLike) else value
+    is_plain = isinstance(value, str) and parse_value(value) == value
+    return f"{key}={value if is_plain else as_toml(value)}"
 
 
 def as_layer(key: str, value: Any) -> Table:

@@ -1,8 +1,9 @@
 """From the players that a user names to players under agreed game settings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,9 @@ from reward_schemes import RewardScheme
 from reward_schemes.scheme import unknown
 from rlgames.core.errors import UserError
 from rlgames.core.game import Game
-from rlgames.core.outside import Code, code_within, names_code, object_name, outside
+from rlgames.core.outside import names_code, object_name, outside
 from rlgames.core.player import Player, RandomPlayer
+from rlgames.core.references import Code, code_within
 from rlgames.core.settings import Settings
 from rlgames.core.storage import is_safetensors
 from rlgames.foreign.functions import as_player
@@ -64,9 +66,9 @@ def line_up(game: Game, choices: Sequence[Any], changes: Mapping[str, Any]) -> L
     of an earlier lineup, or a pair of a label and any of those. In `changes`, `agent` and `network`
     name the user's code that saved players were made with, each once or as a list.
     """
-    code = named_code(game, changes)
+    read = partial(_read_policy, game, named_code(game, changes), changes)
     notes: list[str] = []
-    sources = [_source(game, choice, code, notes) for choice in choices]
+    sources = [_source(game, choice, read, notes) for choice in choices]
     saved = [getattr(source, "saved", source) for _, source in sources]
     saved = [each for each in saved if isinstance(each, SavedPolicy)]
     groups: list[type[Settings]] = [AGENTS[agent].settings for agent in agents_of(game)]
@@ -116,6 +118,8 @@ def line_up_with_latest(game: Game, others: Sequence[Any], changes: Mapping[str,
     notes = []
     if latest := latest_run(game):
         try:
+            # Nobody named this run, so it plays only in the environment that it was trained in.
+            SavedPolicy.read(latest, game, named_code(game, changes))
             return line_up(game, [*others, latest], changes)
         except UserError as error:
             notes.append(f"The latest run is left out: {error}")
@@ -144,10 +148,18 @@ def line_up_standalone(game: Game, choice: Any, changes: Mapping[str, Any]) -> L
     return replace(lineup, entrants=[replace(entrant, player=player)])
 
 
-def _source(game: Game, choice: Any, code: list[Code], notes: list[str]) -> tuple[str, Any]:
+def _read_policy(
+    game: Game, code: list[Code], changes: Mapping[str, Any], path: Path
+) -> SavedPolicy:
+    return with_recipe(SavedPolicy.read(path, game, code, changes))
+
+
+def _source(
+    game: Game, choice: Any, read: Callable[[Path], SavedPolicy], notes: list[str]
+) -> tuple[str, Any]:
     """A label, and a built-in name, a saved policy, a foreign file, an entrant or an object."""
     if isinstance(choice, tuple):
-        return choice[0], _source(game, choice[1], code, notes)[1]
+        return choice[0], _source(game, choice[1], read, notes)[1]
     if isinstance(choice, BuiltIn | Entrant):
         return str(getattr(choice, "name", choice)), choice
     if isinstance(choice, SavedPolicy):
@@ -162,13 +174,12 @@ def _source(game: Game, choice: Any, code: list[Code], notes: list[str]) -> tupl
     if not (is_run(path) or names_code(name)) and (setup := find_setup(path)):
         trial, note = setup[0].player(setup[1])
         notes.append(note)
-        return setup[1] or name, with_recipe(SavedPolicy.read(trial, game, code))
+        return setup[1] or name, read(trial)
     if path.exists():
-        saved = with_recipe(SavedPolicy.read(path, game, code))
-        return "./random" if name == "random" else name, saved
+        return "./random" if name == "random" else name, read(path)
     label, equals, rest = name.partition("=")
     if label and equals and rest:
-        return _source(game, (label, rest), code, notes)
+        return _source(game, (label, rest), read, notes)
     if names_code(name):
         return object_name(name), outside(name).target
     problem = unknown("player", name, built_in_players(game, True))

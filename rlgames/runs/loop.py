@@ -21,6 +21,7 @@ from rlgames.core.storage import replacing, unless_locked, write_arrays
 from rlgames.runs.config import Config
 from rlgames.runs.episode_log import write_numbers
 from rlgames.runs.forecast import Forecast
+from rlgames.runs.launch import record_launch
 from rlgames.runs.migrations import read_saved
 from rlgames.runs.policy_file import describe, save_policy
 from rlgames.runs.resume import require_same_run, saved_config
@@ -96,6 +97,7 @@ def train(
             _load_checkpoint(trainer, folder)
         else:
             trainer.adopt_start()
+        record_launch(config, folder)
         folder.write_config(config)
         if trainer.clock.progress < 1:
             with unless_locked():
@@ -104,7 +106,7 @@ def train(
             trainer.log.mirror_to(TensorBoard(folder.tensorboard))
         steps_before = trainer.clock.steps
         try:
-            for line in trainer.learner.describe():
+            for line in (*trainer.learner.describe(), *unseen_notes(config)):
                 announce(line)
             with (
                 threadpool_limits(1, "blas"),  # the compiled update's matrices are too small
@@ -135,6 +137,14 @@ def train(
         test_episodes=trainer.costs.test_episodes(config.run, trainer.clock.steps, usual_test),
         never_came=trainer.events_that_never_came() if trainer.clock.steps else [],
     )
+
+
+def unseen_notes(config: Config) -> list[str]:
+    """A line for each event that is taken on trust, so that a typo is caught before training."""
+    return [
+        f"Random play never reported the event {event}. It is 0 until it comes."
+        for event in config.game.catalog(config.options).unseen
+    ]
 
 
 class _Loop:
@@ -249,7 +259,8 @@ def _load_checkpoint(trainer: Trainer, folder: RunFolder) -> None:
             f"{folder.checkpoint} was made under other rules of the game, so it cannot go on; "
             "use --from to train on from its policy"
         )
-    saved = saved_config(config.game, header["config"], config.code)
+    # The user's code was matched with config.toml, which has the place where it was last seen.
+    saved = saved_config(config.game, {**header["config"], **config.named_code}, config.code)
     require_same_run(saved, config)
     trainer.restore(state)
     rebudgeted = any(getattr(saved.run, key) != getattr(config.run, key) for key in BUDGETS)

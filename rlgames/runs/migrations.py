@@ -57,6 +57,9 @@ def read_saved(path: Path, kind: str) -> tuple[Table, Arrays]:
         config = header["config"] = agent_by_labels(header["config"])
         config["reward"] |= {"code": header["reward_code"]} if header["reward_code"] else {}
         arrays = _checkpoint_1(config, arrays) if kind == "checkpoint" else arrays
+    if header["format_version"] <= 2 and kind == "checkpoint":
+        # Every run selected its policy by the highest score, and no validation was ever put off.
+        arrays |= {"best_merit": arrays["best_score"], "validation_due": np.array(False)}
     return header, arrays
 
 

@@ -13,7 +13,7 @@ from rlgames.runs.run_folder import RunFolder
 
 PLAN_FILE = "study.json"
 TUNING_FILES = ("search.csv", "tuning.png", "winner.toml", "winner-reward.toml")
-STUDY_FILES = (PLAN_FILE, "results.csv", "trials.csv", "curves.png", *TUNING_FILES)
+STUDY_FILES = (PLAN_FILE, "results.csv", "trials.csv", "curves.png", "launch.json", *TUNING_FILES)
 INPUTS = (".safetensors", ".pth", ".pt", ".zip", ".toml", ".json", ".py", ".ipynb")
 
 

@@ -9,13 +9,14 @@ from typing import Any
 
 from rlgames.core.errors import UserError
 from rlgames.core.game import Game
-from rlgames.core.outside import Code, with_named_code
 from rlgames.core.player import Player
+from rlgames.core.privacy import shareable
+from rlgames.core.references import Code, with_named_code
 from rlgames.core.storage import Arrays, write_arrays
 from rlgames.games import all_games
 from rlgames.games.protocols import HasPretrained
 from rlgames.runs.config import Config, Table, code_keys, validated
-from rlgames.runs.layers import amend
+from rlgames.runs.layers import amend, merged
 from rlgames.runs.migrations import read_saved
 from rlgames.runs.registry import find_agent
 from rlgames.runs.run_folder import POLICY_FILE, is_run
@@ -29,7 +30,7 @@ PRETRAINED = "pretrained"
 def describe(config: Config) -> Table:
     """The header that policies and checkpoints share."""
     game = config.game
-    return {"game": game.name, "rules_version": game.rules_version, "config": config.as_table()}
+    return {"game": game.name, "rules_version": game.rules_version, "config": config.as_saved()}
 
 
 def _portable(game: Game, table: Table) -> Table:
@@ -40,7 +41,8 @@ def _portable(game: Game, table: Table) -> Table:
 
 def save_policy(path: Path, config: Config, weights: Arrays, steps: int) -> None:
     header = {**describe(config), "steps": steps}
-    header["config"] = _portable(config.game, header["config"])
+    table = header["config"] = _portable(config.game, header["config"])
+    table |= shareable({key: table[key] for key in code_keys(config.game) if key in table})
     write_arrays(path, "policy", header, weights)
 
 
@@ -76,8 +78,17 @@ class SavedPolicy:
     steps: int
 
     @classmethod
-    def read(cls, path: Path, game: Game | None = None, code: Iterable[Code] = ()) -> SavedPolicy:
-        """From a policy file or a run folder. Any of the user's code in it must be among `code`."""
+    def read(
+        cls,
+        path: Path,
+        game: Game | None = None,
+        code: Iterable[Code] = (),
+        chosen: Mapping[str, Any] | None = None,
+    ) -> SavedPolicy:
+        """From a policy file or a run folder. Any of the user's code in it must be among `code`.
+
+        An environment in `chosen`, the settings that the user has just given, replaces its own.
+        """
         path = _policy_file(path)
         header, weights = read_saved(path, "policy")
         game = game or game_of(path)
@@ -85,8 +96,10 @@ class SavedPolicy:
             raise UserError(f"{path} is for {header['game']}, not {game.name}")
         if header["rules_version"] > game.rules_version:
             raise UserError(f"{path} was trained under newer rules; upgrade rlgames to open it")
-        table = with_named_code(_portable(game, header["config"]), code_keys(game), code)
+        table, options = _portable(game, header["config"]), game.options.marked("code")
         try:
+            table = merged([table, {k: v for k, v in (chosen or {}).items() if k in options and v}])
+            table = with_named_code(table, code_keys(game), code)
             return cls(path, Config.from_table(game, table, saved=True), weights, header["steps"])
         except UserError as error:
             raise UserError(f"{path}: {error}") from None
@@ -120,7 +133,7 @@ class SavedPolicy:
 
 def starting_policy(config: Config) -> SavedPolicy:
     path = locate_policy(config.game, str(config.run.start_from), config.as_table())
-    saved = SavedPolicy.read(path, config.game, config.code)
+    saved = SavedPolicy.read(path, config.game, config.code, config.as_table())
     if "recipe" in saved.weights:
         raise UserError(
             f"cannot start from {path}: the audit put that player together, "

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from reward_schemes.scheme import unknown
 from rlgames.core.errors import UserError
-from rlgames.core.outside import Code, require_named_again, subclass_of
+from rlgames.core.outside import subclass_of
+from rlgames.core.references import Code, require_named_again
 from rlgames.core.settings import Settings
 from rlgames.learners import settings
 

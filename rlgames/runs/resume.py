@@ -7,9 +7,17 @@ from typing import Any
 
 from rlgames.core.errors import UserError
 from rlgames.core.game import Game
-from rlgames.core.outside import Code, code_within, object_name, with_named_code
+from rlgames.core.references import Code, code_within, with_named_code
 from rlgames.runs.config import Config, Table, code_keys, setting_groups
-from rlgames.runs.layers import Layers, amend, in_shares, merged, read_config, resolve
+from rlgames.runs.layers import (
+    Layers,
+    amend,
+    in_shares,
+    merged,
+    read_config,
+    require_typed_programs,
+    resolve,
+)
 from rlgames.runs.migrations import agent_by_labels
 from rlgames.runs.policy_file import SavedPolicy, locate_policy
 from rlgames.runs.registry import find_agent
@@ -37,17 +45,17 @@ def resumed_config(game: Game, path: Path, *layers: Mapping[str, Any]) -> Config
         raise UserError(f"{path} holds no run to resume")
     if folder.policy.exists() and not folder.checkpoint.exists():
         raise UserError(f"{path} has lost its checkpoint; use --from to train on from its policy")
-    saved = saved_config(game, read_config(game, folder.config), code_in(layers))
+    table = read_config(game, folder.config)
+    require_typed_programs([table, *layers])
+    files = folder.read_settings().get("files", {})
+    saved = saved_config(game, {**table, "files": files}, code_in(layers))
     config = amend(saved, *layers)
     require_same_run(saved, config)
     return config
 
 
 def require_same_run(saved: Config, config: Config) -> None:
-    before, after = (
-        {k: object_name(v) if isinstance(v, Code) else v for k, v in each.as_table().items()}
-        for each in (saved, config)
-    )
+    before, after = saved.as_table(), config.as_table()
     resumable = [
         key
         for group in (config.run, config.options, config.learner)
@@ -69,10 +77,11 @@ def new_config(game: Game, *layers: Mapping[str, Any], preset: str | None = None
     A player that it starts from brings its game and network. It brings its reward too, unless the
     layers name a preset.
     """
+    require_typed_programs(layers)
     given, below = merged(layers), [{"preset": preset} if preset else {}]
     if given.get("start_from"):
         path = locate_policy(game, str(given["start_from"]), given)
-        saved = SavedPolicy.read(path, game, code_in(layers)).config
+        saved = SavedPolicy.read(path, game, code_in(layers), given).config
         below.insert(0, _brought(saved, given, in_study=bool(preset)))
         if (
             saved.agent == "labelled"
@@ -89,7 +98,7 @@ def new_config(game: Game, *layers: Mapping[str, Any], preset: str | None = None
                 f"the preset {config.preset} would change nothing, because the config file "
                 "gives every setting; leave out one of the two"
             )
-    return config
+    return replace(config, given=layers)
 
 
 def _brought(saved: Config, given: Table, in_study: bool) -> Table:

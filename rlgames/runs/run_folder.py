@@ -1,14 +1,11 @@
 """The folder that holds one run."""
 
-import itertools
 import json
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import filelock
 import pandas as pd
 import tomli_w
 
@@ -18,9 +15,10 @@ from rlgames.core.errors import UserError
 from rlgames.core.game import Game
 from rlgames.core.storage import replacing
 from rlgames.runs.config import Config, Table
+from rlgames.runs.folders import RUNS, claim, is_claimed, make_folder
 from rlgames.runs.migrations import migrate_config_file
 
-RUNS = Path("runs")
+LOCK_FILE = "checkpoint/lock"
 POLICY_FILE = "policy.safetensors"
 
 
@@ -31,6 +29,7 @@ class RunFolder:
         self.metrics = path / "metrics.csv"
         self.episodes = path / "episodes.csv"
         self.test = path / "test.json"
+        self.launch = path / "launch.json"
         self.curves = path / "curves.png"
         self.episodes_plot = path / "episodes.png"
         self.tensorboard = path / "tensorboard"
@@ -40,18 +39,6 @@ class RunFolder:
     @property
     def files(self) -> list[Path]:
         return [file for file in vars(self).values() if file not in (self.path, self.tensorboard)]
-
-    @classmethod
-    def fresh(cls, game: Game) -> "RunFolder":
-        """A new folder under `runs/`. Making it is what claims its name."""
-        name = f"{game.name}-{time.strftime('%Y%m%d-%H%M%S')}"
-        make_folder(RUNS)
-        for number in itertools.count(1):
-            path = RUNS / (name if number == 1 else f"{name}-{number}")
-            with suppress(FileExistsError):
-                path.mkdir()
-                break
-        return cls(path)
 
     def snapshot(self, steps: int) -> Path:
         make_folder(self.path / "snapshots")
@@ -65,34 +52,18 @@ class RunFolder:
                     "continue that run with --resume, or choose another --out"
                 )
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Keep other processes out. The system frees the lock if this one is killed."""
-        make_folder(self.checkpoint.parent)
-        try:
-            lock = filelock.FileLock(self.checkpoint.with_name("lock")).acquire(blocking=False)
-        except filelock.Timeout:
-            raise UserError(f"another process is training in {self.path}") from None
-        with lock:
-            drafts = [f".{file.stem}.*.partial{file.suffix}" for file in self.files]
-            for folder, pattern in itertools.product(
-                (self.path, self.checkpoint.parent), (*drafts, ".tmp??????")
-            ):
-                for orphan in folder.glob(pattern):  # ours and safetensors', left by a kill
-                    orphan.unlink()
-            yield
-
     @property
     def in_use(self) -> bool:
         """Whether a process is training in it now."""
-        lock = self.checkpoint.with_name("lock")
-        try:
-            with (
-                filelock.FileLock(lock).acquire(blocking=False) if lock.exists() else nullcontext()
-            ):
-                return False
-        except OSError as error:
-            return isinstance(error, filelock.Timeout)
+        return is_claimed(self.path / LOCK_FILE)
+
+    def remove_drafts(self) -> None:
+        """Ours and those of safetensors, which a kill may have left behind."""
+        drafts = [f".{file.stem}.*.partial{file.suffix}" for file in self.files]
+        for folder in (self.path, self.checkpoint.parent):
+            for pattern in (*drafts, ".tmp??????"):
+                for orphan in folder.glob(pattern):
+                    orphan.unlink()
 
     def read_settings(self) -> Table:
         """As plain data, which needs none of the code that the run was made with."""
@@ -112,7 +83,7 @@ class RunFolder:
 
     def write_config(self, config: Config) -> None:
         with replacing(self.config) as draft:
-            draft.write_text(tomli_w.dumps(config.as_table()), encoding="utf-8")
+            draft.write_text(tomli_w.dumps(config.as_saved()), encoding="utf-8")
 
 
 def _read_numbers(path: Path, *columns: str) -> pd.DataFrame:
@@ -142,33 +113,21 @@ def claimed(config: Config, out: Path | None, resume: bool) -> Iterator[RunFolde
     A run that fails before its first checkpoint leaves nothing behind.
     """
     if out and not resume:
-        RunFolder(out).require_unused()
-    home = (out or RUNS / "new") / "checkpoint"
-    made = [path for path in (home, *home.parents) if not path.exists()]
-    folder = RunFolder(out) if out else RunFolder.fresh(config.game)
-    made, wrote = made if out else [folder.checkpoint.parent, folder.path, *made[2:]], False
-    try:
-        with folder.locked():
-            if not resume:
-                folder.require_unused()
-            if wrote := not folder.config.exists():
-                folder.write_config(config)
+        RunFolder(out).require_unused()  # before the claim, which would leave a lock in it
+    with claim(out, config.game.name, LOCK_FILE) as path:
+        folder = RunFolder(path)
+        if not resume:
+            folder.require_unused()
+        folder.remove_drafts()
+        if is_new := not folder.config.exists():
+            folder.write_config(config)
+        try:
             yield folder
-    except Exception:
-        if wrote and not folder.checkpoint.exists():
-            folder.config.unlink()
-            folder.checkpoint.with_name("lock").unlink(missing_ok=True)
-            with suppress(OSError):
-                for path in made:
-                    path.rmdir()
-        raise
-
-
-def make_folder(path: Path) -> None:
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UserError(f"cannot make the folder {path}: {error.strerror}") from None
+        except Exception:
+            if is_new and not folder.checkpoint.exists():
+                folder.config.unlink()
+                folder.launch.unlink(missing_ok=True)
+            raise
 
 
 def is_run(path: Path) -> bool:

@@ -177,9 +177,8 @@ class Trainer:
         self.seconds = float(state["seconds"])
         self.set_clock(*state["clock"].tolist())
         self.best_score, self.best_steps = float(state["best_score"]), int(state["best_steps"])
-        # Until 0.3.0, every run selected by its score, and more was always better.
-        self.best_merit = float(state.get("best_merit", self.best_score))
-        self.validation_due = bool(state.get("validation_due", False))
+        self.best_merit = float(state["best_merit"])
+        self.validation_due = bool(state["validation_due"])
         self.costs = CheckCosts(**{name: float(x) for name, x in part(state, "costs").items()})
         self.best_weights = part(state, "best")
         self.learner.restore(part(state, "learner"))

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from concurrent.futures import Future
 from importlib.metadata import version
 from pathlib import Path
@@ -36,7 +37,7 @@ def pools(monkeypatch):
 
     def submit(*_):
         future = Future()
-        future.set_result("done")
+        future.set_result(True)
         return future
 
     monkeypatch.setattr(local_executor.loky, "ProcessPoolExecutor", pool)
@@ -61,20 +62,20 @@ def test_waiting_leaves_room_for_ctrl_c(pools, monkeypatch):
         return wait(futures if len(timeouts) > 2 else [], timeout, return_when)
 
     monkeypatch.setattr(local_executor, "wait", slow_wait)
-    assert [outcome for _, outcome in run_locally(trials())] == ["done"] * 3
+    assert [outcome for _, outcome in run_locally(trials())] == [None] * 3
     assert len(timeouts) > 2
     assert max(timeouts) <= 1
 
 
-@pytest.mark.parametrize("system", ["posix", "nt"])
-def test_a_trial_stops_without_its_file_or_its_parent(system, monkeypatch):
-    fake = SimpleNamespace(name=system, access=os.access, F_OK=os.F_OK, getppid=lambda: 7)
-    monkeypatch.setattr(local_executor, "os", fake)
-    monkeypatch.setattr(local_executor, "run_trial", lambda *arguments: arguments[-1]())
+def test_a_trial_leaves_off_once_its_file_is_gone(monkeypatch):
+    def run_trial(trial):
+        time.sleep(0.3)
+        return True
+
+    monkeypatch.setattr(local_executor, "run_trial", run_trial)
     Path("go").touch()
-    cases = [("go", 7), ("gone", 7), ("go", 8)]
-    stops = [local_executor._work(pack(trials()[0]), *case) for case in cases]
-    assert stops == [False, True, system == "posix"]  # Windows may put a launcher in between
+    done = [local_executor._work(pack(None), name, os.getppid()) for name in ("go", "gone")]
+    assert done == [True, False]
 
 
 class RayError(Exception):

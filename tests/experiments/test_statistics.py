@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from rlgames.experiments.statistics import differ, per_failure, student, wilson
+from rlgames.core.statistics import differ, per_failure, student, wilson
 
 
 @given(st.integers(0, 300), st.integers(0, 300))

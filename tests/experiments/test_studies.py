@@ -61,7 +61,6 @@ def assert_trouble_was_contained(frame):
     (failure,) = frame.attrs["failures"]
     assert failure.startswith("failing, seed 0, failed: a bug in a reward\nTraceback")
     assert ", in fail" in failure
-    assert not list(frame.attrs["folder"].glob("trials/*failing/**/*.safetensors"))
 
 
 def test_a_comparison_ranks_by_score_and_calls_ties_noise(cli, in_process):

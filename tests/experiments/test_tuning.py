@@ -11,14 +11,15 @@ from hypothesis import strategies as st
 
 import rlgames
 from rlgames.core.randomness import Stream
-from rlgames.experiments import local_executor, trials
+from rlgames.experiments import evaluate, local_executor, trials
 from rlgames.experiments.ranges import parse_range
 from rlgames.experiments.study import Execution
 from rlgames.experiments.sweep import parse_variations
-from rlgames.experiments.trials import Result, Trial
+from rlgames.experiments.trials import Trial
 from rlgames.experiments.tuning import run_tuning, tuning_of
 from rlgames.games import find_game
 from rlgames.runs import loop
+from rlgames.runs.run_folder import RunFolder
 from support import snapshot, tiny
 
 MINESWEEPER = find_game("minesweeper")
@@ -39,9 +40,16 @@ def landscape(monkeypatch, in_process):
         if loss < -95:
             raise rlgames.UserError("training diverged")
         score = 1 / (1 + abs(np.log(loss / -3))) - trial.config.run.seed / 1000
-        means = {"win_rate": score, "completion": 0}
-        estimates = {name: {"mean": x, "low": x, "high": x} for name, x in means.items()}
-        return Result(means, False, [9], [1], [score], 1, [None] * 5, None, estimates)
+        folder, exact = RunFolder(trial.folder), {"mean": score, "low": score, "high": score}
+        folder.path.mkdir(parents=True, exist_ok=True)
+        folder.write_config(trial.config)
+        folder.metrics.write_text(
+            f"steps,episodes,seconds,win_rate,return,validation\n9,1,1,0,0,{score}"
+        )
+        players = [{"metrics": {"win_rate": exact, "completion": exact}}]
+        test = {"players": players, "seed": trial.config.run.seed, "episodes": 1}
+        folder.test.write_text(json.dumps({**test, "run": {"never_came": []}}))
+        return True
 
     monkeypatch.setattr(trials, "run_trial", run_trial)
     monkeypatch.setattr("os.fsync", lambda _: None)
@@ -101,13 +109,14 @@ def test_neither_workers_nor_a_break_change_the_search(landscape, monkeypatch):
     monkeypatch.setattr(local_executor, "wait", latest_first)
     with pytest.raises(KeyboardInterrupt):
         run_tuning(plan, Execution(Path("broken"), 4), stop)
-    landscape.clear()
     broken = run_tuning(plan, Execution(Path("broken"), 3))
-    assert len(landscape) == 13 - 6 + 4
+    assert len(landscape) == 2 * (13 + 4)  # no trial of either search was trained twice
     assert broken.as_json()["search"] == whole.as_json()["search"]
-    assert [each.trial.bar for each in broken.attempts] == [e.trial.bar for e in whole.attempts]
+    assert [each.trial.thresholds for each in broken.attempts] == [
+        e.trial.thresholds for e in whole.attempts
+    ]
     earlier = np.median([each.score for each in whole.attempts[:9]])
-    assert whole.attempts[-1].trial.bar == (earlier,) * 3
+    assert whole.attempts[-1].trial.thresholds == pytest.approx((earlier,) * 3)
 
 
 def test_a_new_winner_is_tested_anew_and_the_old_one_is_kept(landscape):
@@ -150,26 +159,32 @@ def test_a_weight_on_a_masked_event_unmasks_both_sides():
 
 
 def test_a_weak_trial_stops_at_the_same_point_however_often_it_is_asked(monkeypatch):
-    def run(name, seconds, bar):
+    def run(name, seconds, thresholds):
         monkeypatch.setattr(loop, "REPORT_SECONDS", seconds)
         config = tiny("q-table", validate_every=40)
-        result = trials.run_trial(Trial(name, config, Path(name), bar))
-        return replace(result, seconds=0), pd.read_csv(f"{name}/metrics.csv")["steps"].max()
+        trial = Trial(name, config, Path(name), thresholds)
+        assert trials.run_trial(trial)
+        assert (trial.stopped_at, trial.is_tested) == (0.55, False)
+        return trial.validations(), pd.read_csv(f"{name}/metrics.csv")["steps"].max()
 
     (soon, trained), (late, _) = run("soon", 0, (0, 2, 2)), run("late", 1e9, (0, 2, 2))
-    assert soon == late
-    assert (soon.stopped_at, soon.steps[-1], soon.metrics) == (0.55, 200, {})
+    assert soon.equals(late)
+    assert soon["steps"].iloc[-1] == 200
     assert trained <= 240
 
 
 def test_tuning_from_end_to_end(cli, in_process, monkeypatch):
-    played, play = [], trials.play_episodes
+    played, play = [], evaluate.play_episodes
 
-    def spy(simulator, player, reward, episodes, seed, stream):
-        played.append((in_process[-1].bar is None, in_process[-1].config.run.seed, stream))
+    def spy(simulator, player, reward, episodes, seed, stream, title):
+        if title != "Testing random":
+            played.append(
+                (in_process[-1].thresholds is None, in_process[-1].config.run.seed, stream)
+            )
+            assert stream == Stream.VALIDATION or seed == in_process[-1].config.run.seed
         return play(simulator, player, reward, episodes, seed, stream)
 
-    monkeypatch.setattr(trials, "play_episodes", spy)
+    monkeypatch.setattr(evaluate, "play_episodes", spy)
     monkeypatch.setattr(type(MINESWEEPER), "evaluation_episodes", lambda *_: 300)
     vary = {"reward.weights.loss": "-3..9", "symmetry": [True, False]}
     frame = rlgames.sweep("minesweeper", vary, trials=10, seeds=2, out="out", **QUICK)
@@ -185,6 +200,7 @@ def test_tuning_from_end_to_end(cli, in_process, monkeypatch):
     assert list(json.loads(Path("out/study.json").read_text())["setups"]) == ["tuned", "untuned"]
     assert all(path.stat().st_size for path in frame.attrs["files"].values())
 
+    monkeypatch.setattr(evaluate, "play_episodes", play)
     before = snapshot("out/search"), snapshot("out/trials")
     typed = "--vary reward.weights.loss=-3..9 --vary symmetry=true,false --trials 10 --seeds 2"
     again = cli("sweep minesweeper --out out", typed, OPTIONS)

@@ -13,7 +13,6 @@ import pygame
 import pytest
 from gymnasium import spaces
 from hypothesis import given
-from hypothesis import strategies as st
 
 import rlgames
 from rlgames.core.episodes import play_episodes
@@ -28,7 +27,7 @@ from rlgames.games.gym.layout import Layout
 from rlgames.runs.layers import resolve, with_code
 from rlgames.runs.loop import train
 from rlgames.runs.policy_file import SavedPolicy
-from support import ROOT, rollout_of, seeds, trainer_of
+from support import ODD_SPACES, ROOT, rollout_of, seeds, trainer_of
 
 GYM, FILE = find_game("gym"), gym_envs.__file__
 SMALL = {"steps": 160, "envs": 4, "validate_every": 160, "validation_episodes": 2, "log_every": 80}
@@ -75,27 +74,7 @@ def test_an_episode_is_the_environments_own(name):
         over = terminated or truncated
 
 
-LEAVES = st.sampled_from(
-    [
-        spaces.Discrete(300, start=-4),
-        spaces.MultiDiscrete([[2, 9], [4, 3]]),
-        spaces.MultiBinary(3),
-        spaces.Box(-1, 1, ()),
-        spaces.Box(0, 255, (5, 5, 3), np.uint8),
-    ]
-)
-
-
-@given(
-    st.recursive(
-        LEAVES,
-        lambda inner: (
-            st.lists(inner, min_size=1, max_size=3).map(spaces.Tuple)
-            | st.dictionaries(st.sampled_from("abc"), inner, min_size=1).map(spaces.Dict)
-        ),
-        max_leaves=4,
-    )
-)
+@given(ODD_SPACES)
 def test_any_observation_survives_packing(space):
     space.seed(0)
     layout, observation = Layout(space), space.sample()
@@ -237,7 +216,7 @@ def test_a_resumed_run_keeps_its_learner_and_its_scaling(monkeypatch):
     assert not trainer.rollout.rows.steps.any()
     policy = read_arrays(Path("run/policy.safetensors"), "policy")[1]
     assert np.array_equal(
-        policy["q.body.encoder.running_scale"], trainer.learner.compiled.encoding[3]
+        policy["q.body.encoder.running_scale"], trainer.learner.compiled.encoder_buffers[3]
     )
 
 

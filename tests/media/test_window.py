@@ -160,10 +160,10 @@ def test_a_users_function_plays_in_the_window(play):
 
 def test_an_external_game_can_be_stepped_back(play):
     forward = tap(pygame.K_RIGHT)
-    _, states = play("gym random --env CartPole-v1", forward, forward, tap(pygame.K_LEFT))
-    assert [state["steps"] for state in states[:3]] == [1, 2, 1]
-    assert (states[0]["picture"] == states[2]["picture"]).all()
-    assert (states[0]["picture"] != states[1]["picture"]).any()
+    _, states = play("gym random --env CartPole-v1", *[forward] * 6, tap(pygame.K_LEFT))
+    assert [state["steps"] for state in states[4:7]] == [5, 6, 5]
+    assert (states[4]["picture"] == states[6]["picture"]).all()
+    assert (states[4]["picture"] != states[5]["picture"]).any()
 
 
 def test_a_flag_hides_the_odds_under_it_and_the_timer_waits_for_a_click(play):

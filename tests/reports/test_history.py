@@ -7,11 +7,12 @@ import pytest
 
 import rlgames
 from rlgames.core.metrics import Metric
+from rlgames.core.statistics import Estimate
 from rlgames.experiments.evaluate import Standing
-from rlgames.experiments.statistics import Estimate
 from rlgames.runs import loop
-from rlgames.runs.run_folder import RunFolder
-from rlgames.runs.trained import Trained
+from rlgames.runs.folders import claim
+from rlgames.runs.record import Trained
+from rlgames.runs.run_folder import LOCK_FILE
 from rlgames_cli.output import print_standings
 from support import ROOT, TOY, tiny
 
@@ -50,7 +51,7 @@ def test_unfinished_old_and_damaged_runs(cli, refused, monkeypatch):
         listed(cli)["early"].items()
         >= {"status": "stopped", "steps": 240, "score_from": "validation"}.items()
     )
-    with RunFolder(Path("early")).locked():
+    with claim(Path("early"), "", LOCK_FILE):
         assert listed(cli)["early"]["status"] == "training"
     assert "metrics.csv is damaged" in cli("runs").err
     (old,) = listed(cli, "banana").values()

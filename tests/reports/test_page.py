@@ -16,7 +16,8 @@ import rlgames
 from rlgames.experiments.sweep import parse_variations, sweep_study
 from rlgames.experiments.tuning import tuning_of
 from rlgames.runs import loop
-from rlgames.runs.run_folder import RunFolder
+from rlgames.runs.folders import claim
+from rlgames.runs.run_folder import LOCK_FILE
 from support import ROOT, TINY, snapshot, tiny
 
 
@@ -30,6 +31,11 @@ def charts_of(page):
     return json.loads(re.search(r'<script type="application/json">(.*?)</script>', page)[1])
 
 
+def rates_of(page):
+    """The mean and the ends of each interval in its tables, in percent."""
+    return np.array(re.findall(r"<b>([\d.]+)%</b><small>([\d.]+) to ([\d.]+)%", page), float)
+
+
 def commands_of(page):
     """In words that `cli` does not split, and with the files that they need saved."""
     for name, text in re.findall(r"Save this as <code>(.*?)</code>.*?<pre>(.*?)</pre>", page, re.S):
@@ -41,8 +47,8 @@ def commands_of(page):
 def test_a_studys_table_and_bands_are_those_of_its_trials(copied):
     page = page_of("runs/study")
     for _, row in pd.read_csv("runs/study/results.csv").iterrows():
-        interval = f"{100 * row['win_rate_low']:.1f} to {row['win_rate_high']:.1%}"
-        assert f"<b>{row['win_rate']:.1%}</b><small>{interval}</small>" in page
+        ends = 100 * row[["win_rate", "win_rate_low", "win_rate_high"]].to_numpy(float)
+        assert any(np.allclose(ends, each, atol=0.05) for each in rates_of(page))
     charts = charts_of(page)
     curve = charts["quantities"][0]["curves"][charts["players"].index("structure-4")]
     logs = [pd.read_csv(file) for file in Path().glob("runs/study/trials/1-*/*/metrics.csv")]
@@ -58,7 +64,7 @@ def test_runs_under_one_label_are_seeds(copied, refused):
     scores = [
         rlgames.load_run(run).test.loc["win_rate", "mean"] for run in ("runs/first", "second")
     ]
-    assert f"<b>{np.mean(scores):.1%}</b>" in page
+    assert rates_of(page)[0][0] == pytest.approx(100 * np.mean(scores), abs=0.05)
     assert "2 seeds" in page
     assert "in their seeds" in refused("report a=second a=second")
 
@@ -87,6 +93,7 @@ def test_the_command_of_a_sweep_has_its_set_ups(cli, monkeypatch, alone):
     for trial in study.trials(Path("sweep")):
         loop.train(trial.config, trial.folder)
     Path("sweep/study.json").write_text(json.dumps(study.plan))
+    study.launch.save(Path("sweep"))
     page = page_of("sweep")
     assert "Only 0 of 4 trials" in page
     made = []
@@ -103,7 +110,7 @@ def test_the_command_of_a_tuning_has_its_search(cli, monkeypatch):
     for trial in study.trials(Path("tune")):
         loop.train(trial.config, trial.folder)
     Path("tune/study.json").write_text(json.dumps({**tuning.plan, "setups": study.plan["setups"]}))
-    Path("tune/search.csv").write_text("trial\n1\n2\n")
+    study.launch.save(Path("tune"))
     made = []
     monkeypatch.setattr("rlgames_cli.sweep.tune", lambda tuning, *_: made.append(tuning))
     cli(*commands_of(page_of("tune"))[0])
@@ -116,7 +123,7 @@ def test_old_stopped_and_running_runs_are_shown_and_left_as_they_are(monkeypatch
     loop.train(tiny("q-table"), Path("runs/early"), report=lambda now: now.clock.steps == 240)
     Path("runs/new/checkpoint").mkdir(parents=True)
     shutil.copy("runs/early/config.toml", "runs/new")
-    with RunFolder(Path("runs/new")).locked():
+    with claim(Path("runs/new"), "", LOCK_FILE):
         before = snapshot("runs")
         page = page_of("runs/old", "runs/early", "runs/new")
         assert snapshot("runs") == before

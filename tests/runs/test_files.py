@@ -14,9 +14,10 @@ from rlgames.core.randomness import Stream, episode_seeds, short_seed
 from rlgames.core.rollout import Rollout
 from rlgames.experiments.evaluate import evaluate
 from rlgames.runs import loop
+from rlgames.runs.folders import claim
 from rlgames.runs.layers import resolve
 from rlgames.runs.policy_file import SavedPolicy, save_policy
-from rlgames.runs.run_folder import RunFolder
+from rlgames.runs.run_folder import LOCK_FILE
 from rlgames_cli.output import program, shell_word
 from support import RLGAMES, UNPAID, snapshot, tiny, tiny_options
 
@@ -129,7 +130,7 @@ def test_a_policy_file_never_brings_a_program_to_run(run):
 
 
 def test_a_run_in_use_cannot_be_resumed(run, refused):
-    with RunFolder(run).locked():
+    with claim(run, "", LOCK_FILE):
         assert "another process" in refused("train banana --resume run")
 
 
@@ -153,7 +154,8 @@ def test_two_identical_commands_at_once_get_a_folder_each(trained):
     processes = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(2)]
     assert [process.wait() for process in processes] == [0, 0]
     assert len(list(Path("runs").glob("*/curves.png"))) == 2
-    assert len({RunFolder.fresh(tiny("banana").game).path for _ in range(3)}) == 3
+    with claim(None, "banana", "lock") as first, claim(None, "banana", "lock") as second:
+        assert first != second
 
 
 def test_a_checkpoint_of_other_rules_is_refused(run, refused, monkeypatch):

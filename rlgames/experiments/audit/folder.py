@@ -1,13 +1,10 @@
 """An audit's folder: `audit.json`, the players that it made, videos, and any repair."""
 
-import itertools
 import json
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
-import filelock
 import tomli_w
 
 from reward_schemes.files import as_table
@@ -19,55 +16,28 @@ from rlgames.experiments.audit.diagnosis import Finding
 from rlgames.experiments.audit.pool import FEWEST_EPISODES
 from rlgames.experiments.audit.result import Audit
 from rlgames.games.protocols import HasView
+from rlgames.runs.folders import claim
 from rlgames.runs.lineup import Entrant, Lineup
 from rlgames.runs.policy_file import save_policy
-from rlgames.runs.run_folder import RUNS, make_folder
 
+LOCK_FILE = ".lock"
 VIDEO_SECONDS = 12
 
 
 @contextmanager
 def claimed(game: Game, out: Path | None) -> Iterator[Path]:
     """An empty folder, locked against other audits. An audit that fails leaves none behind."""
-    made = [path for path in (out, *out.parents) if not path.exists()] if out else []
-    folder = out or _new_folder(game, made)
-    in_use = UserError(f"{folder} is in use; choose a new or empty folder for --out")
-    lock_file = folder / ".lock"  # The system frees the lock if this process is killed.
 
-    def require_empty() -> None:
-        if folder.exists() and (not folder.is_dir() or set(folder.iterdir()) - {lock_file}):
-            raise in_use
+    def require_empty(folder: Path) -> None:
+        if folder.exists() and (not folder.is_dir() or {*folder.iterdir()} - {folder / LOCK_FILE}):
+            raise UserError(f"{folder} is in use; choose a new or empty folder for --out")
 
-    require_empty()
-    make_folder(folder)
-    try:
-        lock = filelock.FileLock(lock_file).acquire(blocking=False)
-    except filelock.Timeout:
-        raise in_use from None
-    try:
-        with lock:
-            require_empty()  # Another audit may have finished since the first look.
-            yield folder
-    finally:
-        lock_file.unlink(missing_ok=True)
-        with suppress(OSError):  # Only empty folders can be removed.
-            for path in made:
-                path.rmdir()
-
-
-def _new_folder(game: Game, made: list[Path]) -> Path:
-    """A folder under `runs/` that did not exist. What this creates is added to `made`."""
-    name = f"{game.name}-audit-{time.strftime('%Y%m%d-%H%M%S')}"
-    if not RUNS.exists():
-        made.append(RUNS)
-    make_folder(RUNS)
-    for number in itertools.count(1):
-        folder = RUNS / (name if number == 1 else f"{name}-{number}")
-        with suppress(FileExistsError):
-            folder.mkdir()
-            break
-    made.insert(0, folder)
-    return folder
+    if out:
+        require_empty(out)
+    with claim(out, f"{game.name}-audit", LOCK_FILE) as folder:
+        require_empty(folder)  # Another audit may have finished since the first look.
+        yield folder
+    (folder / LOCK_FILE).unlink(missing_ok=True)
 
 
 def save(audit: Audit) -> None:

@@ -6,10 +6,10 @@ from typing import Any
 
 from rlgames.core.episodes import play_episodes
 from rlgames.core.randomness import Stream
+from rlgames.core.statistics import differ
 from rlgames.experiments.audit.budget import Stage
 from rlgames.experiments.audit.case import Case
 from rlgames.experiments.audit.pool import AuditedPlayer, Pool
-from rlgames.experiments.statistics import differ
 from rlgames.games.protocols import HasPlayers, HasProbes, HasRivals
 from rlgames.runs.config import dump
 from rlgames.runs.lineup import BuiltIn, built_in_players, line_up

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rlgames.core.metrics import RETURN, Metric
+from rlgames.core.privacy import without_secrets
+from rlgames.core.statistics import estimate, student
 from rlgames.experiments.accounting import means
 from rlgames.experiments.audit import diagnosis
 from rlgames.experiments.audit.diagnosis import amount, score_of
@@ -14,7 +16,6 @@ from rlgames.experiments.audit.pool import Pool
 from rlgames.experiments.audit.repair import Repair
 from rlgames.experiments.audit.strategies import Attempt
 from rlgames.experiments.evaluate import Standing
-from rlgames.experiments.statistics import estimate, student
 
 DISCOUNTED_RETURN = Metric("discounted_return", RETURN.measure)  # It only names a column.
 HARDLY_LEARNED = 0.5  # A learner with this shortfall got no more than half way to the best score.
@@ -198,5 +199,5 @@ class Audit:
             "notes": self.notes,
             "unconditional": self.unconditional,
             "folder": str(self.folder),
-            "command": self.command,
+            "command": without_secrets(self.command),
         }

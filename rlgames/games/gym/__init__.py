@@ -110,6 +110,26 @@ class Gym(Game):
         obstacle = _environment(options).probe.obstacle
         return 1 if obstacle and obstacle.forbids_copies else None
 
+    def findings(self, options: Options) -> dict[str, Any]:
+        environment = _environment(options)
+        probe, layout = environment.probe, environment.description.layout
+        return {
+            "observation_space": " ".join(str(layout.source).split())[:200],
+            "actions": len(environment.description.actions),
+            "time_limit": environment.description.time_limit,
+            "events": list(probe.events),
+            "repeats": probe.opening is not None,
+            "one_copy_because": probe.obstacle and probe.obstacle.value,
+            "global_generators": probe.global_generators,
+        }
+
+    def ingredients(self, options: Options) -> list[Any]:
+        """An id stands for whatever is registered under it now, and a data file shows in play."""
+        environment = _environment(options)
+        source = environment.maker.source
+        spec = source.spec() if isinstance(source, making.Registered) else None
+        return [spec, environment.description.classes, environment.probe.opening]
+
     def network(self, options: Options, architecture: Architecture, spec: NetworkSpec) -> Network:
         from rlgames.games.gym.network import default_network
 

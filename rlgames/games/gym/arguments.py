@@ -1,5 +1,6 @@
 """The environment's arguments. It may import or run what they name, so files give only words."""
 
+import os
 import re
 from collections.abc import Mapping
 from os import PathLike
@@ -8,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from rlgames.core.errors import UserError
-from rlgames.core.outside import Argument
+from rlgames.core.privacy import HIDDEN, without_secrets
+from rlgames.core.references import Argument
 
 _WORDS = re.compile(r"[\w +-]*")
 _OF_PROGRAMS = re.compile("unity|path|file|dir|module|entry|import|class|exec|command|cmd|program")
@@ -37,11 +39,15 @@ def brought(arguments: Any) -> dict[str, Any]:
 
 def _marked(key: str, value: Any) -> Any:
     value = value.item() if isinstance(value, np.generic) else value
-    if isinstance(value, Argument) or is_harmless(key, value):
+    if isinstance(value, Argument):
         return value
-    is_text = isinstance(value, str | PathLike)
-    name = str(value) if is_text else f"<{re.sub(r' at 0x[0-9a-fA-F]+', '', repr(value))[:60]}>"
-    argument = Argument(name, value)
+    shown = without_secrets(str(value) if isinstance(value, PathLike) else value, key)
+    if is_harmless(key, value) and shown == value:
+        return value
+    if isinstance(shown, str):
+        argument = Argument(shown, value, None if shown == HIDDEN else os.path.expanduser(value))  # noqa: PTH111
+    else:
+        argument = Argument(f"<{re.sub(r' at 0x[0-9a-fA-F]+', '', repr(shown))[:60]}>", value)
     argument.key = key
     return argument
 
@@ -50,8 +56,9 @@ def require_given_again(arguments: Mapping[str, Any]) -> None:
     for key, value in arguments.items():
         if not (isinstance(value, Argument) or is_harmless(key, value)):
             raise UserError(
-                f"its env_arg {key} is {value}, and no file may bring code or paths; "
-                f"give it again with --env-arg {key}=VALUE, or with env_arg= in Python"
+                f"its env_arg {key} is {without_secrets(value, key)}, and no file may bring code, "
+                f"paths or secrets; give it again with --env-arg {key}=VALUE, "
+                "or with env_arg= in Python"
             )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import gymnasium
+import numpy as np
 from gymnasium import spaces
 
 from rlgames.core.errors import UserError
@@ -15,11 +16,25 @@ from rlgames.games.gym.making import old_api
 _log = logging.getLogger(__name__)
 
 
+class Action(int):
+    """A Python integer with the methods of NumPy's, such as `item`.
+
+    Authors test with one kind, and come to rely on it. Stable-Baselines3 gives NumPy's,
+    but `(action == 1) - (action == 2)` works only on Python's.
+    """
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(np.int64(int(self)), name)
+
+
 @dataclass(frozen=True)
 class Description:
     name: str
+    classes: list[type]  # of its wrappers and itself
     layout: Layout
-    actions: tuple[Any, ...]  # as the NumPy integers that its action space gives
+    actions: tuple[Action, ...]
     action_names: list[str]
     time_limit: int | None  # in steps, if it has Gymnasium's `TimeLimit`
     render_mode: str | None  # the one in which we can show it
@@ -37,7 +52,7 @@ class Description:
             )
         for part in layout.left_out:
             _log.info(f"The text in the observation's '{part}' is left out.")
-        actions = tuple(space.dtype.type(space.start + place) for place in range(space.n))
+        actions = tuple(Action(space.start + place) for place in range(space.n))
         names = [f"action {action}" for action in actions]
         meanings: list[str] = getattr(copy.layers[-1], "get_action_meanings", list)()
         if len(meanings) == len(actions):
@@ -48,7 +63,8 @@ class Description:
         offered = metadata.get("render_modes") or ()
         mode = next((mode for mode in ("rgb_array", "ansi") if mode in offered), None)
         pace = metadata.get("render_fps") or (10 if layout.space.dtype.kind == "f" else 4)
-        return cls(name, layout, actions, names, limit, mode, min(max(pace, 1), 60))
+        classes = [type(layer) for layer in copy.layers]
+        return cls(name, classes, layout, actions, names, limit, mode, min(max(pace, 1), 60))
 
 
 def _space(copy: Copy, attribute: str) -> Any:

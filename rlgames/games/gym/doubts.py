@@ -12,7 +12,7 @@ from rlgames.games.gym.probe import Probe
 
 FEWEST_SAMPLES = 10
 OPPOSED = -0.5  # a correlation with the environment's reward
-CARRIED_OVER = 0.25  # the typical change in a step, as a share of the typical value
+CARRIED_OVER = 0.8  # the share of a step's value that is still there in the next
 _TOTAL_WORDS = re.compile(r"(^|_)(total|cum|cumulative|so_far)(_|$)", re.IGNORECASE)
 
 
@@ -45,11 +45,13 @@ def _is_running_total(event: str, amounts: np.ndarray, episodes: np.ndarray) -> 
         return len(changes) > 0 and bool(_TOTAL_WORDS.search(event))
     if not before.any():  # it comes only in an episode's last step
         return False
-    only_grows = (changes >= 0).all() or (changes <= 0).all()
-    is_on_off = np.isin(amounts, (0, 1)).all()  # as "alive" is, whose sum counts steps
-    if is_on_off:
+    if np.isin(amounts, (0, 1)).all():  # a flag that stays up, unlike one such as "alive"
         return bool((changes >= 0).all())
-    return bool(only_grows or abs(changes).mean() < CARRIED_OVER * abs(before).mean())
+    if (changes >= 0).all() or (changes <= 0).all():
+        return True
+    if len(changes) < FEWEST_SAMPLES or not np.ptp(before):
+        return False
+    return bool(np.polyfit(before - before.mean(), before + changes, 1)[0] > CARRIED_OVER)
 
 
 def _opposes(amounts: np.ndarray, rewards: np.ndarray, episodes: np.ndarray) -> bool:

@@ -66,9 +66,10 @@ class Copy:
         self._observation: Any = None
 
     def reset(self, seed: int) -> Step:
-        if not self._is_seeded:  # these generators exist only once they are asked for
-            self._is_seeded = True
-            getattr(self.layers[-1], "np_random", None)
+        if not self._is_seeded:  # Gymnasium would make these generators later, with no seed
+            self._is_seeded, core = True, self.layers[-1]
+            if isinstance(core, gymnasium.Env) and core._np_random is None:
+                core.np_random = np.random.default_rng(seed)
             self.env.observation_space.seed(seed + 1)
             self.env.action_space.seed(seed + 2)
         generators.seed_attributes(self.layers, seed)

@@ -16,7 +16,8 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from reward_schemes.scheme import unknown
 from rlgames.core.errors import UserError
-from rlgames.core.outside import Code, import_users, outside, require_named_again
+from rlgames.core.outside import file_of, import_users, outside
+from rlgames.core.references import Code, require_named_again
 from rlgames.foreign.unity.environment import UnityEnv
 from rlgames.games.gym.arguments import is_harmless, values
 
@@ -85,10 +86,11 @@ def _found(env: str) -> str:
             return spec.id
         return Code(spec.id, replace(spec, entry_point=_creator(spec)))  # for workers, who lack it
     module = import_users(source)
+    registered = Code(env, Registered(name, source), file_of(module.__name__))
     if name.isidentifier() and not hasattr(module, name) and name in gymnasium.registry:
-        return Code(env, Registered(name, source))
+        return registered
     is_object = all(word.isidentifier() for word in name.split("."))
-    return outside(env) if is_object else Code(env, Registered(name, source))
+    return outside(env) if is_object else registered
 
 
 class Maker:

@@ -20,7 +20,7 @@ from rlgames.games.gym.stepping import Copies
 # down to the fewest. No result depends on that, since an event that it misses can still be named.
 FEWEST_STEPS, USUAL_STEPS, MOST_STEPS, SECONDS = 10, 1000, 3000, 2.0
 MOST_EVENTS = 200
-TYPO_LIKENESS = 0.85  # as difflib measures it
+TYPO_LIKENESS = 0.75  # as difflib measures it
 
 _log = logging.getLogger(__name__)
 
@@ -118,7 +118,8 @@ class Probe:
         if (known := events.event_name((event,), self.reward_size)) != event:
             return f"the name '{event}' is taken; that key of info would be the event {known}"
         meant = difflib.get_close_matches(event, self.events, 1, TYPO_LIKENESS)
-        if meant and event not in declared:
+        is_sibling = any(re.sub(r"\d", "", each) == re.sub(r"\d", "", event) for each in meant)
+        if meant and not is_sibling and event not in declared:  # goal_2 is no typo of goal_1
             return (
                 f"unknown event '{event}'; did you mean '{meant[0]}'? "
                 f"If it is one that random play never reaches, add --set events={event}"

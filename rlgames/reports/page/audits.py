@@ -5,7 +5,7 @@ from pathlib import Path, PureWindowsPath
 
 from rlgames.core.errors import UserError
 from rlgames.core.metrics import Metric, total
-from rlgames.experiments.statistics import Estimate
+from rlgames.core.statistics import Estimate
 from rlgames.games import all_games
 from rlgames.reports.comparison import AUDIT_FILE
 from rlgames.reports.page.films import Video

@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rlgames.core.metrics import TERM, Metric, total
-from rlgames.experiments.statistics import differ
 from rlgames.experiments.tuning import PLOT_FILE
-from rlgames.reports.comparison import Comparison, Contender, differing_keys
-from rlgames.reports.curves import seconds_at, terms_of, thinning_note
+from rlgames.reports.comparison import Comparison, differing_keys
+from rlgames.reports.curves import seconds_at, setup_curve, terms_of, thinning_note
 from rlgames.reports.page.commands import recipe_of, replay_command
 from rlgames.reports.page.films import Film, film
 from rlgames.reports.page.scores import Row, score_table
@@ -20,6 +20,7 @@ from rlgames.reports.plots import colour_numbers
 from rlgames.reports.saved_run import UNUSABLE, SavedRun
 from rlgames.reports.wording import counted, describe_settings, in_words, mean_and_interval, number
 from rlgames.runs.config import Table
+from rlgames.runs.results import SetUp
 
 MOST_FILMED, MOST_BY_TERM = 6, 12  # players of a comparison, from the best down
 MOST_DOTS = 2000
@@ -48,22 +49,22 @@ def comparison_section(comparison: Comparison, videos: bool, tell: Callable[[str
         "search": search.read_bytes() if search and search.exists() else None,
         "charts": _charts(comparison, films),
         "films": {
-            each.label: [_shown(each, one) for one in films[each.label]]
+            each.name: [_shown(each, one) for one in films[each.name]]
             for each in ranked
-            if each.label in films
+            if each.name in films
         },
         "settings": settings_tables(ranked),
-        "recipe": recipe_of(comparison),
+        "recipe": asdict(recipe_of(comparison)),
     }
 
 
 def _title(comparison: Comparison) -> str:
-    count, subject = len(comparison.contenders), comparison.first.subject
+    count, subject = len(comparison.setups), comparison.first.subject
     if comparison.study and "ranges" in comparison.study.plan:
         return f"{subject}: tuning {', '.join(comparison.study.plan['ranges'])}"
     if count == 1:
-        return f"{subject}: {comparison.contenders[0].label}"
-    varied = differing_keys([each.settings for each in comparison.contenders])
+        return f"{subject}: {comparison.setups[0].name}"
+    varied = differing_keys([each.settings for each in comparison.setups])
     thing = "reward" if varied == ["reward"] else "set-up" if comparison.study else "player"
     return f"{subject}: {counted(count, thing)} compared"
 
@@ -74,12 +75,15 @@ def _summary(comparison: Comparison) -> list[str]:
         return []
     mean, interval = mean_and_interval(estimate, score.is_fraction)
     name, amount = in_words(score.name), mean + f" (95% interval: {interval})" * bool(interval)
+    name += ", where lower is better" if score.minimize else ""
     rivals = [each for each in others if each.tested]
     if not rivals:
-        sentences = [f"In its test, {best.label} reached {amount} in {name}."]
+        sentences = [f"In its test, {best.name} reached {amount} in {name}."]
     else:
-        sentences = [f"The best in {name} is {best.label}, with {amount}."]
-        sentences.append(_verdict(best, rivals, score))
+        sentences = [
+            f"The best in {name}{',' if score.minimize else ''} is {best.name}, with {amount}."
+        ]
+        sentences.append(_verdict(best, rivals))
     if not others and len(best.runs) == 1 and best.typical.solved_at:
         sentences.append(f"It solved the game at episode {best.typical.solved_at:,}.")
     if random := comparison.random.get(score.name):
@@ -87,32 +91,32 @@ def _summary(comparison: Comparison) -> list[str]:
     return sentences
 
 
-def _verdict(best: Contender, rivals: list[Contender], score: Metric) -> str:
+def _verdict(best: SetUp[SavedRun], rivals: list[SetUp[SavedRun]]) -> str:
     if min(len(each.tested) for each in (best, *rivals)) < 2:
         return "A single seed cannot tell a lead from luck in training."
-    close = [each.label for each in rivals if not differ(best.values(score), each.values(score))]
+    close = [each.name for each in rivals if not best.differs_from(each)]
     if not close:
         return "It is clearly ahead."
     listed = " and ".join(filter(None, [", ".join(close[:-1]), close[-1]]))
     return f"It is within noise of {listed if len(close) < 6 else f'{len(close)} others'}."
 
 
-def _row(player: Contender, metrics: list[Metric]) -> Row:
+def _row(player: SetUp[SavedRun], metrics: list[Metric]) -> Row:
     about = [player.settings["agent"], f"{player.settings['reward'].get('name')} reward"]
     if len(player.runs) > 1:
         about.append(counted(len(player.tested), "seed"))
     elif player.typical.solved_at:
         about.append(f"solved at episode {player.typical.solved_at:,}")
     estimates = {metric.name: player.estimate(metric) for metric in metrics}
-    seeds = player.values(metrics[0]).tolist()
-    return Row(player.label, estimates, ", ".join(about), player.trained, seeds)
+    seeds = player.seeds(metrics[0]).means.tolist()
+    return Row(player.name, estimates, ", ".join(about), player.trained, seeds)
 
 
 def _charts(comparison: Comparison, films: dict[str, list[Film]]) -> Table:
     ranked, score = comparison.ranked, comparison.score
     terms = [
         {
-            name.removeprefix(TERM): _columns(each.curve(Metric(name, total(name))))
+            name.removeprefix(TERM): _columns(setup_curve(each, Metric(name, total(name))))
             for name in terms_of(each.typical.episodes)
         }
         for each in ranked[:MOST_BY_TERM]
@@ -121,13 +125,13 @@ def _charts(comparison: Comparison, films: dict[str, list[Film]]) -> Table:
     names += [name for each in films.values() for name in each[0].clip.terms]
     random = comparison.random.get(score.name)
     return {
-        "players": [each.label for each in ranked],
+        "players": [each.name for each in ranked],
         "levels": {"random": random and random.mean, "goal": score.goal and score.goal.score},
         "quantities": [
             {
                 "name": in_words(score.name if metric.name == "validation" else metric.name),
                 "fraction": metric.is_fraction,
-                "curves": [_columns(each.curve(metric)) for each in ranked],
+                "curves": [_columns(setup_curve(each, metric)) for each in ranked],
             }
             for metric in comparison.quantities
         ],
@@ -160,20 +164,20 @@ def _numbers(values: Any) -> list[float | None]:
 
 
 def _films(
-    ranked: list[Contender], notes: list[str], tell: Callable[[str], None]
+    ranked: list[SetUp[SavedRun]], notes: list[str], tell: Callable[[str], None]
 ) -> dict[str, list[Film]]:
     films, failures = {}, dict[str, list[str]]()
     for each in ranked[:MOST_FILMED]:
-        tell(f"Recording {each.label}")
+        tell(f"Recording {each.name}")
         try:
-            films[each.label] = film(each.label, each.typical)
+            films[each.name] = film(each.name, each.typical)
         except UNUSABLE as error:
-            failures.setdefault(str(error), []).append(each.label)
+            failures.setdefault(str(error), []).append(each.name)
             continue
         if outside := _outside_program(each.typical):
-            notes.append(f"{each.label} trained with {outside}; its videos are of our simulator.")
+            notes.append(f"{each.name} trained with {outside}; its videos are of our simulator.")
         if each.typical.config.reward.missing_code:
-            notes.append(f"The reward of {each.label} needs code, so its videos show another.")
+            notes.append(f"The reward of {each.name} needs code, so its videos show another.")
     notes += [f"No video of {', '.join(labels)}: {cause}." for cause, labels in failures.items()]
     notes += [f"The best {MOST_FILMED} have videos."] * (len(ranked) > MOST_FILMED and bool(films))
     return films
@@ -181,12 +185,10 @@ def _films(
 
 def _outside_program(run: SavedRun) -> str:
     """A report starts no program that a file names."""
-    options = run.config.options
-    paths = {key: getattr(options, key) for key in options.marked("local")}
-    return describe_settings({key: path for key, path in paths.items() if isinstance(path, str)})
+    return describe_settings(run.config.programs)
 
 
-def _shown(player: Contender, film: Film) -> Table:
+def _shown(player: SetUp[SavedRun], film: Film) -> Table:
     clip, run = film.clip, player.typical
     score = run.metrics[0]
     result = f"{in_words(score.name)} {film.episode.score:,.6g}"
@@ -199,7 +201,7 @@ def _shown(player: Contender, film: Film) -> Table:
         "pick": film.pick,
         "facts": ", ".join(facts),
         "video": film.video,
-        "command": replay_command(player, film.episode.number),
+        "command": replay_command(run, film.episode),
         "chart": {
             "seconds": clip.seconds,
             "first": clip.first_step + 1,

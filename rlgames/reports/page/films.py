@@ -13,6 +13,7 @@ from rlgames.media.episodes import Episode, find_episodes
 from rlgames.media.scenes import view_of
 from rlgames.reports.saved_run import SavedRun
 from rlgames.runs.lineup import line_up
+from rlgames.runs.record import FinalTest
 
 PICKS = ("typical", "worst")
 SECONDS = 12
@@ -60,7 +61,9 @@ def film(label: str, run: SavedRun) -> list[Film]:
     fitted = round(width * scale) if scale < 1 else None
     films = []
     with tempfile.TemporaryDirectory() as folder:
-        for pick, episode in zip(PICKS, find_episodes(lineup, entrant, PICKS), strict=True):
+        test = run.final_test or FinalTest({})
+        found = find_episodes(lineup, entrant, PICKS, test.seed, test.episodes)
+        for pick, episode in zip(PICKS, found, strict=True):
             path = Path(folder, f"{pick}.mp4")
             clip = render_clip(lineup, entrant, episode, path, fitted, seconds=SECONDS)
             films.append(Film(pick, episode, clip, Video.read(path)))

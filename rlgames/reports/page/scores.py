@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from rlgames.core.metrics import Metric
-from rlgames.experiments.statistics import Estimate
+from rlgames.core.statistics import Estimate
 from rlgames.reports.wording import in_words, mean_and_interval, number, steps_and_time
 from rlgames.runs.config import Table
-from rlgames.runs.trained import Trained
+from rlgames.runs.record import Trained
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,15 @@
 import json
 from collections.abc import Iterable, Sequence
 
-from rlgames.reports.comparison import Contender, differing_keys
+from rlgames.reports.comparison import differing_keys
+from rlgames.reports.saved_run import SavedRun
 from rlgames.reports.wording import as_typed, describe_settings
 from rlgames.runs.config import Table
+from rlgames.runs.results import SetUp
 from rlgames.runs.settings import BUDGETS
 
 
-def settings_tables(players: Sequence[Contender]) -> Table:
+def settings_tables(players: Sequence[SetUp[SavedRun]]) -> Table:
     tables = [_flat(each.settings) for each in players]
     differing, agents = differing_keys(tables), {table["agent"] for table in tables}
 

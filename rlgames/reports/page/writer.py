@@ -11,6 +11,7 @@ import jinja2
 from plotly.offline import get_plotlyjs
 
 from rlgames.core.errors import UserError
+from rlgames.core.privacy import shareable
 from rlgames.reports.comparison import Comparison, gather
 from rlgames.reports.page.audits import audit_section
 from rlgames.reports.page.comparisons import comparison_section
@@ -38,7 +39,7 @@ def write_report(
             else audit_section(part, videos)
             for part in parts
         ]
-        draft.write_text(_page(title, sections), encoding="utf-8", errors="replace")
+        draft.write_text(_page(title, shareable(sections)), encoding="utf-8", errors="replace")
     return [note for section in sections for note in section["notes"]]
 
 

@@ -1,5 +1,0 @@
-"""Where the audit finds this."""
-
-from rlgames.core.interrupts import deferred_interrupts
-
-__all__ = ["deferred_interrupts"]
