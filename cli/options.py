@@ -8,7 +8,7 @@ import typer
 
 from rlgames.core.game import Game
 from rlgames.runs.config import Table
-from rlgames.runs.layers import merged, parse_assignments, read_config, with_code
+from rlgames.runs.layers import merged, parse_assignments, with_code
 
 
 def option(*flags: str, metavar: str | None = None, help: str, **extra: Any) -> Any:
@@ -33,6 +33,9 @@ Assignments = Annotated[
 ]
 EpisodeSeed = Annotated[int, option(metavar="N", help="Chooses the episodes. Default: 0.")]
 Json = Annotated[bool, option("--json", help="Print one JSON document.")]
+TrustCode = Annotated[
+    bool | None, option("--trust-code", help="Import and run the code that a saved run names.")
+]
 Overlay = Annotated[bool | None, option("--overlay/--no-overlay", help="Show the player's values.")]
 
 
@@ -68,13 +71,14 @@ class Training:
     ] = None
     config: Annotated[Path | None, option(metavar="FILE", help="Settings, as TOML.")] = None
     assignments: Assignments = None
+    trust_code: TrustCode = None
 
-    def layers(self, game: Game, settings: Table) -> list[Table]:
+    def layers(self, game: Game, settings: Table, resume: Path | None = None) -> list[Table]:
         """The config file, then the options, then each `--set`."""
-        chosen = given(**{**asdict(self), "config": None, "assignments": None}, **settings)
-        from_file = [read_config(game, self.config)] if self.config else []
-        typed = [chosen, *parse_assignments(self.assignments or ())]
-        return [*from_file, *(with_code(game, layer) for layer in typed)]
+        from rlgames.api.arguments import as_layers
+
+        chosen = given(**{**asdict(self), "assignments": None}, **settings)
+        return as_layers(game, chosen, resume, parse_assignments(self.assignments or ()))
 
 
 def _named_again(what: str) -> Any:
@@ -88,6 +92,7 @@ class Playing:
     agent: Annotated[list[str] | None, _named_again("learner")] = None
     network: Annotated[list[str] | None, _named_again("network")] = None
     assignments: Assignments = None
+    trust_code: TrustCode = None
 
     def changes(self, game: Game, **options: Any) -> Table:
         """What the user wants otherwise than a saved player or the game would have it."""
@@ -95,4 +100,7 @@ class Playing:
         table = with_code(game, merged(layers))
         if "reward" in table:
             table["reward"] = tuple(layer["reward"] for layer in layers if "reward" in layer)
-        return {**table, **given(agent=self.agent, network=self.network)}
+        return {
+            **table,
+            **given(agent=self.agent, network=self.network, trust_code=self.trust_code),
+        }

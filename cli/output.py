@@ -183,7 +183,8 @@ def print_evaluation(evaluation: Evaluation) -> None:
         out.print(describe_settings(settings), style="dim")
     print_standings("player", evaluation.metrics, evaluation.players)
     trained = any(player.trained for player in evaluation.players)
-    say("Under each mean is its 95% interval." + " Training is in steps and time." * trained, "dim")
+    units = " Training is in steps and time." if trained else ""
+    say(f"Under each mean is its 95% interval.{units}", "dim")
     for player in evaluation.players:
         if player.settings:
             out.print(

@@ -8,7 +8,7 @@ from rlgames.core.game import Game
 
 from . import options, watching
 from .options import option
-from .output import err, print_notes, print_standings, say
+from .output import err, print_standings, say
 
 
 def command(
@@ -31,13 +31,11 @@ def command(
     playing: options.Playing,
     **settings: Any,
 ) -> None:
+    from rlgames.api.media import window_lineup
     from rlgames.experiments.beside import beside_agents
     from rlgames.media.window import play
-    from rlgames.runs.lineup import line_up
 
-    changes = playing.changes(game, reward=watching.other_reward(reward), **settings)
-    lineup = line_up(game, [player] if player else [], changes)
-    print_notes(lineup.notes)
+    lineup = window_lineup(game, player, **playing.changes(game, reward=reward, **settings))
     if player and episode:
         say("Finding the episode...", "dim", err)
     first, finished = play(lineup, seed, overlay, episode, episodes, panel=reward is not None)

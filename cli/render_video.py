@@ -7,7 +7,7 @@ from rlgames.core.game import Game
 
 from . import options, watching
 from .options import option
-from .output import err, print_notes, say
+from .output import err, say
 
 
 def command(
@@ -29,27 +29,24 @@ def command(
     playing: options.Playing,
     **settings: Any,
 ) -> None:
-    from rlgames.media.video import render_video
-    from rlgames.runs.lineup import line_up, line_up_one
+    from rlgames.api.media import render_video
 
-    changes = playing.changes(game, reward=watching.other_reward(reward), **settings)
-    lineup = line_up(game, players, changes) if players else line_up_one(game, changes)
-    print_notes(lineup.notes)
     with err.status("Rendering..." if episode is None else "Finding the episode, and rendering..."):
-        length, found = render_video(
-            lineup,
-            output,
-            seconds,
-            seed,
-            overlay,
+        video = render_video(
+            game,
+            *(players or ()),
+            output=output,
+            seconds=seconds,
+            seed=seed,
             episode=episode,
             episodes=episodes,
-            panel=reward is not None,
+            overlay=overlay,
             size=size,
             speed=speed,
             caption=caption,
+            **playing.changes(game, reward=reward, **settings),
         )
-    names = [each.name for each in lineup.entrants]
-    say(f"Wrote {output}: {round(length, 1):g} s of {', '.join(names)}")
-    for name, each in zip(names, found, strict=False):
-        say(f"{name}: {each.summary}" if len(names) > 1 else each.summary)
+    say(f"Wrote {output}: {round(video.seconds, 1):g} s of {', '.join(video.players)}")
+    for name, result in video.players.items():
+        if result:
+            say(f"{name}: {result}" if len(video.players) > 1 else result)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from rich.text import Text
 
-from .options import option
+from .options import TrustCode, option
 from .output import err, print_notes, say
 
 
@@ -38,13 +38,14 @@ def command(
     env_arg: Annotated[
         list[str] | None, _named_again("environment's argument", "KEY=VALUE")
     ] = None,
+    trust_code: TrustCode = None,
 ) -> None:
     """Write one HTML page of runs, studies or audits, which needs no network."""
     from rlgames.reports.page.writer import write_report
     from rlgames.runs.layers import parse_assignments
 
     named: dict[str, Any] = {"game": game, "agent": agent, "network": network, "env": env}
-    named["env_arg"] = parse_assignments(env_arg or ())
+    named |= {"env_arg": parse_assignments(env_arg or ()), "trust_code": trust_code}
     path = output.expanduser()
     with err.status("Reading") as status:
         notes = write_report(

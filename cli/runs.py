@@ -71,7 +71,7 @@ def _about(entry: Entry) -> list[str]:
     """Settings are those that differ from the defaults."""
     shown = describe_settings(dict(list(entry.settings.items())[:MOST_SETTINGS]))
     more = len(entry.settings) - MOST_SETTINGS
-    lines = [shown + f", and {more} more" * (more > 0)]
+    lines = [f"{shown}, and {more} more" if more > 0 else shown]
     if entry.setups:
         size = f"{counted(len(entry.setups), 'set-up')} x {counted(entry.seeds, 'seed')}"
         lines.insert(0, f"{size}, best: {entry.setups[0]}")
@@ -83,4 +83,4 @@ def _score(entry: Entry) -> Text:
     if not (entry.score and entry.metric):
         return Text("-")
     mean = mean_and_interval(entry.score, entry.metric.is_fraction)[0]
-    return stacked(mean + "*" * (not entry.tested), entry.metric.name, "bold")
+    return stacked(mean if entry.tested else f"{mean}*", entry.metric.name, "bold")

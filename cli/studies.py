@@ -20,6 +20,7 @@ from .output import (
     number,
     out,
     print_json,
+    print_notes,
     print_standings,
     report_command,
     say,
@@ -56,15 +57,13 @@ class StudyOptions:
         return Execution(self.out, self.workers, self.ray)
 
     def run(self, study: Study) -> None:
-        from rlgames.experiments.study import run_study
-        from rlgames.reports.conclusion import conclude_study
+        from rlgames.api.studies import carry_out
 
         config = study.first
         plan = f"{counted(len(study.setups), 'set-up')} x {counted(study.seeds, 'seed')}"
         with progress(config) as reporter:
             report = reporter(f"{plan} of {config.agent}, preset {config.preset}", study.notes)
-            ranking = run_study(study, self.execution(), report)
-            conclude_study(ranking)
+            ranking = carry_out(study, self.execution(), report)
         if self.as_json:
             print_json(ranking.as_json())
         else:
@@ -101,8 +100,9 @@ def progress(config: Config) -> Iterator[Callable[[str, list[str]], Reporter]]:
                 say(f"[{done}/{total}] {_describe(latest, score)}", console=err)
                 return
             say(f"{heading}, in {folder}", "bold", err)
-            for note in [*notes, *[f"{done} trials were done already."] * bool(done)]:
-                say(note, console=err)
+            print_notes(notes)
+            if done:
+                say(f"{done} trials were done already.", console=err)
 
         return report
 

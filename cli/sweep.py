@@ -4,7 +4,6 @@ from typing import Annotated, Any
 
 import typer
 
-from rlgames.core.errors import UserError
 from rlgames.core.game import Game
 
 from . import options, studies
@@ -34,16 +33,13 @@ def command(
     training: options.Training,
     **settings: Any,
 ) -> None:
-    from rlgames.experiments.sweep import parse_variations, sweep_study
+    from rlgames.api.studies import plan_sweep
+    from rlgames.experiments.study import Study
+    from rlgames.experiments.sweep import parse_variations
 
     layers, axes = training.layers(game, {**settings, "reward": reward}), parse_variations(vary)
-    if trials is None:
-        study_options.run(sweep_study(game, axes, one_at_a_time, study_options.seeds, layers))
-        return
-    if one_at_a_time:
-        raise UserError("tuning varies all the settings at once, so leave out --one-at-a-time")
-
-    from rlgames.experiments.tuning import tuning_of
-
-    tuning = tuning_of(game, axes, trials, study_options.seeds, layers)
-    tune(tuning, study_options, str(context.info_name))
+    plan = plan_sweep(game, axes, trials, one_at_a_time, study_options.seeds, layers)
+    if isinstance(plan, Study):
+        study_options.run(plan)
+    else:
+        tune(plan, study_options, str(context.info_name))

@@ -11,7 +11,7 @@ from rlgames.core.game import Game
 from rlgames.core.interrupts import INTERRUPTED
 from rlgames.core.progress import duration
 from rlgames.games.protocols import HasView
-from rlgames.reports.wording import command_line, never_came_note
+from rlgames.reports.wording import command_line
 from rlgames.runs.config import Config, Table
 
 from . import options
@@ -36,20 +36,15 @@ def command(
     tensorboard: Annotated[bool, option("--tensorboard", help="Also log for TensorBoard.")] = False,
     **settings: Any,
 ) -> None:
-    from rlgames.runs.resume import departures, new_config, require_one_folder, resumed_config
-
-    require_one_folder(out, resume)
-    layers = training.layers(
-        game, {**settings, "reward": reward, "tensorboard": tensorboard or None}
-    )
-    chosen = resumed_config(game, resume, *layers) if resume else new_config(game, *layers)
-
+    from rlgames.api.training import notes_on, training_config
     from rlgames.reports.conclusion import conclude
-    from rlgames.reports.curves import thinning_note
     from rlgames.reports.progress import showing_progress
     from rlgames.runs.launch import code_words
     from rlgames.runs.loop import train
+    from rlgames.runs.resume import departures
 
+    settings |= {"reward": reward, "tensorboard": tensorboard or None}
+    chosen = training_config(game, training.layers(game, settings, resume), out, resume)
     _announce(chosen, departures(chosen) if not resume else {})
     with showing_progress(console) as report:
         run = train(chosen, resume or out, resume is not None, report, console.print)
@@ -60,7 +55,7 @@ def command(
     else:
         say(f"Nothing more to do: {run.path} has spent its budget, in {spent}.")
         say("A larger --steps, --episodes or --minutes extends it.")
-    if note := thinning_note(run.episodes):
+    for note in notes_on(run):
         say(note)
     typed, code = context.info_name, code_words([chosen])
     with _offering_to_continue(
@@ -68,12 +63,6 @@ def command(
     ):
         if (evaluation := conclude(run)) is None:
             raise KeyboardInterrupt
-    if run.never_came:
-        say(never_came_note(run.never_came))
-    if "loss" in run.log and run.log["loss"].isna().all():
-        say("The budget ended before the first update, so nothing was learned.")
-    if chosen.run.start_from and not run.policy_steps:
-        say(f"No validation beat {chosen.run.start_from}, so the saved policy is still that one.")
     if goal := evaluation.metrics[0].goal:
         verdict = f"Solved at episode {run.solved_at:,}" if run.solved_at else "Not solved"
         say(f"{verdict} (a mean of {goal.score} over {goal.window} training episodes).")

@@ -23,9 +23,7 @@ VERDICTS = {
 
 def tune(tuning: Tuning, study_options: studies.StudyOptions, game: str) -> None:
     """`game` is its name as the user typed it."""
-    from rlgames.experiments.tuning import run_tuning
-    from rlgames.reports.conclusion import conclude_study
-    from rlgames.reports.tuning_plot import plot_tuning
+    from rlgames.api import studies as api
     from rlgames.runs.launch import code_words
 
     config, seeds = tuning.probes.first, counted(tuning.probes.seeds, "fresh seed")
@@ -36,9 +34,7 @@ def tune(tuning: Tuning, study_options: studies.StudyOptions, game: str) -> None
     with studies.progress(config) as reporter:
         search = reporter(searching, [*ranges, *tuning.probes.notes])
         retest = reporter(f"Testing the winner and the untuned settings on {seeds}", [])
-        tuned = run_tuning(tuning, study_options.execution(), search, retest)
-        conclude_study(tuned.ranking)
-        plot_tuning(tuned)
+        tuned = api.tune(tuning, study_options.execution(), search, retest)
     words = ["train", game, "--config", tuned.files["config"], *code_words([tuned.winner.config])]
     command = command_line(program(), *words)
     if study_options.as_json:

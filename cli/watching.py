@@ -17,7 +17,3 @@ Reward = Annotated[
     str | None,
     option(metavar="NAME|FILE", help=f"Show what each step pays. `{OWN}` is the player's reward."),
 ]
-
-
-def other_reward(reward: str | None) -> str | None:
-    return None if reward == OWN else reward

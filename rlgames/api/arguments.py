@@ -14,7 +14,8 @@ from rlgames.reports.saved_run import SavedRun
 from rlgames.runs.config import Table
 from rlgames.runs.layers import merged, read_config, with_code
 from rlgames.runs.lineup import Lineup
-from rlgames.runs.policy_file import SavedPolicy
+from rlgames.runs.policy_file import SavedPolicy, locate_policy
+from rlgames.runs.trust import saved_settings, trusted_settings
 
 Location = str | PathLike[str]
 
@@ -38,14 +39,27 @@ def as_table(settings: Table) -> Table:
     return {key: as_text(value) for key, value in settings.items()}
 
 
-def as_layers(game: Game, settings: Table, resume: Any = None) -> list[Table]:
-    """A run that is named as an object brings the user's code that it was made with."""
+def as_layers(
+    game: Game, settings: Table, resume: Any = None, on_top: Iterable[Table] = ()
+) -> list[Table]:
+    """The layers of a command that trains: any config file, the `settings`, and those `on_top`.
+
+    A run that is given as an object brings the user's code that it was made with. With the setting
+    `trust_code`, so does a config file, and a run that is given by its path.
+    """
     own = as_table(settings)
-    if isinstance(start := resume or settings.get("start_from"), SavedRun):
+    file, trusts = as_path("config", own.pop("config", None)), own.pop("trust_code", False)
+    below = [read_config(game, file)] if file else []
+    start = resume or settings.get("start_from")
+    if isinstance(start, SavedRun):
         with suppress(UserError):  # unless it lacks code, which `settings` may yet name
             own = merged([start.config.named_code, own])
-    file = as_path("config", own.pop("config", None))
-    return [*([read_config(game, file)] if file else []), with_code(game, own)]
+    typed = [with_code(game, layer) for layer in (own, *on_top)]
+    if trusts:
+        path = start and locate_policy(game, as_text(start), {})
+        saved = merged([saved_settings(path) if path else {}, *below])
+        below.append(trusted_settings(game, saved, unless=merged(typed)))
+    return [*below, *typed]
 
 
 def as_choice(player: Any) -> Any:

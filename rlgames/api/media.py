@@ -24,13 +24,14 @@ LARGEST_INLINE = 50_000_000  # bytes; a notebook holds a copy of what it shows
 
 @dataclass(frozen=True)
 class Video:
-    """In a notebook, it plays inline."""
+    """A video that has been made. As the last value of a notebook's cell, it plays inline."""
 
     path: Path | None
     seconds: float
     episode: int | None  # the number of the one that was chosen
     score: float | None  # the first player's in it
     content: bytes | None = field(repr=False)  # None for a file that is too large to show
+    players: dict[str, str] = field(default_factory=dict)  # with each one's result in that episode
 
     def _repr_html_(self) -> str | None:
         if self.content is None:
@@ -58,7 +59,11 @@ def render_video(
     caption: str = "",
     **settings: Any,
 ) -> Video:
-    """As `rlgames render-video`. Without an `output`, the video is kept in memory alone."""
+    """Record players side by side in the same episodes, as an `.mp4` or a `.gif`.
+
+    With no player, it shows the latest run. `episode` picks one episode of `evaluate`, by number
+    or as "worst", "typical" or "best". Without an `output`, the video is kept in memory alone.
+    """
     path = as_path("output", output)
     chosen, changes = _game_and_changes(game, reward, settings)
     choices = as_choices(players)
@@ -81,7 +86,9 @@ def render_video(
         is_shown = path is None or (file.is_file() and file.stat().st_size <= LARGEST_INLINE)
         content = file.read_bytes() if is_shown else None
     number, score = (found[0].number, found[0].score) if found else (None, None)
-    return Video(path, length, number, score, content)
+    names = [each.name for each in lineup.entrants]
+    results = dict.fromkeys(names, "") | {k: e.summary for k, e in zip(names, found, strict=False)}
+    return Video(path, length, number, score, content, results)
 
 
 def play(
@@ -95,14 +102,21 @@ def play(
     overlay: bool | None = None,
     **settings: Any,
 ) -> pd.DataFrame | None:
-    """As `rlgames play`. If you played an episode to its end, a row for you and for each agent."""
-    chosen, changes = _game_and_changes(game, reward, settings)
-    lineup = _noted(line_up(chosen, [] if player is None else [as_choice(player)], changes))
+    """Open a window in which you watch `player`, or with no player, play the game yourself.
+
+    If you played an episode to its end, it returns a table with a row for you and for each agent.
+    """
+    lineup = window_lineup(game, player, reward, **settings)
     first, finished = window.play(lineup, seed, overlay, episode, episodes, reward is not None)
     if not finished:
         return None
     rows = [each.as_row() for each in beside_agents(lineup, first, finished)]
     return pd.DataFrame(rows).set_index("player")
+
+
+def window_lineup(game: Any, player: Any, reward: Any = None, **settings: Any) -> Lineup:
+    chosen, changes = _game_and_changes(game, reward, settings)
+    return _noted(line_up(chosen, [] if player is None else [as_choice(player)], changes))
 
 
 def export(game: Any, player: Any, output: Location, **settings: Any) -> Path:
@@ -120,7 +134,9 @@ def export(game: Any, player: Any, output: Location, **settings: Any) -> Path:
 
 def _game_and_changes(game: Any, reward: Any, settings: dict[str, Any]) -> tuple[Any, Any]:
     chosen = find_game(game)
-    other = {} if reward is None or reward == "own" else {"reward": reward}
+    # The command line gives its reward as a tuple, with any changes to it.
+    rewards = [each for each in (reward if type(reward) is tuple else [reward]) if each != "own"]
+    other = {} if rewards in ([], [None]) else {"reward": tuple(rewards)}
     return chosen, with_code(chosen, as_table({**settings, **other}))
 
 

@@ -33,9 +33,11 @@ def evaluate(
     per_episode: bool = False,
     **settings: Any,
 ) -> pd.DataFrame:
-    """A row for `random` and each player, or with `per_episode` for each of their episodes.
+    """Measure players on the same episodes, none of which training saw.
 
-    A player is a name, path, run, loaded policy, function or model. `{LABEL: PLAYER}` names it.
+    A player is a name, path, run, loaded policy, function or model, and `{LABEL: PLAYER}` names it.
+    The table has a row for `random` and for each player, or with `per_episode` for each of their
+    episodes. `breakdown` adds a column for each term of the reward.
     """
     chosen, choices = find_game(game), as_choices(players)
     changes = with_code(chosen, as_table(settings))
@@ -47,7 +49,10 @@ def evaluate(
 
 
 def load_policy(path: Location, game: Any = None, **settings: Any) -> Policy:
-    """A saved player as a function. `pretrained` and foreign checkpoints need their `game`."""
+    """Load a saved player as a function from an observation, and any mask, to an action.
+
+    `pretrained` and PyTorch checkpoints do not say which game they are for, so they need `game`.
+    """
     file = as_path("path", path)
     if game is None and file and (setup := find_setup(file)):
         file = setup[0].player(setup[1])[0]

@@ -17,11 +17,11 @@ from rlgames.reports.plots import Plot, plot_bands
 from rlgames.reports.wording import in_words
 from rlgames.runs.config import require_known_keys
 
-CODE = ["game", "agent", "network", "env", "env_arg"]
+CODE = ["game", "agent", "network", "env", "env_arg", "trust_code"]
 
 
 def list_runs(game: Any = None, folder: Location | None = None) -> pd.DataFrame:
-    """A row for each run, study and audit, as from `rlgames runs --json`."""
+    """List the runs, studies and audits in `folder`, or else here and under `runs/`, by path."""
     entries, notes = find_entries(getattr(game, "name", game), as_path("folder", folder))
     for note in notes:
         print(note, file=sys.stderr)
@@ -36,9 +36,10 @@ def report(
     videos: bool = True,
     **code: Any,
 ) -> Path:
-    """One HTML file of runs, studies and audits. `{LABEL: FOLDER}` names one.
+    """Write one HTML page of runs, studies and audits, and return its path.
 
-    To be replayed, a run made with your own `game`, `agent`, `network` or `env` needs that again.
+    `{LABEL: FOLDER}` gives a folder a short name. To be filmed, a run that was made with your own
+    `game`, `agent`, `network` or `env` needs that named again, or `trust_code=True`.
     """
     from rlgames.reports.page.writer import write_report  # which brings pygame
 
@@ -50,7 +51,7 @@ def report(
 
 
 def plot(*folders: Any, of: str = "validation") -> Plot:
-    """Runs and the set-ups of studies on one plot. `of` is any column of their logs."""
+    """Draw runs and the set-ups of studies on one plot. `of` is any column of their logs."""
     parts = [part for part in gather(_as_folders(folders), {}) if isinstance(part, Comparison)]
     if len({(part.first.subject, part.score.name) for part in parts}) != 1:
         raise UserError("a plot takes runs and studies of one game, with one kind of score")

@@ -14,12 +14,13 @@ from rlgames.api.arguments import (
     as_text,
 )
 from rlgames.core.errors import UserError, require_type
+from rlgames.core.game import Game
 from rlgames.experiments import compare
 from rlgames.experiments import sweep as sweeps
 from rlgames.experiments.ranges import parse_range
 from rlgames.experiments.ranking import Ranking
-from rlgames.experiments.study import Execution, run_study
-from rlgames.experiments.tuning import run_tuning, tuning_of
+from rlgames.experiments.study import Execution, Reporter, Study, run_study
+from rlgames.experiments.tuning import Tuned, Tuning, run_tuning, tuning_of
 from rlgames.games import find_game
 from rlgames.reports.conclusion import conclude_study
 from rlgames.reports.tuning_plot import plot_tuning
@@ -35,11 +36,15 @@ def compare_rewards(
     ray: str | None = None,
     **settings: Any,
 ) -> pd.DataFrame:
-    """A row for each scheme, best first. `frame.attrs` has the folder, notes and failures."""
+    """Train under each of `rewards` on several seeds, and rank them by the game's own score.
+
+    With no `rewards`, it takes the game's built-in ones. The table has a row for each, best first,
+    and its `attrs` have the study's `folder`, `notes` and `failures`.
+    """
     chosen = find_game(game)
     schemes = [as_text(each) for each in as_list("rewards", rewards)]
     study = compare.reward_study(chosen, schemes, seeds, as_layers(chosen, settings))
-    return _concluded(run_study(study, _execution(out, workers, ray)))
+    return _as_frame(carry_out(study, _execution(out, workers, ray)))
 
 
 def sweep(
@@ -54,7 +59,7 @@ def sweep(
     ray: str | None = None,
     **settings: Any,
 ) -> pd.DataFrame:
-    """A row for each set-up, as from `compare_rewards`.
+    """Train under each combination of the values in `vary`, and rank them as rewards are ranked.
 
     With `trials` it tunes, and `vary` may hold ranges such as `"1e-4..1e-2"`. The rows are then
     `tuned` and `untuned`, and `attrs` also has the winner, the verdict, the search and its files.
@@ -65,17 +70,44 @@ def sweep(
         str(key): parse_range(values) or list(map(as_text, as_list(key, values)))
         for key, values in vary.items()
     }
-    layers = as_layers(chosen, settings)
-    if trials is None:
-        study = sweeps.sweep_study(chosen, axes, one_at_a_time, seeds, layers)
-        return _concluded(run_study(study, execution))
-    if one_at_a_time:
-        raise UserError("tuning varies all the settings at once, so leave out one_at_a_time")
-    tuned = run_tuning(tuning_of(chosen, axes, trials, seeds, layers), execution)
-    plot_tuning(tuned)
-    frame = _concluded(tuned.ranking)
+    plan = plan_sweep(chosen, axes, trials, one_at_a_time, seeds, as_layers(chosen, settings))
+    if isinstance(plan, Study):
+        return _as_frame(carry_out(plan, execution))
+    tuned = tune(plan, execution)
+    frame = _as_frame(tuned.ranking)
     frame.attrs |= {**tuned.as_json(), "winner": tuned.winner.values, "files": tuned.files}
     return frame
+
+
+def plan_sweep(
+    game: Game,
+    axes: Mapping[str, sweeps.Axis],
+    trials: int | None,
+    one_at_a_time: bool,
+    seeds: int | None,
+    layers: compare.Layers,
+) -> Study | Tuning:
+    """A study of every set-up, or with `trials`, a search among them."""
+    if trials is None:
+        return sweeps.sweep_study(game, axes, one_at_a_time, seeds, layers)
+    if one_at_a_time:
+        raise UserError("tuning varies all the settings at once, so leave out --one-at-a-time")
+    return tuning_of(game, axes, trials, seeds, layers)
+
+
+def carry_out(study: Study, execution: Execution, report: Reporter = lambda *_: None) -> Ranking:
+    """Run the trials that are missing, rank them, and plot them."""
+    ranking = run_study(study, execution, report)
+    conclude_study(ranking)
+    return ranking
+
+
+def tune(tuning: Tuning, execution: Execution, *reporters: Reporter) -> Tuned:
+    """The same for a search and the test of its winner, each of which may have a reporter."""
+    tuned = run_tuning(tuning, execution, *reporters)
+    conclude_study(tuned.ranking)
+    plot_tuning(tuned)
+    return tuned
 
 
 def _execution(out: Location | None, workers: int | None, ray: str | None) -> Execution:
@@ -83,8 +115,7 @@ def _execution(out: Location | None, workers: int | None, ray: str | None) -> Ex
     return Execution(as_path("out", out), workers, ray)
 
 
-def _concluded(ranking: Ranking) -> pd.DataFrame:
-    conclude_study(ranking)
+def _as_frame(ranking: Ranking) -> pd.DataFrame:
     frame = ranking.as_frame().set_index("name")
     frame.attrs = {
         key: getattr(ranking, key) for key in ("folder", "settings", "notes", "failures")

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from reward_schemes import Events, RewardScheme
+from reward_schemes import RewardScheme
 from rlgames.core.metrics import Totals
 from rlgames.core.player import Player
 from rlgames.core.progress import ProgressLines
 from rlgames.core.randomness import Stream
-from rlgames.core.rollout import Rollout
+from rlgames.core.rollout import Rollout, Step
 from rlgames.core.simulator import Simulator
 
 # Observation entries in a batch: enough to hide Python's overhead, few enough to stay in cache.
@@ -25,13 +25,14 @@ def play_episodes(
     seed: int = 0,
     stream: Stream = Stream.EVALUATION,
     batch: int | None = None,
-    watch: Callable[[np.ndarray, Events], None] | None = None,
+    watch: Callable[[np.ndarray, Step], object] | None = None,
+    gamma: float = 1.0,
     title: str = "Playing",
 ) -> Totals:
     """The totals of each episode, in the order of their numbers.
 
-    `watch` is told of each step: the numbers of the episodes, and their events. If play is slow,
-    lines under the `title` say how far it has come.
+    `watch` is told of each step: the numbers of the episodes, and the `Step`. A potential is
+    shaped with `gamma`. If play is slow, lines under the `title` say how far it has come.
     """
     entries = int(np.prod(simulator.observation_space.shape))
     batch = batch or max(_SMALLEST_BATCH, _BATCH_ENTRIES // entries)
@@ -40,9 +41,9 @@ def play_episodes(
     lines, steps, ended = ProgressLines(title), 0, 0
     while rollout.playing:
         numbers = rollout.rows.episodes.copy()
-        step = rollout.step(player.act(rollout.turn()))
+        step = rollout.step(player.act(rollout.turn()), gamma)
         if watch:
-            watch(numbers, step.transition.events)
+            watch(numbers, step)
         totals[step.episodes] = step.totals
         steps, ended = steps + len(numbers), ended + len(step.episodes)
         lines.update(ended / episodes, steps)

@@ -27,7 +27,7 @@ class Task:
     """
 
     observation_space: Box  # of one frame, including what `memory` appends
-    action_space: Space | int  # of one game; a number n stands for `Discrete(n)`
+    action_space: Space  # of one game
     envs: int  # how many games are in each turn
     key: np.uint64  # the source of all the learner's own randomness
     network: Callable[..., Any]
@@ -35,10 +35,6 @@ class Task:
     device: str = "cpu"  # or "cuda", or "auto"
     model: Any = None  # the simulator, for a learner that `requires` something of it
     memory: Memory = NO_MEMORY
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.action_space, Space):
-            object.__setattr__(self, "action_space", Discrete(self.action_space))
 
     @property
     def action_count(self) -> int:

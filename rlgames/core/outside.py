@@ -56,7 +56,7 @@ def outside(value: Any, group: str = "") -> Any:
     if names_code(value):
         source, name = value.rsplit(":", 1)
         return Code(value, _find(source, name), file_of(import_users(source).__name__))
-    for entry in entry_points(group=group, name=value) if group else ():
+    if group and (entry := next(iter(entry_points(group=group, name=value)), None)):
         return Code(entry.value, entry.load())
     return value
 

@@ -153,5 +153,5 @@ def require_named_again(key: str, value: object) -> None:
     if could_import(value) and not isinstance(value, Code):
         raise UserError(
             f"its {key} is {value}, and no file may bring code; "
-            f"name it again with --{key}, or with {key}= in Python"
+            f"name it again with --{key}, or add --trust-code ({key}= or trust_code= in Python)"
         )

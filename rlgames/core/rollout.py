@@ -35,7 +35,10 @@ class Rows(NamedTuple):
 
 
 class Step(NamedTuple):
+    """What one step of every game in progress brought."""
+
     transition: Transition
+    terms: dict[str, np.ndarray]  # (games,) each: the parts that add up to the rewards
     episodes: np.ndarray  # the numbers of the episodes that ended
     totals: Totals  # of those episodes
     final_states: np.ndarray  # of those episodes
@@ -104,6 +107,7 @@ class Rollout:
         return self.rows.sums.view(self.totals_type)[:, 0]
 
     def step(self, actions: np.ndarray, gamma: float = 1.0) -> Step:
+        """Take an action in each game. A potential is shaped with the discount `gamma`."""
         rows = self.rows
         events = self.simulator.step(rows.state, actions)
         discounts = gamma ** events["elapsed"] if self.reward.potential else 1.0
@@ -126,9 +130,11 @@ class Rollout:
         counts = events.view(np.float64).reshape(len(events), -1)
         for column, term in enumerate(self.terms, counts.shape[1]):
             rows.sums[:, column] += paid[term]
-        ended = _count(rows.sums, rows.steps, counts, rewards)
+        ended = _count(
+            rows.sums, rows.steps, counts, rewards, events["terminated"], events["truncated"]
+        )
         totals = self.totals_so_far().take(ended)
-        step = Step(transition, rows.episodes[ended], totals, rows.state.take(ended))
+        step = Step(transition, paid, rows.episodes[ended], totals, rows.state.take(ended))
         if len(ended):
             self._replace(ended)
         return step
@@ -187,16 +193,19 @@ class Rollout:
 
 @kernel
 def _count(
-    sums: np.ndarray, steps: np.ndarray, events: np.ndarray, rewards: np.ndarray
+    sums: np.ndarray,
+    steps: np.ndarray,
+    events: np.ndarray,
+    rewards: np.ndarray,
+    terminated: np.ndarray,
+    truncated: np.ndarray,
 ) -> np.ndarray:
-    """Book a step, and return the rows that it ended."""
-    ended = np.empty(len(steps), np.bool_)
+    """Add a step to each game's sums, and return the rows whose episodes it ended."""
+    steps_column, return_column = sums.shape[1] - 2, sums.shape[1] - 1  # as in `totals_type`
     for row in range(len(steps)):
         for column in range(events.shape[1]):
             sums[row, column] += events[row, column]
         steps[row] += 1
-        sums[row, -2] += 1
-        sums[row, -1] += rewards[row]
-        terminated, truncated = events[row, -2], events[row, -1]
-        ended[row] = terminated or truncated
-    return np.flatnonzero(ended)
+        sums[row, steps_column] += 1
+        sums[row, return_column] += rewards[row]
+    return np.flatnonzero(terminated + truncated)

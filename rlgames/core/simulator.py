@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, Discrete, Space
 
 from reward_schemes import Catalog, Events
 from rlgames.core.errors import UserError
@@ -21,16 +21,6 @@ class Symmetries(NamedTuple):
 
     sources: np.ndarray
     actions: np.ndarray
-
-
-class Examples(NamedTuple):
-    """Positions of one shape, as a teacher judges them. The last three are (positions, actions)."""
-
-    frames: np.ndarray
-    context: np.ndarray  # what a player knows of each position's rules
-    masks: np.ndarray
-    chances: np.ndarray  # of being safe
-    merits: np.ndarray  # as shares of the best action's; NaN where the teacher has no opinion
 
 
 def event_type(catalog: Catalog) -> np.dtype:
@@ -59,6 +49,11 @@ class Simulator(ABC):
     exclusive = False  # whether starting a game ends the one in progress, in any rollout
     repeats = True  # whether an episode follows from its seed and the actions alone
     watched: Literal["live", "recorded"] | None = None  # by a window or a video, if either
+
+    @property
+    def action_space(self) -> Space:
+        """The actions of one game, as a learner numbers them."""
+        return Discrete(self.action_count)
 
     @abstractmethod
     def start(self, seeds: np.ndarray) -> np.ndarray:
@@ -127,9 +122,3 @@ class HasLabels(Protocol):
 class HasOdds(Protocol):
     def odds(self, state: np.ndarray) -> np.ndarray:
         """The exact chance of each label, given what a player sees. For training only."""
-
-
-@runtime_checkable
-class HasTeacher(Protocol):
-    def examples(self, key: np.uint64, number: int, size: int) -> Examples:
-        """Batch `number` of `key`, with about `size` actions in all. For training only."""

@@ -11,6 +11,7 @@ from rlgames.core.episodes import play_episodes
 from rlgames.core.metrics import Totals
 from rlgames.core.player import Player
 from rlgames.core.randomness import Stream
+from rlgames.core.rollout import Step
 from rlgames.core.simulator import Simulator
 
 Terms = dict[str, np.ndarray]  # each term's sum in each episode
@@ -18,6 +19,8 @@ Terms = dict[str, np.ndarray]  # each term's sum in each episode
 
 @dataclass(frozen=True)
 class Account:
+    """One player's episodes, with what each term of a reward paid in each."""
+
     totals: Totals
     terms: Terms
     discounted: Terms
@@ -51,21 +54,26 @@ def account(
     stream: Stream = Stream.EVALUATION,
     each_step: Callable[[], object] = lambda: None,
 ) -> Account:
+    """Play episodes, and add up each term of the reward, both as it is and under the discount."""
     plain, discounted = (defaultdict[str, np.ndarray](lambda: np.zeros(episodes)) for _ in range(2))
     happened = np.zeros((episodes, 1), simulator.event_type).view(np.float64)
-    worth = np.ones(episodes)  # of a reward now, seen from the episode's start
+    discounts = np.ones(episodes)  # of a reward now, seen from the episode's start
 
-    def book(numbers: np.ndarray, events: Events) -> None:
-        discounts, now = gamma ** events["elapsed"], worth[numbers]
-        for name, amounts in reward.terms(events).items():
+    def add(numbers: np.ndarray, step: Step) -> None:
+        events, now = step.transition.events, discounts[numbers]
+        # Only shaping depends on the discount, and an undiscounted return needs it without one.
+        is_shaped = reward.potential and gamma != 1
+        for name, amounts in (reward.terms(events) if is_shaped else step.terms).items():
             plain[name][numbers] += amounts
-        for name, amounts in reward.terms(events, discounts).items():
+        for name, amounts in step.terms.items():
             discounted[name][numbers] += now * amounts
         happened[numbers] += now[:, None] * events.view(np.float64).reshape(len(events), -1)
-        worth[numbers] *= discounts
+        discounts[numbers] *= gamma ** events["elapsed"]
         each_step()
 
-    totals = play_episodes(simulator, player, reward, episodes, seed, stream, watch=book)
+    totals = play_episodes(
+        simulator, player, reward, episodes, seed, stream, watch=add, gamma=gamma
+    )
     return Account(totals, dict(plain), dict(discounted), happened.view(simulator.event_type)[:, 0])
 
 

@@ -165,5 +165,6 @@ def _metrics(lineup: Lineup, any_capped: bool) -> tuple[Metric, ...]:
     """Those of any player's game; and `capped`, if a game that should end by itself did not."""
     game, catalog = lineup.game, lineup.game.catalog(lineup.options)
     metrics = [metric for entrant in lineup.entrants for metric in game.metrics(entrant.options)]
-    metrics += [CAPPED] * (any_capped and bool(catalog.success or catalog.failure))
+    if any_capped and (catalog.success or catalog.failure):
+        metrics.append(CAPPED)
     return tuple({metric.name: metric for metric in metrics}.values())

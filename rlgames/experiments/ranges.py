@@ -43,7 +43,7 @@ class Range:
 
     def __str__(self) -> str:
         scales = {None: "linear", 0: "logarithmic", 1: "logarithmic in the distance from 1"}
-        kind = "whole numbers, " * self.whole + scales[self.origin]
+        kind = f"whole numbers, {scales[self.origin]}" if self.whole else scales[self.origin]
         return f"{self.low:.12g} to {self.high:.12g}, {kind}"
 
 

@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reward_schemes import Events
 from rlgames.core.episodes import play_episodes
 from rlgames.core.errors import UserError, require_within
 from rlgames.core.metrics import Metric, Totals
 from rlgames.core.player import Player, Turn
 from rlgames.core.randomness import Stream
-from rlgames.core.rollout import Rollout
+from rlgames.core.rollout import Rollout, Step
 from rlgames.runs.lineup import Entrant, Lineup
 from rlgames.runs.settings import LARGEST_SEED, MOST_EPISODES
 
@@ -122,11 +121,11 @@ class _Log(Player):
         self.actions.append(np.array(actions, np.int32))
         return actions
 
-    def watch(self, numbers: np.ndarray, events: Events) -> None:
+    def watch(self, numbers: np.ndarray, step: Step) -> None:
         same = self.numbers and np.array_equal(numbers, self.numbers[-1])
         self.numbers.append(self.numbers[-1] if same else numbers.astype(np.int32))
         if self.wanted:
-            self.wanted -= set(numbers[events["terminated"] + events["truncated"] > 0].tolist())
+            self.wanted -= set(step.episodes.tolist())
             if not self.wanted:
                 raise _AllFoundError
 

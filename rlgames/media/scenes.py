@@ -59,7 +59,7 @@ class Playback:
         """The scenes of the next episode. The last is marked as over."""
         player, view, rollout = self.entrant.player, self.view, self.rollout
         number, nothing = int(rollout.rows.episodes[0]), dict.fromkeys(self.terms, 0.0)
-        moves, scale = self._survey(number)
+        moves, scale = self._look_ahead(number)
         scene = Scene(None, np.empty(0), self.entrant.name, value_name=player.value_name)
         scene = scene._replace(episode=number, scale=scale, best=self.best)
         scene, frames = scene._replace(ledger=Ledger(nothing, nothing)), 0
@@ -88,8 +88,7 @@ class Playback:
             after = (step.final_states if len(step.episodes) else turn.state).copy()
             for state in list(view.moments(before, action, after))[:-1]:  # the next shows `after`
                 yield timed(scene._replace(state=state))
-            paid = self.lineup.reward.terms(step.transition.events)
-            scene = scene._replace(step=scene.step + 1, ledger=_booked(scene.ledger, paid))
+            scene = scene._replace(step=scene.step + 1, ledger=_booked(scene.ledger, step.terms))
             if len(step.episodes):
                 self._finish(step.totals)
                 yield timed(scene._replace(state=after[0], over=True, best=self.best))
@@ -104,7 +103,7 @@ class Playback:
         values = self.entrant.player.values(turn) if self.valued else None
         return None if values is None else np.where(turn.masks[0], values[0], np.nan)
 
-    def _survey(self, number: int) -> tuple[Any, tuple[float, float]]:
+    def _look_ahead(self, number: int) -> tuple[Any, tuple[float, float]]:
         """The moves, if they are known, and a heat map's scale: for that, it plays ahead."""
         player, moves = self.entrant.player, self.first.actions
         if not self.view.has_heat_map or are_shares(player.value_name):

@@ -54,7 +54,7 @@ def _draw_ledger(surface: Surface, area: Rect, reward: str, scene: Scene) -> Non
                 (inner.left - 6, y - 11, inner.width + 12, 22),
             )
         text(surface, name, (inner.left, y), 13, TEXT, bold=is_sum, width=128)
-        paid = "+" * (now > 0) + _amount(now)
+        paid = f"+{_amount(now)}" if now > 0 else _amount(now)
         text(surface, paid, (columns[0], y), 13, colour, "midright", is_sum)
         text(surface, _amount(so_far), (columns[1], y), 13, TEXT, "midright", is_sum)
     text(surface, f"the last {RECENT_STEPS} steps", (inner.left, y + 40), 13, MUTED)

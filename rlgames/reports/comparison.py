@@ -158,7 +158,7 @@ def study_comparison(study: StudyFolder, named: Mapping[str, Any]) -> Comparison
     note = (
         f"Only {finished} of {due} trials have a result. The others failed, or are yet to finish."
     )
-    return Comparison(begun, study, notes=[note] * (finished < due))
+    return Comparison(begun, study, notes=[note] if finished < due else [])
 
 
 def _trials(study: StudyFolder, name: str, named: Mapping[str, Any]) -> list[SavedRun]:

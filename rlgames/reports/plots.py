@@ -94,7 +94,9 @@ def _by_episode(plot: Axes, run: RunRecord, solved_at: int | None) -> None:
     fewest = min(FEWEST_EPISODES, len(scores)) if len(scores) < 2 * window else window
     means = scores.rolling(window, min_periods=fewest).mean()
     means = means[means.index >= run.envs]  # the games that end first are the short ones
-    label = f"mean over {window}" + f" on record, which are one in {stride:,}" * (stride > 1)
+    label = f"mean over {window}"
+    if stride > 1:
+        label += f" on record, which are one in {stride:,}"
     plot.plot(
         means.iloc[:: every * 5 - 4],
         color=COLOURS[0],

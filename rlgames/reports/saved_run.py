@@ -27,6 +27,8 @@ from rlgames.runs.layers import with_code
 from rlgames.runs.policy_file import SavedPolicy
 from rlgames.runs.record import RunRecord, Trained
 from rlgames.runs.resume import departures, saved_config
+from rlgames.runs.run_folder import read_json
+from rlgames.runs.trust import trusted_settings
 
 UNUSABLE = (UserError, SchemeError)
 
@@ -55,7 +57,10 @@ class SavedRun(RunRecord):
     @cached_property
     def game(self) -> Game:
         name = self.settings["game"]
-        for game in (*map(find_game, self._named("game")), *all_games().values()):
+        named = self._named("game")
+        if self.named.get("trust_code") and not named and self.folder.launch.exists():
+            named = [read_json(self.folder.launch, "words")["words"][1]]
+        for game in (*map(find_game, named), *all_games().values()):
             if game.name == name:
                 return game
         raise UserError(f"its game is {name}; name it again with --game, or with game= in Python")
@@ -67,7 +72,10 @@ class SavedRun(RunRecord):
             for key in code_keys(self.game)
             for each in self._named(key)
         ]
-        return saved_config(self.game, {**self.settings, "files": self.files}, code_within(code))
+        saved = {**self.settings, "files": self.files}
+        if self.named.get("trust_code"):
+            code += trusted_settings(self.game, saved, unless={}).values()
+        return saved_config(self.game, saved, code_within(code))
 
     def _named(self, key: str) -> list[Any]:
         given = self.named.get(key)
@@ -145,7 +153,7 @@ class SavedRun(RunRecord):
             "folder": str(self.path),
             "trained": f"{counted(self.trained.steps, 'step')} in {time}",
         }
-        facts["state"] = self.status * (self.status != "finished")
+        facts["state"] = "" if self.status == "finished" else self.status
         facts["unlike the preset"] = describe_settings(self.departures)
         facts["solved at"] = f"episode {self.solved_at:,}" if self.solved_at else ""
         for metric in (metric for metric in self.metrics if metric.name in self.scores):

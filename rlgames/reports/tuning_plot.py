@@ -40,8 +40,9 @@ def plot_tuning(tuned: Tuned) -> None:
             _setting(axes[number], tuned, key)
         for name in {"curves", "test", *(row[0] for row in panels)}:
             axes[name].set_ylabel(score.name.replace("_", " "))
-        for plot in axes.values() if score.is_fraction else ():
-            plot.yaxis.set_major_formatter(PercentFormatter(1))
+        if score.is_fraction:
+            for plot in axes.values():
+                plot.yaxis.set_major_formatter(PercentFormatter(1))
         marks = axes["search"].get_legend_handles_labels()
         page.legend(*marks, loc="outside lower center", ncols=4)
         page.set_layout_engine("constrained", h_pad=0.1, w_pad=0.1)

@@ -7,7 +7,7 @@ import math
 import os
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from rlgames.core.progress import duration
@@ -51,7 +51,7 @@ def in_words(name: str) -> str:
 
 
 def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"
+    return f"1 {thing}" if count == 1 else f"{count:,} {thing}s"
 
 
 def steps_and_time(trained: Trained | None) -> tuple[str, str]:
@@ -59,14 +59,7 @@ def steps_and_time(trained: Trained | None) -> tuple[str, str]:
     if trained is None:
         return "-", ""
     time = "" if trained.seconds is None else duration(trained.seconds)
-    return f"{'+' * trained.continued}{trained.steps:,}", time
-
-
-def never_came_note(events: Sequence[str]) -> str:
-    names = ", ".join(events)
-    if len(events) == 1:
-        return f"The event {names} never came in training, so it counted for nothing."
-    return f"The events {names} never came in training, so they counted for nothing."
+    return f"+{trained.steps:,}" if trained.continued else f"{trained.steps:,}", time
 
 
 def describe_settings(settings: Mapping[str, Any]) -> str:

@@ -131,7 +131,9 @@ def setting_groups(game: Game, table: Mapping[str, Any]) -> tuple[type[Settings]
 
 
 def known_keys(game: Game, table: Mapping[str, Any]) -> list[str]:
-    keys = ["game", "agent", "preset", "reward", *["network"] * bool(own_network(table))]
+    keys = ["game", "agent", "preset", "reward"]
+    if own_network(table):
+        keys.append("network")
     return keys + [key for group in setting_groups(game, table) for key in group.model_fields]
 
 

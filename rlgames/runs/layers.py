@@ -85,10 +85,12 @@ def _keys_of(kind: type, groups: Iterable[type[Settings]]) -> list[str]:
 def in_shares(groups: tuple[type[Settings], ...], table: Table) -> Table:
     """A preset's paces as shares of its own budget, so that they stretch to any other."""
     table, budget = dict(table), table.get("steps")
-    for key in _keys_of(Period, groups) if budget else ():
+    if not budget:
+        return table
+    for key in _keys_of(Period, groups):
         if isinstance(table[key], int):
             table[key] = {"share": table[key] / budget}
-    for key in _keys_of(Schedule, groups) if budget else ():
+    for key in _keys_of(Schedule, groups):
         if isinstance(table[key], dict) and "steps" in table[key]:
             table[key] = dict(table[key])
             table[key]["share"] = table[key].pop("steps") / budget
@@ -101,7 +103,9 @@ def _suited(learner: type[Settings], table: Table, given: Table, stretches: bool
     if stretches and table.get("steps") and isinstance(steps, int | float) and steps > 0:
         share = min(1, steps / table["steps"])
         table |= {key: int(table[key] * share) for key in learner.marked("warmup")}
-    for key in learner.marked("explores") if given.get("start_from") else ():
+    if not given.get("start_from"):
+        return table
+    for key in learner.marked("explores"):
         own_pace = isinstance(given.get(key), Mapping) and given[key].keys() & PACES
         if isinstance(table[key], dict) and not own_pace:
             table[key] = {**table[key], "start": table[key]["end"]}

@@ -28,6 +28,7 @@ from rlgames.runs.registry import AGENTS
 from rlgames.runs.rewards import choose_reward
 from rlgames.runs.run_folder import is_run, latest_run
 from rlgames.runs.study_folder import find_setup
+from rlgames.runs.trust import saved_settings, trusted_settings
 
 
 class BuiltIn(str):
@@ -54,9 +55,14 @@ class Lineup:
 
 def built_in_players(game: Game, probes: bool = False) -> list[BuiltIn]:
     """The trained one, if the game has it, comes last."""
-    names = ["random", *(game.probes if probes and isinstance(game, HasProbes) else ())]
-    names += game.players if isinstance(game, HasPlayers) else ()
-    return [*map(BuiltIn, names + [PRETRAINED] * isinstance(game, HasPretrained))]
+    names = ["random"]
+    if probes and isinstance(game, HasProbes):
+        names += game.probes
+    if isinstance(game, HasPlayers):
+        names += game.players
+    if isinstance(game, HasPretrained):
+        names.append(PRETRAINED)
+    return [BuiltIn(name) for name in names]
 
 
 def line_up(game: Game, choices: Sequence[Any], changes: Mapping[str, Any]) -> Lineup:
@@ -66,7 +72,8 @@ def line_up(game: Game, choices: Sequence[Any], changes: Mapping[str, Any]) -> L
     of an earlier lineup, or a pair of a label and any of those. In `changes`, `agent` and `network`
     name the user's code that saved players were made with, each once or as a list.
     """
-    read = partial(_read_policy, game, named_code(game, changes), changes)
+    read = partial(_read_policy, game, changes)
+    changes = {key: value for key, value in changes.items() if key != "trust_code"}
     notes: list[str] = []
     sources = [_source(game, choice, read, notes) for choice in choices]
     saved = [getattr(source, "saved", source) for _, source in sources]
@@ -103,14 +110,18 @@ def line_up(game: Game, choices: Sequence[Any], changes: Mapping[str, Any]) -> L
     return lineup
 
 
-def named_code(game: Game, changes: Mapping[str, Any]) -> list[Code]:
+def _named_code(game: Game, changes: Mapping[str, Any], path: Path) -> list[Code]:
+    """The user's code that the saved player at `path` may be given."""
     code = [
         outside(each, group)
         for key, group in ENTRY_POINTS.items()
         for each in (changes[key] if isinstance(changes.get(key), list) else [changes.get(key)])
         if each is not None
     ]
-    return code_within([*code, *map(changes.get, game.options.marked("code"))])
+    code += [changes.get(key) for key in game.options.marked("code")]
+    if changes.get("trust_code"):
+        code += trusted_settings(game, saved_settings(path), unless=changes).values()
+    return code_within(code)
 
 
 def line_up_with_latest(game: Game, others: Sequence[Any], changes: Mapping[str, Any]) -> Lineup:
@@ -119,7 +130,7 @@ def line_up_with_latest(game: Game, others: Sequence[Any], changes: Mapping[str,
     if latest := latest_run(game):
         try:
             # Nobody named this run, so it plays only in the environment that it was trained in.
-            SavedPolicy.read(latest, game, named_code(game, changes))
+            SavedPolicy.read(latest, game, _named_code(game, changes, latest))
             return line_up(game, [*others, latest], changes)
         except UserError as error:
             notes.append(f"The latest run is left out: {error}")
@@ -148,10 +159,8 @@ def line_up_standalone(game: Game, choice: Any, changes: Mapping[str, Any]) -> L
     return replace(lineup, entrants=[replace(entrant, player=player)])
 
 
-def _read_policy(
-    game: Game, code: list[Code], changes: Mapping[str, Any], path: Path
-) -> SavedPolicy:
-    return with_recipe(SavedPolicy.read(path, game, code, changes))
+def _read_policy(game: Game, changes: Mapping[str, Any], path: Path) -> SavedPolicy:
+    return with_recipe(SavedPolicy.read(path, game, _named_code(game, changes, path), changes))
 
 
 def _source(

@@ -72,7 +72,9 @@ def _checkpoint_1(config: Table, arrays: Arrays) -> Arrays:
         """It summed no terms, so these are unknown for the steps that it has counted."""
         reward = config["reward"]
         terms = [f"potential {gauge}" for gauge in reward.get("potential", ())]
-        terms += [*reward.get("code", ()), *["clipping"] * ("clip" in reward)]
+        terms += reward.get("code", ())
+        if "clip" in reward:
+            terms.append("clipping")
         return totals | {TERM + term: np.where(totals["steps"], np.nan, 0) for term in terms}
 
     totals = f"{_EVENTS_1[config['game']]} elapsed terminated truncated steps return"

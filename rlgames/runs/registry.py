@@ -24,6 +24,7 @@ class Agent:
     learner: str | type[Learner]  # a built-in one as `module:NAME`, within `rlgames.learners`
     has_network: bool = True
     from_reward: bool = True  # whether it learns from the whole reward, and from nothing else
+    ignores_reward: bool = False  # whether no reward changes what it learns
 
     def load(self) -> type[Learner]:
         if not isinstance(self.learner, str):
@@ -31,6 +32,8 @@ class Agent:
         module, name = self.learner.split(":")
         return getattr(importlib.import_module(f"rlgames.learners.{module}"), name)
 
+
+REWARD_LEARNER = "dqn"  # takes over from an agent that would not heed the user's reward
 
 AGENTS = {
     "dqn": Agent(
@@ -48,6 +51,7 @@ AGENTS = {
         settings.ImitationSettings,
         "imitation:Imitation",
         from_reward=False,
+        ignores_reward=True,
     ),
     "q-table": Agent(
         "Q-learning in a hash table.", settings.QTableSettings, "q_table.learner:QTable", False

@@ -20,7 +20,7 @@ from rlgames.runs.layers import (
 )
 from rlgames.runs.migrations import agent_by_labels
 from rlgames.runs.policy_file import SavedPolicy, locate_policy
-from rlgames.runs.registry import find_agent
+from rlgames.runs.registry import REWARD_LEARNER, find_agent
 from rlgames.runs.run_folder import RunFolder
 from rlgames.runs.settings import BUDGETS
 
@@ -32,11 +32,6 @@ def code_in(layers: Layers) -> list[Code]:
 def saved_config(game: Game, table: Table, code: list[Code]) -> Config:
     table = {"game": game.name, "agent": "", "preset": "", "reward": (), **table}
     return Config.from_table(game, with_named_code(table, code_keys(game), code), saved=True)
-
-
-def require_one_folder(out: Path | None, resume: Path | None) -> None:
-    if resume and out and resume.resolve() != out.resolve():
-        raise UserError("a resumed run stays in its folder, so leave out --out")
 
 
 def resumed_config(game: Game, path: Path, *layers: Mapping[str, Any]) -> Config:
@@ -83,11 +78,7 @@ def new_config(game: Game, *layers: Mapping[str, Any], preset: str | None = None
         path = locate_policy(game, str(given["start_from"]), given)
         saved = SavedPolicy.read(path, game, code_in(layers), given).config
         below.insert(0, _brought(saved, given, in_study=bool(preset)))
-        if (
-            saved.agent == "labelled"
-            and "reward" in given
-            and not {"agent", "dense_labels"} & {*given}
-        ):
+        if "reward" in given and not {"agent", "dense_labels"} & {*given}:
             _require_heeded(saved, resolve(game, *below, *layers))
     config = resolve(game, *below, *layers)
     game.check(config.options)
@@ -104,15 +95,19 @@ def new_config(game: Game, *layers: Mapping[str, Any], preset: str | None = None
 def _brought(saved: Config, given: Table, in_study: bool) -> Table:
     """What a run takes from the player that it starts from, unless `given` says otherwise."""
     agent, rewarded = saved.agent, "reward" in given
-    if (agent == "imitation" and (rewarded or in_study)) or (
-        agent == "labelled" and rewarded and in_study
-    ):
-        agent = "dqn"  # which heeds the whole reward
+    kind = find_agent(agent)
+    if kind.ignores_reward and (rewarded or in_study):
+        agent = REWARD_LEARNER
+    if not kind.from_reward and rewarded and in_study:
+        agent = REWARD_LEARNER
     agent = agent_by_labels({"agent": agent, **given})["agent"]
     learner = find_agent(agent).settings
     table = {key: field.default for key, field in learner.model_fields.items()} | saved.as_table()
-    keys = ["network", *learner.marked("shape"), *["preset"] * (agent == saved.agent)]
-    keys += [] if "preset" in given else ["reward"]
+    keys = ["network", *learner.marked("shape")]
+    if agent == saved.agent:
+        keys.append("preset")
+    if "preset" not in given:
+        keys.append("reward")
     keys += [*type(saved.options).model_fields, *type(saved.architecture).model_fields]
     return {"agent": agent} | {key: table[key] for key in keys if key in table}
 
@@ -120,10 +115,14 @@ def _brought(saved: Config, given: Table, in_study: bool) -> Table:
 def _require_heeded(start: Config, config: Config) -> None:
     failure = str(config.game.catalog(config.options).failure)
     weight = config.reward.weights.get(failure)
-    if config.agent == "labelled" and weight not in (None, start.reward.weights.get(failure)):
+    if not find_agent(config.agent).from_reward and weight not in (
+        None,
+        start.reward.weights.get(failure),
+    ):
         raise UserError(
             f"that player learns from labels, under which the weight of {failure} does nothing; "
-            "add --agent dqn to learn from the whole reward, or else --agent labelled"
+            f"add --agent {REWARD_LEARNER} to learn from the whole reward, "
+            f"or else --agent {config.agent}"
         )
 
 

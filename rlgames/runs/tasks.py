@@ -42,7 +42,7 @@ def learner_and_task(
         memory = game.memory(config.architecture)
     return learner, Task(
         memory.space(simulator.observation_space),
-        simulator.action_count,
+        simulator.action_space,
         config.run.envs,
         learner_key(config.run.seed),
         partial(_network, config, simulator, training),

@@ -121,7 +121,7 @@ class Trainer:
             episodes or run.validation_episodes,
             run.seed,
             Stream.VALIDATION,
-            watch=lambda numbers, events: stop_if_asked(),
+            watch=lambda numbers, step: stop_if_asked(),
             title="Validating",
         )
         if self.simulator.exclusive:
@@ -132,7 +132,8 @@ class Trainer:
         self.costs.add(totals, is_best)
         if is_best:
             weights = {name: np.array(array) for name, array in self.learner.weights().items()}
-            require_finite("a weight", sum(float(each.sum()) for each in weights.values()))
+            if any(np.isnan(each).any() for each in weights.values()):  # a mask may hold -inf
+                require_finite("a weight", math.nan)
             self.best_score, self.best_merit = score, merit
             self.best_steps, self.best_weights = self.clock.steps, weights
         keeps_highest = run.select_by == "score" and not metric.minimize

@@ -75,6 +75,25 @@ def test_a_file_may_be_edited_or_moved(place, version):
     assert rlgames.train("gym", resume="run", env=f"{place}:Env", steps=80).trained.steps == 80
 
 
+def test_trusted_code_is_loaded_without_being_named(cli, refused):
+    write("env.py", ENV.format(1))
+    write("a.csv", "1")
+    rlgames.train("gym", env="env.py:Env", env_arg={"data": "a.csv"}, out="run", **TABLE)
+    for command in (
+        "evaluate gym run --episodes 2",
+        "evaluate gym run/policy.safetensors --episodes 2",
+        "train gym --resume run --steps 80",
+        "train gym --from run --steps 40",
+        "train gym --config run/config.toml",
+    ):
+        assert "no file may bring code" in refused(command)
+        assert cli(command, "--trust-code").status == 0
+    assert "No video" not in cli("report run --trust-code").err
+    write("env.py", ENV.format(2))
+    assert "env has been edited" in cli("evaluate gym run --episodes 2 --trust-code").err
+    assert rlgames.load_policy("run", trust_code=True)(1) in (0, 1)
+
+
 def test_a_run_does_not_resume_on_other_data():
     write("env.py", ENV.format(1))
     for name, data in (("a.csv", "1"), ("b.csv", "2"), ("copy.csv", "1")):

@@ -23,7 +23,8 @@ class GymControls(Controls):
         self.instructions, self.typed = f"Type an action {actions}, then Enter", ""
         if self.by_digit:
             self.instructions = f"{'Hold' if self.runs_on else 'Press'} a number {actions}"
-            self.instructions += f"; with none held, it is {self.first}" * self.runs_on
+            if self.runs_on:
+                self.instructions += f"; with none held, it is {self.first}"
         elif self.first < 0:  # the minus key is the window's
             self.first = 0
             self.instructions = f"Type an action's place, from 0 to {self.count - 1}, then Enter"

@@ -50,8 +50,8 @@ class Registered:
 
 def _register_plugins(module: str | None) -> None:
     """Some packages, such as MinAtar, still wait for the call that Gymnasium 0.29 made."""
-    for entry in entry_points(group="gymnasium.envs") if module else ():
-        if entry.module.partition(".")[0] == str(module).partition(".")[0]:
+    for entry in entry_points(group="gymnasium.envs"):
+        if module and entry.module.partition(".")[0] == module.partition(".")[0]:
             entry.load()()
 
 

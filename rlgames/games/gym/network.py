@@ -10,7 +10,7 @@ from rlgames.core.errors import UserError
 from rlgames.games.gym.layout import LARGEST_GRID, Layout, Part
 from rlgames.games.gym.options import Architecture
 from rlgames.nn.encoder import Standardizer
-from rlgames.nn.networks import DenseNetwork, Network, NetworkSpec, Outputs
+from rlgames.nn.networks import DenseNetwork, Network, NetworkSpec, VectorNetwork
 
 MOST_CATEGORIES = 20_000  # of one space, each of which is an input
 MOST_POSITIONS = 144  # in the last convolution's output
@@ -78,7 +78,7 @@ class Convolutions(nn.Module):
         return self.layers(scaled.flatten(1, 2)).flatten(1)
 
 
-class ImageNetwork(Network):
+class ImageNetwork(VectorNetwork):
     """Each image through convolutions, then dense layers over those and any other numbers."""
 
     def __init__(
@@ -87,20 +87,16 @@ class ImageNetwork(Network):
         super().__init__()
         others = [part for part in layout.parts if part.channel_axis is None]
         layers = [Convolutions(part, spec.history, architecture.channels) for part in layout.images]
-        self.images, self.actions = nn.ModuleList(layers), actions
+        self.images = nn.ModuleList(layers)
         self.encoder = _encoder(others) if others else None
         inputs = sum(each.size for each in layers)
         inputs += spec.history * self.encoder.size if self.encoder else 0
         widths = [inputs, *architecture.trunk]
         self.trunk = spec.hidden(widths, layer_norm=architecture.layer_norm)
-        widths = [widths[-1], *architecture.stream]
-        self.action_stream = spec.stream(widths, actions * spec.per_action)
-        self.state_stream = spec.state_stream(widths)
+        self.add_streams(spec, [widths[-1], *architecture.stream], actions)
 
-    def forward(self, frames: Tensor, previous_actions: Tensor) -> Outputs:
+    def features(self, frames: Tensor, previous_actions: Tensor) -> Tensor:
         frames = frames.flatten(2)
         inputs = [image(frames) for image in self.images]
         inputs += [self.encoder(frames).flatten(1)] if self.encoder else []
-        features = self.trunk(torch.cat(inputs, dim=1))
-        per_action = self.action_stream(features).unflatten(1, (self.actions, -1))
-        return per_action, self.state_stream(features) if self.state_stream else None
+        return self.trunk(torch.cat(inputs, dim=1))

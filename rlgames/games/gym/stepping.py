@@ -126,7 +126,7 @@ class Copies:
         elif episode.steps == reading.cap:
             events["capped"] = events["truncated"] = 1
         events["step"] = events["elapsed"] = 1
-        for path, value in info_events.entries_of(step.info) if step.info else ():
+        for path, value in info_events.entries_of(step.info):
             if (event := info_events.event_name(path, size)) not in reading.columns:
                 continue
             if (number := info_events.as_number(value)) is not None:

@@ -74,7 +74,7 @@ def _summary(comparison: Comparison) -> list[str]:
     if (estimate := best.estimate(score)) is None or comparison.unlike_games:
         return []
     mean, interval = mean_and_interval(estimate, score.is_fraction)
-    name, amount = in_words(score.name), mean + f" (95% interval: {interval})" * bool(interval)
+    name, amount = in_words(score.name), f"{mean} (95% interval: {interval})" if interval else mean
     name += ", where lower is better" if score.minimize else ""
     rivals = [each for each in others if each.tested]
     if not rivals:
@@ -179,7 +179,8 @@ def _films(
         if each.typical.config.reward.missing_code:
             notes.append(f"The reward of {each.name} needs code, so its videos show another.")
     notes += [f"No video of {', '.join(labels)}: {cause}." for cause, labels in failures.items()]
-    notes += [f"The best {MOST_FILMED} have videos."] * (len(ranked) > MOST_FILMED and bool(films))
+    if films and len(ranked) > MOST_FILMED:
+        notes.append(f"The best {MOST_FILMED} have videos.")
     return films
 
 
@@ -195,8 +196,10 @@ def _shown(player: SetUp[SavedRun], film: Film) -> Table:
     if score.name == "win_rate":
         result = "won" if film.episode.score else "not won"
     facts = [result, f"episode {film.episode.number:,}"]
-    facts += [f"{clip.speed:.2g}x speed"] * (clip.speed > 1.05)
-    facts += [f"from step {clip.first_step + 1:,}"] * bool(clip.first_step)
+    if clip.speed > 1.05:
+        facts.append(f"{clip.speed:.2g}x speed")
+    if clip.first_step:
+        facts.append(f"from step {clip.first_step + 1:,}")
     return {
         "pick": film.pick,
         "facts": ", ".join(facts),

@@ -37,7 +37,7 @@ def score_table(rows: Sequence[Row], metrics: Sequence[Metric]) -> Table:
     estimates = [estimate for row in rows for estimate in row.estimates.values() if estimate]
     return {
         "metrics": [in_words(metric.name) for metric in metrics],
-        "scale": [number(end, score.is_fraction) for end in (low, max(values))] * any(marks),
+        "scale": [number(end, score.is_fraction) for end in (low, max(values)) if any(marks)],
         "lower_bound": any(estimate.lower_bound for estimate in estimates),
         "timed": any(row.trained for row in rows),
         "rows": [

@@ -21,6 +21,7 @@ from rlgames.runs.config import Config, dump
 from rlgames.runs.derived import DerivedPolicy
 from rlgames.runs.layers import amend
 from rlgames.runs.policy_file import SavedPolicy
+from rlgames.runs.registry import find_agent
 from rlgames.runs.settings import LARGEST_SEED
 from rlgames.runs.trainer import Trainer
 
@@ -77,7 +78,7 @@ def retrain_strongest(pool: Pool, reward: RewardScheme) -> Proposal | None:
     else:
         return None
     saved = policy.config
-    if saved.agent == "imitation":  # It copies a teacher, so no reward would change it.
+    if find_agent(saved.agent).ignores_reward:
         return None
     steps = max(1, _steps_from_scratch(pool) // 3)
     if saved.agent != case.training_config.agent:
