@@ -77,6 +77,7 @@ def trained(name, game, reward, audit):
     def measure(out):
         options = dump(audited_config(game, [{"reward": reward}]).options)
         settings = {"reward": reward, "gamma": audit["gamma"], "seed": 7, "threads": 1}
+        settings["select_by"] = "return"  # since selecting by the score would flatter the reward
         preset = "default" if game.name in SLOW_TO_LEARN else "compare"
         run = train(new_config(game, options, settings, preset=preset), out)
         player = evaluate(game, [run.path], episodes=audit["episodes"], seed=7).players[-1]
