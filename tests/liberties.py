@@ -207,6 +207,11 @@ class Quitter(Plain):
         sys.exit()
 
 
+class TupleInfo(Plain):
+    def step(self, action):
+        return *super().step(action)[:4], ("score", 1)
+
+
 class FloatsAsBytes(Plain):
     observation_space = Box(0, 1, (2,), np.uint8)
 

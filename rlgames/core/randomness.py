@@ -85,6 +85,11 @@ def short_seed(seed: int) -> int:
     return seed >> 33
 
 
+def is_test_seed(short: int) -> bool:
+    """Whether a `short_seed` is that of an evaluation's episode."""
+    return short >> 29 == Stream.EVALUATION
+
+
 def learner_key(seed: int) -> np.uint64:
     return np.uint64(derive(np.uint64(seed), 0))
 

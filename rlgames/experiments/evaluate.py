@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from rlgames.core.episodes import play_episodes
 from rlgames.core.errors import require_within
@@ -121,7 +122,11 @@ def measure(
     played: list[tuple[Totals, Terms]] = []
     for entrant in lineup.entrants:
         player = ExploringPlayer(entrant.player, epsilon) if epsilon else entrant.player
-        with closing(lineup.game.simulator(entrant.options)) as simulator:
+        with (
+            closing(lineup.game.simulator(entrant.options)) as simulator,
+            # An outside game's batches are too small to be worth sharing among threads.
+            threadpool_limits(1 if simulator.external else None),
+        ):
             what, title = (simulator, player, lineup.reward), f"Testing {entrant.name}"
             if breakdown:
                 booked = account(*what, episodes, seed, stream=stream)

@@ -194,6 +194,7 @@ def test_slow_checks_show_progress_and_count_in_the_time_left(monkeypatch, caplo
     [
         ("FloatsAsBytes", "gave 0.37 in an observation whose space holds uint8"),
         ("Timestamps", "near 1.7e+09 in observation[1]"),
+        ("TupleInfo", "where info is a dict, but its last value is a tuple"),
         ("Quitter", "tried to exit the program, in line"),
     ],
 )

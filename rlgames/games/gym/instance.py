@@ -2,6 +2,7 @@
 
 import inspect
 import io
+import logging
 import os
 import re
 import sys
@@ -20,6 +21,8 @@ from rlgames.games.gym import generators
 from rlgames.games.gym.making import Maker, old_api
 
 CONSTRUCTOR_SEED = 0
+
+_log = logging.getLogger(__name__)
 
 
 class Step(NamedTuple):
@@ -62,7 +65,7 @@ class Copy:
         self._mask_owner = next((e for e in self.layers if hasattr(e, "action_masks")), None)
         self._reset_keywords = _keywords(self.env.reset)
         self._generator_states: generators.States = {}
-        self._is_seeded = False
+        self._is_seeded = self._has_failed_to_render = False
         self._observation: Any = None
 
     def reset(self, seed: int) -> Step:
@@ -78,22 +81,26 @@ class Copy:
         outcome = self.env.reset(**{key: keywords[key] for key in self._reset_keywords})
         if not (isinstance(outcome, tuple | list) and len(outcome) == 2):
             raise old_api(self.name, "does not give 2 values from reset")
-        return self._as_step(outcome[0], 0.0, False, False, outcome[1])
+        return self._as_step("reset", Step(outcome[0], 0.0, False, False, outcome[1], None))
 
     def step(self, action: Any) -> Step:
         generators.restore(self._generator_states)
         outcome = self.env.step(action)
         if not (isinstance(outcome, tuple | list) and len(outcome) == 5):
             raise old_api(self.name, "does not give 5 values from step")
-        return self._as_step(*outcome)
+        return self._as_step("step", Step._make([*outcome, None]))
 
-    def _as_step(
-        self, observation: Any, reward: Any, terminated: Any, truncated: Any, info: Any
-    ) -> Step:
+    def _as_step(self, method: str, given: Step) -> Step:
+        """What `method` gave, put right where that is possible, and with its mask."""
+        observation, reward, terminated, truncated, info, _ = given
         if info is None:
             info = {}
         elif not isinstance(info, Mapping):
-            raise old_api(self.name, "does not give an info dict as its last value")
+            form = "observation, info" if method == "reset" else "observation, ..., info"
+            raise UserError(
+                f"{self.name}: {method} should return ({form}), where info is a dict, "
+                f"but its last value is a {type(info).__name__}"
+            )
         if observation is None and (terminated or truncated):  # the one before stands in
             observation = self._observation
         self._observation, mask = observation, info.get("action_mask")
@@ -106,6 +113,9 @@ class Copy:
     def render(self) -> str | np.ndarray | None:
         """Text or an image. An image is copied, as some environments draw each over the last."""
         picture = self.env.render()
+        if picture is None and not self._has_failed_to_render:
+            self._has_failed_to_render = True
+            _log.warning(f"{self.name}'s render returns no picture, so its observation is shown.")
         if isinstance(picture, io.StringIO):
             picture = picture.getvalue()
         if isinstance(picture, str):

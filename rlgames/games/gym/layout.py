@@ -76,7 +76,11 @@ class Layout:
             self.left_out.append(".".join(map(str, path)))
             return
         else:
-            raise UserError(f"cannot learn from observations in {space}, whose size is not fixed")
+            where = "".join(f"[{key!r}]" for key in path)
+            raise UserError(
+                f"observation{where} is a {type(space).__name__} space, whose size is not fixed; "
+                "pad it to one size, and declare that as a Box"
+            )
         start = self.parts[-1].entries.stop if self.parts else 0
         entries = slice(start, start + np.size(low))
         self.parts.append(Part(path, space, entries, np.ravel(low), np.ravel(high)))

@@ -62,7 +62,7 @@ def _missing_packages_named(name: str) -> Iterator[None]:
     except (ModuleNotFoundError, gymnasium.error.DependencyNotInstalled) as error:
         if getattr(error, "name", None) == "gym":
             raise old_api(name, "imports the old `gym` package") from None
-        raise UserError(f"{name} needs a package that is missing: {error}") from None
+        raise UserError(f"{name} needs a module that is missing: {error}") from None
 
 
 def brought(env: Any) -> Any:

@@ -40,7 +40,7 @@ class Probe:
         else:
             obstacle, opening = find_obstacle(copies, one_copy)
         if obstacle:
-            _log.info(f"{copies.maker.name} is played on one copy, because {obstacle.value}.")
+            _log.info(f"{copies.maker.name} gets one copy, because {obstacle.value}.")
         if obstacle and len(copies.made) > 1:
             copies.close()  # both, since closing one might break the other
         records, used = _explore(copies)

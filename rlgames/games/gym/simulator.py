@@ -50,7 +50,8 @@ class GymSimulator(Simulator):
         self.observation_space, self.has_masks = self.layout.space, probe.has_masks
         self.first_action, self.action_count = int(description.actions[0]), len(description.actions)
         self.event_type = event_type(catalog)
-        self.exclusive, self.repeats = probe.obstacle is not None, probe.opening is not None
+        self.exclusive = probe.obstacle is not None
+        self.repeats = probe.opening is not None or environment.maker.is_unity
         self.largest_batch = SLOW_BATCH if environment.making_seconds > SLOW_TO_MAKE else BATCH
         self.most_envs = MOST_ENVS
         if environment.maker.is_unity:
@@ -121,7 +122,7 @@ class GymSimulator(Simulator):
         assert obstacle
         if obstacle.forbids_copies:
             raise UserError(f"{name} needs envs=1, because {obstacle.value}")
-        _log.warning(f"As envs is set, {name} trains on several copies, which may be unlike tasks.")
+        _log.warning(f"As envs is set, {name} trains on several copies, although {obstacle.value}.")
         self.exclusive = False
 
     def observe(self, state: np.ndarray) -> Observation:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rlgames.core.errors import CleanStopError, UserError
+from rlgames.core.randomness import is_test_seed
 from rlgames.games.gym import events as info_events
 from rlgames.games.gym.description import Description
 from rlgames.games.gym.instance import Copy, Step, calling, legal_actions
@@ -72,6 +73,9 @@ class Copies:
         outcome = self._blank(len(numbers), 0)
         with calling(self.global_generators):
             for row, (number, seed) in enumerate(zip(numbers, seeds, strict=True)):
+                # A Unity player heeds only its first seed, so each test episode starts a new one.
+                if self.maker.is_unity and is_test_seed(seed) and number in self.made:
+                    self.made.pop(number).close()
                 self.episodes[number] = Episode()
                 self._observe(self.get(number).reset(seed), outcome, row)
         return outcome
