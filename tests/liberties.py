@@ -1,6 +1,7 @@
 """Environments that take the liberties which their authors' own loops allow."""
 
 import io
+import itertools
 import random
 import sys
 import threading
@@ -92,7 +93,7 @@ class Locked(Plain):
 class OnlyOne(Plain):
     is_open = False
 
-    def __init__(self):
+    def __init__(self, gain=1):
         if OnlyOne.is_open:
             raise RuntimeError("the rig is in use")
         OnlyOne.is_open = True
@@ -134,10 +135,12 @@ class Doors(gymnasium.Env):
         self.door = {
             "random": lambda: random.randrange(6),
             "numpy": lambda: np.random.randint(6),
-            "entropy": lambda: int(np.random.default_rng().integers(6)),
+            "np_random": lambda: int(self.np_random.integers(6)),
+            "default_rng": lambda: int(np.random.default_rng().integers(6)),
+            "entropy": lambda: random.SystemRandom().randrange(6),
             "first reset": lambda: None,
         }[source]()
-        self.salt = np.random.default_rng().random() if source == "entropy" else 0
+        self.salt = random.SystemRandom().random() if source == "entropy" else 0
 
     def reset(self, seed=None, options=None):
         super().reset(seed=seed)
@@ -184,6 +187,8 @@ class Series(gymnasium.Env):
         Series.steps, self.time = Series.steps + 1, self.time + 1
         while self.stall and Series.steps > 1500:
             Path("stalled").touch()
+            if self.stall == "compiled":  # which keeps the interpreter's lock
+                any(itertools.repeat(False))
             try:
                 time.sleep(600)
             except BaseException:

@@ -9,13 +9,14 @@ from typing import Any
 
 from rlgames.core.errors import UserError, require_type
 from rlgames.core.game import Game
+from rlgames.core.references import code_within
 from rlgames.interop.policy import Policy
 from rlgames.reports.saved_run import SavedRun
 from rlgames.runs.config import Table
 from rlgames.runs.layers import merged, read_config, with_code
 from rlgames.runs.lineup import Lineup
 from rlgames.runs.policy_file import SavedPolicy, locate_policy
-from rlgames.runs.trust import saved_settings, trusted_settings
+from rlgames.runs.trust import saved_settings, trusted_settings, vouched_for
 
 Location = str | PathLike[str]
 
@@ -59,6 +60,7 @@ def as_layers(
         path = start and locate_policy(game, as_text(start), {})
         saved = merged([saved_settings(path) if path else {}, *below])
         below.append(trusted_settings(game, saved, unless=merged(typed)))
+        vouched_for(code_within(merged([*below, *typed]).values()))
     return [*below, *typed]
 
 

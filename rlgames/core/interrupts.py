@@ -8,11 +8,14 @@ import _thread
 import os
 import signal
 import socket
+import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 
@@ -31,6 +34,8 @@ class _Process:
     asked: threading.Event | None = None  # set by a signal, while interrupts are deferred
     save: Callable[[], None] | None = None  # saves the work, while it waits for an environment
     waiting: bool = False  # whether it is inside an environment's code now
+    signals: socket.socket | None = None  # which leads to the watchdog, while there is one
+    guard: tuple[socket.socket, subprocess.Popen] | None = None  # the way to it, and the process
 
 
 _process = _Process()
@@ -111,17 +116,43 @@ def watchdog(abandoned: Callable[[], bool] = lambda: False) -> Iterator[None]:
     reader.settimeout(0.1)
     before = signal.set_wakeup_fd(writer.fileno(), warn_on_full_buffer=False)
     # As an exception, termination still removes drafts and stops child processes.
-    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    handlers = {
+        number: signal.signal(number, signal.default_int_handler)
+        for number in SIGNALS
+        if signal.getsignal(number) == signal.SIG_DFL
+    }
     thread = threading.Thread(target=_watch, args=(reader, abandoned), daemon=True)
     thread.start()
+    _process.signals = writer
     try:
         yield
     finally:
         signal.set_wakeup_fd(before)
+        if _process.guard:
+            _process.guard[0].close()
+            _process.guard[1].wait()
+        _process.signals = _process.guard = None
         writer.close()
         thread.join()
         reader.close()
-        signal.signal(signal.SIGTERM, handler)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+def add_guard() -> None:
+    """Back the watchdog, if there is one, with the process of `guard.py`. It needs POSIX."""
+    if not _process.signals or _process.guard or os.name != "posix":
+        return
+    theirs, ours = socket.socketpair()
+    ours.setblocking(False)
+    program = [sys.executable, "-I", "-S", str(Path(__file__).with_name("guard.py"))]
+    program += map(str, (os.getpid(), GRACE_SECONDS + 1, *map(int, SIGNALS)))
+    with theirs:  # In a session of its own, Ctrl-C does not reach it.
+        process = subprocess.Popen(
+            program, stdin=theirs.fileno(), stdout=_process.signals.fileno(), start_new_session=True
+        )
+    _process.guard = ours, process
+    signal.set_wakeup_fd(ours.fileno(), warn_on_full_buffer=False)
 
 
 def is_orphan(parent: int) -> bool:
@@ -137,6 +168,9 @@ def _watch(reader: socket.socket, abandoned: Callable[[], bool]) -> None:
         with suppress(TimeoutError):
             if not (numbers := reader.recv(64)):
                 return
+        if numbers and (guard := _process.guard):
+            with suppress(OSError):
+                guard[0].send(b"\0")
         for number in filter(SIGNALS.__contains__, numbers):
             first_at = first_at or time.monotonic()
             if _is_insistent(number, time.monotonic() - first_at):
@@ -148,6 +182,7 @@ def _watch(reader: socket.socket, abandoned: Callable[[], bool]) -> None:
             try:
                 if _process.save:
                     _process.save()
+                    os.write(2, b"The environment was stuck. What had been done is saved.\n")
             finally:
                 _end_process()
 

@@ -2,24 +2,26 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 HIDDEN = "<hidden>"
 ELIDED = ".../"  # stands for the folders above a file
 
-_SECRET_KEY = re.compile(
-    r"(\w*_)?((api|access|private|secret|licen[cs]e)_?key|token|secret|pass(word|wd|phrase)?|pwd"
-    r"|auth(orization)?|credentials?|cookie)",
-    re.IGNORECASE,
-)
-_NUMERIC_SECRET_KEY = re.compile(r"(\w*_)?(pin|pass(word|code))", re.IGNORECASE)
+_SECRET_WORDS = {
+    *("apikey", "auth", "authorization", "bearer", "cookie", "credential", "credentials"),
+    *("passcode", "passphrase", "passwd", "password", "pin", "pwd", "secret", "token"),
+}
+_BEFORE_KEY = {"access", "api", "licence", "license", "private", "signing", "ssh"}
 _RANDOM_TEXT = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+=-]+")
-_URL = re.compile(
-    r"(?P<scheme>\w+://)(?P<user>[^\s/]*@)?(?P<rest>[^\s?'\"]*)(?P<query>\?[^\s'\"]*)?"
+# What stands before the @ of an address, and the query of a URL.
+_LOGIN = re.compile(r"(?<=://)[^\s'\"]+@|[\w.-]+:(?!//)[^\s'\"@]+@")
+_QUERY = re.compile(r"(\w+://[^\s?'\"]*)\?[^\s'\"]*")
+_ASSIGNMENT = re.compile(
+    r"""(?P<key>\w[\w-]*)(?P<sign>(['"]?=|['"]: )['"]?)(?P<value>[^\s,;'"}]+)"""
 )
-_ASSIGNMENT = re.compile(r"""(?P<key>\w+)(?P<sign>(['"]?=|['"]: )['"]?)(?P<value>[^\s,;'"}]+)""")
+_WHOLE_PATH = re.compile(r"(\w+[:=])??(?P<folder>([A-Za-z]:)?[/\\][^/\\<].*[/\\])[^/\\]+")
 _FOLDERS = re.compile(
     r"(?<![\w./\\<>~-])(?<!:/)(?:[A-Za-z]:|~\w*|\\)?[/\\](?:[^\s/\\'\"<>,]+[/\\]+)+(?=[^\s/\\])"
 )
@@ -27,12 +29,12 @@ _FOLDERS = re.compile(
 
 def is_secret(key: str, value: Any) -> bool:
     """By the name of an argument, or by text that looks like a generated key."""
-    if not isinstance(value, str):
-        return type(value) is int and bool(_NUMERIC_SECRET_KEY.fullmatch(key))
-    if _SECRET_KEY.fullmatch(key) or _NUMERIC_SECRET_KEY.fullmatch(key):
-        return True
-    shortest = 8 if key.lower().endswith("key") else 32
-    return len(value) >= shortest and bool(_RANDOM_TEXT.fullmatch(value))
+    words = set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", key).lower()))
+    is_named_so = bool(words & _SECRET_WORDS or ("key" in words and words & _BEFORE_KEY))
+    if not isinstance(value, str):  # a small number is a count, such as of a board game's tokens
+        return is_named_so and type(value) is int and value >= 1000
+    shortest = 8 if words == {"key"} else 16 if "key" in words else 32
+    return is_named_so or (len(value) >= shortest and bool(_RANDOM_TEXT.fullmatch(value)))
 
 
 def without_secrets(value: Any, key: str = "") -> Any:
@@ -46,26 +48,34 @@ def without_secrets(value: Any, key: str = "") -> Any:
     return _secrets_hidden(value) if isinstance(value, str) else value
 
 
-def shareable(thing: Any) -> Any:
+def shareable(content: Any) -> Any:
     """Any settings or page content, with no secret and no folder of this machine in its text."""
-    if isinstance(thing, Mapping):
-        return {
-            shareable(key): shareable(without_secrets(each) if key == "env_arg" else each)
-            for key, each in thing.items()
-        }
-    if type(thing) in (list, tuple):
-        return [shareable(each) for each in thing]
-    return _folders_elided(_secrets_hidden(thing)) if isinstance(thing, str) else thing
+    # Within a sentence, a path seems to end at its first space. On its own, it shows its true end.
+    paths = (_WHOLE_PATH.fullmatch(text) for text in _texts_in(content))
+    folders = sorted({path["folder"] for path in paths if path}, key=len, reverse=True)
+
+    def cleaned(thing: Any) -> Any:
+        if isinstance(thing, Mapping):
+            return {
+                cleaned(key): cleaned(without_secrets(each) if key == "env_arg" else each)
+                for key, each in thing.items()
+            }
+        if type(thing) in (list, tuple):
+            return [cleaned(each) for each in thing]
+        return _folders_elided(_secrets_hidden(thing), folders) if isinstance(thing, str) else thing
+
+    return cleaned(content)
+
+
+def _texts_in(thing: Any) -> Iterator[str]:
+    if isinstance(thing, str):
+        yield thing
+    elif isinstance(thing, Mapping | list | tuple):
+        for each in thing.values() if isinstance(thing, Mapping) else thing:
+            yield from _texts_in(each)
 
 
 def _secrets_hidden(text: str) -> str:
-    def in_url(match: re.Match[str]) -> str:
-        user, query = (
-            (HIDDEN + "@" if match["user"] else ""),
-            ("?" + HIDDEN if match["query"] else ""),
-        )
-        return match["scheme"] + user + match["rest"] + query
-
     def in_assignment(match: re.Match[str]) -> str:
         value = match["value"]
         is_number = re.fullmatch(r"[\d.e+-]+", value)  # as an event's weight is
@@ -74,14 +84,17 @@ def _secrets_hidden(text: str) -> str:
             return match["key"] + match["sign"] + HIDDEN
         return match["key"] + match["sign"] + _ASSIGNMENT.sub(in_assignment, value)
 
-    return _ASSIGNMENT.sub(in_assignment, _URL.sub(in_url, str(text)))
+    text = _QUERY.sub(rf"\1?{HIDDEN}", _LOGIN.sub(f"{HIDDEN}@", text))
+    return _ASSIGNMENT.sub(in_assignment, text)
 
 
-def _folders_elided(text: str) -> str:
+def _folders_elided(text: str, folders: list[str]) -> str:
     """A path below the current folder becomes relative. Any other keeps only its last name."""
     here, home = Path.cwd(), Path.home()
     if here != here.parent:
         text = re.sub(r"(?<![\w.])" + re.escape(f"{here}{os.sep}"), "", text)
+    for folder in folders:
+        text = re.sub(r"(?<![\w.])" + re.escape(folder), ELIDED, text)
     if home != home.parent:  # whose name may hold spaces, at which the pattern would stop
         text = re.sub(r"(?<![\w.])" + re.escape(str(home)) + r"\b", "~", text)
     return _FOLDERS.sub(ELIDED, text)

@@ -5,6 +5,7 @@ file's place and content. When the user names the code again, those show whether
 """
 
 import hashlib
+import itertools
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,7 +13,9 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from rlgames.core.errors import UserError
-from rlgames.core.privacy import ELIDED, HIDDEN
+from rlgames.core.privacy import HIDDEN
+
+MOST_FILES = 10_000  # of a folder, that its digest covers
 
 
 class Digests(NamedTuple):
@@ -23,9 +26,10 @@ class Digests(NamedTuple):
 
     @classmethod
     def of(cls, path: Path) -> Self:
-        """A folder's content is the names, sizes and dates of the files directly in it."""
+        """A folder's content is the names, sizes and dates of the files within it."""
         if path.is_dir():
-            files = sorted(each for each in path.iterdir() if each.is_file())
+            within = itertools.islice(path.rglob("*"), MOST_FILES)
+            files = sorted(each for each in within if each.is_file())
             listing = [(each.name, each.stat().st_size, each.stat().st_mtime) for each in files]
             content = hashlib.sha256(repr(listing).encode())
         elif path.suffix == ".py":  # whose line endings change between systems
@@ -42,6 +46,7 @@ class Code(str):
     target: Any
     file: Path | None
     digests: Digests | None
+    is_trusted = False  # whether the user vouches that it is what a saved run means by its name
 
     def __new__(cls, name: str, target: Any = None, file: str | Path | None = None) -> Self:
         code = super().__new__(cls, name)
@@ -55,6 +60,17 @@ class Argument(Code):
     """An entry of a table, which only the user may give: a path, say, or any object."""
 
     key: str
+    value_digest: str  # of its whole value, which its text may hide or cut short
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Argument) and self.value_digest != other.value_digest:
+            return False
+        return super().__eq__(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = str.__hash__
 
 
 def code_within(values: Iterable[Any]) -> list[Code]:
@@ -96,47 +112,44 @@ def with_named_code(
 
 
 def _the_same(key: str, reference: str, saved: Digests | None, given: Sequence[Code]) -> Code:
-    """The one of `given` that a saved reference means. The file may have been edited, or moved."""
-    files = [(each, each.digests) for each in given if each.digests]
+    """The one of `given` that a saved reference means. Its file may have been edited, or moved."""
+    known = [(each, each.digests) for each in given if each.digests]
     for matches in (
-        [each for each, digests in files if saved and digests.place == saved.place],
-        [each for each, digests in files if saved and digests.content == saved.content],
-        [each for each in given if each == reference],
+        [each for each, digests in known if saved and digests.place == saved.place],
+        [each for each, digests in known if saved and digests.content == saved.content],
+        [each for each in given if each.is_trusted],
+        [each for each in given if each == reference and not (saved and each.digests)],
         [each for each in given if _may_have_become(reference, saved, each)],
     ):
-        if len(matches) > 1 and any(_differ(matches[0], other) for other in matches):
+        if any(_differ(matches[0], other) for other in matches[1:]):
             raise UserError(f"its {key} is {reference}, which may be any of {', '.join(matches)}")
         if matches:
             return matches[0]
-    raise UserError(f"its {key} is {reference}, and {given[0]} is another; name the same again")
+    raise UserError(
+        f"its {key} is {reference}, and {given[0]} is another; "
+        "if it is the same one, moved and edited, add --trust-code"
+    )
 
 
 def _differ(one: Code, other: Code) -> bool:
-    if one.digests and one.digests == other.digests and not isinstance(one, Argument):
-        return False
-    return one.target is not other.target and (one != other or not isinstance(one.target, str))
+    if isinstance(one, Argument):
+        return one != other
+    return one.target is not other.target and not (one.digests and one.digests == other.digests)
 
 
 def _may_have_become(reference: str, saved: Digests | None, given: Code) -> bool:
-    """Whether nothing speaks against it, where neither the place nor the content is the same."""
-    if isinstance(given, Argument):
-        if HIDDEN in given:  # a secret, which may have been renewed
-            return True
-        if not given.file:
-            return False
-        source = reference
-    else:
-        source = reference.rpartition(":")[0]
+    """Whether nothing speaks against it, where no digest speaks for it."""
+    if isinstance(given, Argument) and HIDDEN in given:  # a secret, which may have been renewed
+        return True
+    source = reference if isinstance(given, Argument) else reference.rpartition(":")[0]
     if source == "__main__":  # a script's or a notebook's code, which may since have its own file
         return True
-    if os.path.exists(source):  # noqa: PTH110
-        return (
-            given.digests is not None and Digests.of(Path(source)).content == given.digests.content
-        )
-    if saved is None:  # runs of 0.3.0 kept no digests
+    if saved or (isinstance(given, Argument) and not given.file):
+        return False
+    # Runs of 0.3.0 kept no digests. Their file has moved, unless it is still there.
+    if not os.path.exists(source):  # noqa: PTH110
         return True
-    has_moved = given.file is not None and given.file.name == re.split(r"[/\\]", source)[-1]
-    return has_moved and not source.startswith(ELIDED)
+    return given.digests is not None and Digests.of(Path(source)).content == given.digests.content
 
 
 def _name(reference: str) -> str:

@@ -78,6 +78,14 @@ class Simulator(ABC):
         self.advance(state, actions, events)
         return events
 
+    @property
+    def episodes_used(self) -> int:
+        """How far it has come, if it plays one fixed sequence of episodes whatever their seeds."""
+        return 0
+
+    def skip_episodes(self, used: int) -> None:  # noqa: B027 (most games follow their seeds)
+        """Go on in that sequence until `used` episodes lie behind, so that none is met again."""
+
     def for_training(self) -> "Simulator":
         """The game that a learner practises on. Validation and evaluation keep the true one."""
         return self

@@ -127,6 +127,7 @@ def measure(
             # An outside game's batches are too small to be worth sharing among threads.
             threadpool_limits(1 if simulator.external else None),
         ):
+            simulator.skip_episodes(entrant.saved.episodes_used if entrant.saved else 0)
             what, title = (simulator, player, lineup.reward), f"Testing {entrant.name}"
             if breakdown:
                 booked = account(*what, episodes, seed, stream=stream)

@@ -4,7 +4,7 @@ import os
 import signal
 import tempfile
 from collections import Counter, deque
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +18,7 @@ from rlgames.core.outside import Packed, pack, unpack
 from rlgames.experiments.trials import Trial, run_trial
 
 ATTEMPTS = 3  # for a trial whose process dies
+SAVING_SECONDS = 20  # for the workers to save their trials, once they have been told to stop
 WORKER_BYTES = 1.5e9  # what the hungriest preset takes
 PATIENCE = 0.2  # seconds; on Windows, Ctrl-C cannot interrupt a wait
 # Each process's CUDA context takes hundreds of megabytes, so trials on `auto` see none.
@@ -76,8 +77,26 @@ def run_locally(
                         yield trial, None if future.result() else "it was stopped"
         finally:
             go_on.close()
-            for worker in [*idle, *(worker for _, worker in running.values())]:
+            if running and wait(running, 1).not_done:
+                _remind(worker for future, (_, worker) in running.items() if not future.done())
+            # A worker that is stuck in its environment ends itself. This is for any other hang.
+            stuck = wait(running, SAVING_SECONDS).not_done if running else set()
+            for future, (_, worker) in running.items():
+                worker.shutdown(kill_workers=future in stuck)
+            for worker in idle:
                 worker.shutdown()
+
+
+def _remind(workers: Iterable[loky.ProcessPoolExecutor]) -> None:
+    """A worker that hangs in compiled code cannot see its file go, but its guard sees a signal.
+
+    It is SIGHUP, which does not hurry a worker that is saving already.
+    """
+    if hasattr(signal, "SIGHUP"):
+        for worker in workers:
+            for pid in list(worker._processes or ()):
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGHUP)
 
 
 def _new_worker(gpu: bool) -> loky.ProcessPoolExecutor:

@@ -53,10 +53,14 @@ def update_plan(folder: Path, parts: Plan) -> None:
 
 def _require_same_plan(folder: Path, plan: Plan) -> None:
     if before := read_plan(folder):
-        for part, now in json.loads(json.dumps(plan)).items():
-            if list(before.get(part, {}).items()) != list(now.items()):
-                what = "settings" if part == "setups" else part
-                raise UserError(f"{folder} holds a study with other {what}; choose another --out")
+        changed = [
+            "settings" if part == "setups" else part
+            for part, now in json.loads(json.dumps(plan)).items()
+            if list(before.get(part, {}).items()) != list(now.items())
+        ]
+        if changed:
+            what = " and ".join(changed)
+            raise UserError(f"{folder} holds a study with other {what}; choose another --out")
         return
     for name in (*STUDY_FILES, "search", "config.toml"):
         if (folder / name).exists():

@@ -15,7 +15,6 @@ from typing import Any
 
 import reward_schemes
 from rlgames.core import outside
-from rlgames.core.references import Argument
 from rlgames.runs.config import Config
 
 TRAINING_FOLDERS = ("core", "nn", "learners", "games", "runs")
@@ -25,9 +24,6 @@ TRIAL_FILES = ("trials.py", "stopping.py", "evaluate.py")
 def fingerprint(config: Config) -> str:
     """Of our own source, and of the user's game, learner, network and reward terms."""
     things = [config.game, [code.target for code in config.code], dict(config.reward.code)]
-    things += [
-        code.digests.content for code in config.code if isinstance(code, Argument) and code.digests
-    ]
     things += config.game.ingredients(config.options)
     try:
         _Describer(description := io.BytesIO()).dump(things)

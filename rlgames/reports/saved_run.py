@@ -28,7 +28,7 @@ from rlgames.runs.policy_file import SavedPolicy
 from rlgames.runs.record import RunRecord, Trained
 from rlgames.runs.resume import departures, saved_config
 from rlgames.runs.run_folder import read_json
-from rlgames.runs.trust import trusted_settings
+from rlgames.runs.trust import trusted_settings, vouched_for
 
 UNUSABLE = (UserError, SchemeError)
 
@@ -74,7 +74,9 @@ class SavedRun(RunRecord):
         ]
         saved = {**self.settings, "files": self.files}
         if self.named.get("trust_code"):
-            code += trusted_settings(self.game, saved, unless={}).values()
+            named = {key: self._named(key) for key in code_keys(self.game) if key != "env_arg"}
+            code += trusted_settings(self.game, saved, unless=named).values()
+            vouched_for(code_within(code))
         return saved_config(self.game, saved, code_within(code))
 
     def _named(self, key: str) -> list[Any]:

@@ -28,7 +28,7 @@ from rlgames.runs.registry import AGENTS
 from rlgames.runs.rewards import choose_reward
 from rlgames.runs.run_folder import is_run, latest_run
 from rlgames.runs.study_folder import find_setup
-from rlgames.runs.trust import saved_settings, trusted_settings
+from rlgames.runs.trust import saved_settings, trusted_settings, vouched_for
 
 
 class BuiltIn(str):
@@ -121,6 +121,7 @@ def _named_code(game: Game, changes: Mapping[str, Any], path: Path) -> list[Code
     code += [changes.get(key) for key in game.options.marked("code")]
     if changes.get("trust_code"):
         code += trusted_settings(game, saved_settings(path), unless=changes).values()
+        return vouched_for(code_within(code))
     return code_within(code)
 
 

@@ -238,7 +238,9 @@ def _save_results(trainer: Trainer, folder: RunFolder, improved: bool) -> None:
         weights = trainer.best_weights if validated else trainer.learner.weights()
         steps = trainer.best_steps if validated else trainer.clock.steps
         with unless_locked():
-            save_policy(folder.policy, trainer.config, weights, steps)
+            save_policy(
+                folder.policy, trainer.config, weights, steps, trainer.simulator.episodes_used
+            )
     with unless_locked(), replacing(folder.metrics) as draft:
         trainer.log.table().to_csv(draft, index=False, float_format="%.6g")
 
@@ -249,7 +251,8 @@ def _save_episodes(trainer: Trainer, folder: RunFolder) -> None:
 
 
 def _save_checkpoint(trainer: Trainer, folder: RunFolder) -> None:
-    write_arrays(folder.checkpoint, "checkpoint", describe(trainer.config), trainer.state())
+    header = {**describe(trainer.config), "episodes_used": trainer.simulator.episodes_used}
+    write_arrays(folder.checkpoint, "checkpoint", header, trainer.state())
 
 
 def _load_checkpoint(trainer: Trainer, folder: RunFolder) -> None:
@@ -262,6 +265,7 @@ def _load_checkpoint(trainer: Trainer, folder: RunFolder) -> None:
     # The user's code was matched with config.toml, which has the place where it was last seen.
     saved = saved_config(config.game, {**header["config"], **config.named_code}, config.code)
     require_same_run(saved, config)
+    trainer.simulator.skip_episodes(header.get("episodes_used", 0))
     trainer.restore(state)
     rebudgeted = any(getattr(saved.run, key) != getattr(config.run, key) for key in BUDGETS)
     if rebudgeted and trainer.clock.progress >= 1:

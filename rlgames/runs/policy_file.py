@@ -39,8 +39,12 @@ def _portable(game: Game, table: Table) -> Table:
     return {key: value for key, value in table.items() if key not in local}
 
 
-def save_policy(path: Path, config: Config, weights: Arrays, steps: int) -> None:
+def save_policy(
+    path: Path, config: Config, weights: Arrays, steps: int, episodes_used: int = 0
+) -> None:
     header = {**describe(config), "steps": steps}
+    if episodes_used:
+        header["episodes_used"] = episodes_used
     table = header["config"] = _portable(config.game, header["config"])
     table |= shareable({key: table[key] for key in code_keys(config.game) if key in table})
     write_arrays(path, "policy", header, weights)
@@ -76,6 +80,7 @@ class SavedPolicy:
     config: Config
     weights: Arrays
     steps: int
+    episodes_used: int = 0  # by its run, as in `Simulator.episodes_used`
 
     @classmethod
     def read(
@@ -100,7 +105,8 @@ class SavedPolicy:
         try:
             table = merged([table, {k: v for k, v in (chosen or {}).items() if k in options and v}])
             table = with_named_code(table, code_keys(game), code)
-            return cls(path, Config.from_table(game, table, saved=True), weights, header["steps"])
+            config = Config.from_table(game, table, saved=True)
+            return cls(path, config, weights, header["steps"], header.get("episodes_used", 0))
         except UserError as error:
             raise UserError(f"{path}: {error}") from None
 

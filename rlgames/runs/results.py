@@ -62,7 +62,9 @@ class SetUp(Generic[Run]):
         tests = [
             run.final_test for run in self.runs if run.final_test and metric.name in run.scores
         ]
-        is_shared = len({test.seed for test in tests}) < len(tests)
+        # An environment that plays one fixed sequence of episodes plays it for every seed.
+        is_shared = any(test.about.get("is_sequence") for test in tests)
+        is_shared |= len({test.seed for test in tests}) < len(tests)
         return Seeds(metric, [test.scores[metric.name] for test in tests], is_shared)
 
     def estimate(self, metric: Metric) -> Estimate | None:

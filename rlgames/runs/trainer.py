@@ -75,6 +75,9 @@ class Trainer:
                 if source is not type(self.learner):
                     weights = source.converted(weights, self.learner.weights())
                 self.learner.adopt(weights)
+                if saved.episodes_used:
+                    self.simulator.skip_episodes(saved.episodes_used)
+                    self.rollout.restart()
             except UserError as error:
                 raise UserError(f"cannot start from {saved.path}: {error}") from None
 

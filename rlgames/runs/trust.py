@@ -8,7 +8,7 @@ from typing import Any
 from rlgames.core.errors import UserError
 from rlgames.core.game import Game
 from rlgames.core.privacy import ELIDED, HIDDEN
-from rlgames.core.references import could_import, digests_in
+from rlgames.core.references import Code, could_import, digests_in
 from rlgames.runs.config import Table, code_keys, programs_in
 from rlgames.runs.layers import with_code
 from rlgames.runs.migrations import read_saved
@@ -36,6 +36,13 @@ def trusted_settings(game: Game, saved: Mapping[str, Any], unless: Mapping[str, 
         if saved.get("files", {}).get(key, [None, content])[1] != content:
             _log.warning(f"The file of the run's {key} has been edited since it trained.")
     return trusted | {key: str(path) for key, path in programs_in(game, saved).items()}
+
+
+def vouched_for(code: list[Code]) -> list[Code]:
+    """The same code, which a saved run will now take for its own even if its file has changed."""
+    for each in code:
+        each.is_trusted = True
+    return code
 
 
 def saved_settings(path: Path) -> Table:

@@ -273,7 +273,7 @@ def test_ctrl_c_leaves_what_is_known(stage, findings):
 def test_mistakes_are_refused_and_cost_no_file(refused):
     Path("mine").mkdir()
     Path("mine/repair.toml").write_text("mine")
-    assert "in use" in refused("audit-reward minesweeper --out mine")
+    assert "not empty" in refused("audit-reward minesweeper --out mine")
     assert "--minutes" in refused("audit-reward minesweeper --quick --minutes 1")
     assert "minutes cannot be" in refused("audit-reward minesweeper --minutes 0")
     assert "unknown player" in refused("audit-reward minesweeper nobody")

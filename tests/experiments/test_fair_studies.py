@@ -99,7 +99,7 @@ def test_a_study_trains_again_once_the_environment_or_its_data_is_edited():
             "gymnasium.registry.pop('Shop-v0', None)\n"
             "gymnasium.register('Shop-v0', Shop)\n"
         )
-        layer = with_code(GYM, {"env": "shop.py:Shop-v0", "env_arg": {"path": "prices.txt"}})
+        layer = with_code(GYM, {"env": "shop.py:Shop-v0", "env_arg": {"path": ["prices.txt"]}})
         return json.dumps(reward_study(GYM, layers=[layer]).plan)
 
     first = plan(1, "1,2")

@@ -105,7 +105,7 @@ def test_neither_workers_nor_a_break_change_the_search(landscape, monkeypatch):
 
     plan = tuning("reward.weights.loss=-90..-0.1", "symmetry=true,false", count=13)
     whole = run_tuning(plan, Execution(Path("whole"), 1))
-    latest_first = lambda futures, *_: SimpleNamespace(done=list(futures)[-1:])  # noqa: E731
+    latest_first = lambda futures, *_: SimpleNamespace(done=[*futures][-1:], not_done=())  # noqa: E731
     monkeypatch.setattr(local_executor, "wait", latest_first)
     with pytest.raises(KeyboardInterrupt):
         run_tuning(plan, Execution(Path("broken"), 4), stop)

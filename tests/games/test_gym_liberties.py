@@ -1,10 +1,12 @@
 """A stranger's environment gives what its author would get from one copy, or a plain error."""
 
+import itertools
 import json
 import signal
 import subprocess
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import gym_envs
 import liberties
@@ -17,6 +19,8 @@ import rlgames
 from rlgames import UserError
 from rlgames.core import interrupts, progress
 from rlgames.core.storage import read_arrays
+from rlgames.experiments.study import Execution, check
+from rlgames.experiments.sweep import sweep_study
 from rlgames.games import find_game
 from rlgames.games.gym.probe import USUAL_STEPS
 from rlgames.runs import loop
@@ -88,16 +92,41 @@ def test_a_die_has_a_mean_near_three_and_a_half_wherever_its_randomness_lives(so
     assert throws["score"].mean() == pytest.approx(3.5, abs=0.35)
 
 
-def test_a_generator_that_the_constructor_seeded_does_not_repeat_training_in_a_later_test():
+@pytest.mark.parametrize("source", ["an attribute", "a helper", "a count"])
+def test_episodes_that_ignore_their_seeds_are_not_met_again_in_a_later_test(source):
     class Door(gym_envs.LuckyDoor):
         def __init__(self):
-            self.generator = np.random.default_rng(0)
+            self.own, self.count = np.random.default_rng(0), itertools.count()
+            self.helper = SimpleNamespace(dealers=[np.random.default_rng(0)])
 
         def reset(self, seed=None, options=None):
-            return self.deal(self.generator)
+            held = {"an attribute": self.own, "a helper": self.helper.dealers[0]}
+            return self.deal(held.get(source) or np.random.default_rng(next(self.count)))
 
-    run = rlgames.train("gym", env=Door, score="won", **{**TABLE, "steps": 2000})
-    assert 0.4 < rlgames.evaluate("gym", run)["score"].iloc[-1] < 0.6
+    run = rlgames.train("gym", env=Door, score="won", **TABLE)
+    later = rlgames.evaluate("gym", run)["score"].iloc[-1]
+    resumed = rlgames.train("gym", resume=run, steps=640).test.loc["score", "mean"]
+    assert [run.test.loc["score", "mean"], later, resumed] == pytest.approx([0.5] * 3, abs=0.12)
+    assert run.about["is_sequence"] == (source == "a count")
+
+
+def test_state_that_is_shared_through_info_alone_gets_one_copy():
+    def make():
+        env = liberties.Plain()
+        reset, step = env.reset, env.step
+        env.reset = lambda seed: steps.clear() or reset()
+        env.step = lambda action: steps.append(1) or (*step(action)[:4], {"count": len(steps)})
+        return env
+
+    steps = []
+    assert rlgames.evaluate("gym", env=make, score="last:count")["score"].item() == 3
+
+
+def test_set_ups_take_turns_with_an_environment_that_opens_only_once():
+    vary = {"env_arg.gain": [1, 2]}
+    study = sweep_study(GYM, vary, layers=[with_code(GYM, {"env": liberties.OnlyOne, **NETWORK})])
+    check(study, Execution())
+    assert len(study.setups) == 2
 
 
 def test_an_environment_that_seeds_numpy_in_each_reset_keeps_its_series():
@@ -114,7 +143,9 @@ def test_an_environment_that_seeds_numpy_in_each_reset_keeps_its_series():
     assert table["score"].tolist() == pytest.approx([np.random.RandomState(42).randn(3).sum()] * 20)
 
 
-@pytest.mark.parametrize("source", ["random", "numpy", "entropy", "first reset"])
+@pytest.mark.parametrize(
+    "source", ["random", "numpy", "np_random", "default_rng", "entropy", "first reset"]
+)
 def test_a_task_that_is_drawn_once_is_one_task(source):
     settings = {**TABLE, "steps": 20_000} if source != "entropy" else TABLE
     run = rlgames.train("gym", env=liberties.Doors, env_arg={"source": source}, **settings)
@@ -222,7 +253,7 @@ def test_what_an_environment_prints_stays_out_of_the_json():
 
 @pytest.mark.parametrize(
     ("command", "stall", "signals"),
-    [("train", "asleep", 1), ("train", "deaf", 1), ("train", "deaf", 2), ("sweep", "deaf", 1)],
+    [("train", "asleep", 1), ("train", "deaf", 2), ("train", "compiled", 1), ("sweep", "deaf", 1)],
 )
 def test_a_hung_environment_is_saved_and_gone_after_a_signal(command, stall, signals):
     """The time limits only keep a failure from hanging. The environment sleeps for ten minutes."""
@@ -237,9 +268,9 @@ def test_a_hung_environment_is_saved_and_gone_after_a_signal(command, stall, sig
         for _ in range(signals):
             process.send_signal(signal.SIGTERM)
             time.sleep(0.3)
-        assert process.wait(60) == 130
+        assert process.wait(60) == (-signal.SIGKILL if stall == "compiled" else 130)
     assert not psutil.wait_procs(children, 60)[1]
-    if signals == 1:
+    if signals == 1 and stall != "compiled":
         (checkpoint,) = Path("o").glob("**/state.safetensors")
         assert read_arrays(checkpoint, "checkpoint")[1]["clock"][0] > 0
 

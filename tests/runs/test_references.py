@@ -13,8 +13,10 @@ from hypothesis import strategies as st
 import rlgames
 from rlgames import UserError
 from rlgames.core.privacy import shareable
+from rlgames.experiments.sweep import sweep_study
+from rlgames.games import find_game
 from rlgames.media.episodes import Episode
-from rlgames.runs.layers import as_assignment, parse_assignments
+from rlgames.runs.layers import as_assignment, parse_assignments, with_code
 
 ENV = """
 import liberties
@@ -27,6 +29,7 @@ import torch
 def Net(shape, outputs):
     return torch.nn.Sequential(torch.nn.Flatten(), torch.nn.{}(), torch.nn.LazyLinear(outputs))
 """
+GYM = find_game("gym")
 TABLE = {"agent": "q-table", "steps": 40}
 
 
@@ -64,15 +67,35 @@ def test_another_environment_of_the_same_name_is_not_taken_for_a_runs_own(cli, r
     assert f"env={other}:Env" in cli(f"evaluate gym run --episodes 2 --env {other}:Env").out
 
 
-@pytest.mark.parametrize(
-    ("place", "version"), [("v1.py", 2), ("renamed.py", 1), ("elsewhere/v1.py", 2)]
-)
+@pytest.mark.parametrize(("place", "version"), [("v1.py", 2), ("elsewhere/renamed.py", 1)])
 def test_a_file_may_be_edited_or_moved(place, version):
     write("v1.py", ENV.format(1))
     rlgames.train("gym", env="v1.py:Env", out="run", **TABLE)
     Path("v1.py").unlink()
     write(place, ENV.format(version))
     assert rlgames.train("gym", resume="run", env=f"{place}:Env", steps=80).trained.steps == 80
+
+
+def test_a_file_that_is_both_moved_and_edited_must_be_vouched_for(cli, refused, monkeypatch):
+    for version in (1, 2):
+        write(f"v{version}/env.py", ENV.format(version))
+    monkeypatch.chdir("v1")
+    rlgames.train("gym", env="env.py:Env", out="../run", **TABLE)
+    monkeypatch.chdir("../v2")
+    command = "train gym --resume ../run --env env.py:Env --steps 80"
+    assert "is another" in refused(command)
+    assert cli(command, "--trust-code").status == 0
+
+
+def test_arguments_that_look_alike_are_told_apart():
+    write("env.py", ENV.format(1))
+    layer = with_code(GYM, {"env": "env.py:Env", **TABLE})
+    mazes = [["#" * 70, "."], ["#" * 70, "#"]]
+    vary = {"env_arg.maze": mazes, "env_arg.secret_word": ["apple", "pear"]}
+    assert len(sweep_study(GYM, vary, layers=[layer]).setups) == 4
+    rlgames.train("gym", env="env.py:Env", env_arg={"maze": mazes[0]}, out="run", **TABLE)
+    with pytest.raises(UserError, match="is another"):
+        rlgames.train("gym", resume="run", env="env.py:Env", env_arg={"maze": mazes[1]})
 
 
 def test_trusted_code_is_loaded_without_being_named(cli, refused):
@@ -117,19 +140,21 @@ def test_no_file_starts_a_program(trained, refused):
 
 
 def test_secrets_and_folders_stay_out_of_what_is_handed_in(tmp_path, monkeypatch):
-    write("mallory/env.py", ENV.format(1))
-    write("mallory/prices.csv", "1")
+    write("Jo mallory/env.py", ENV.format(1))
+    write("Jo mallory/prices.csv", "1")
     Path("work").mkdir()
     monkeypatch.chdir("work")
     arguments = {"api_key": "hunter2", "feed": "https://me:swordfish@feed.invalid/a?token=letmein"}
-    arguments |= {"data": tmp_path / "mallory/prices.csv", "login": {"password": "sesame"}}
-    named = {"env": f"{tmp_path}/mallory/env.py:Env", "env_arg": {**arguments, "colour": "red"}}
-    first = rlgames.train("gym", out=tmp_path / "mallory/first", **named, **TABLE)
+    arguments |= {"data": tmp_path / "Jo mallory/prices.csv", "login": {"password": "sesame"}}
+    arguments |= {"dbPassword": "opensez", "token": 987654321, "dsn": "me:a/tiger@db.invalid/x"}
+    named = {"env": f"{tmp_path}/Jo mallory/env.py:Env", "env_arg": {**arguments, "colour": "red"}}
+    first = rlgames.train("gym", out=tmp_path / "Jo mallory/first", **named, **TABLE)
     run = rlgames.train("gym", out="run", start_from=first.path, **named, **TABLE)
     audit = rlgames.audit_reward("gym", "stock", quick=True, episodes=10, **named)
     page = rlgames.report(first, run, audit, **named).read_text("utf-8")
     handed_in = page.partition("<footer>")[0] + run.folder.policy.read_bytes().decode("latin-1")
-    for private in ("hunter2", "swordfish", "letmein", "sesame", "mallory", str(tmp_path)):
+    secrets = "hunter2", "swordfish", "letmein", "sesame", "opensez", "987654321", "tiger"
+    for private in (*secrets, "mallory", str(tmp_path)):
         assert private not in handed_in
     assert "colour=red" in page and "<video" in page
     assert len(rlgames.evaluate("gym", "run/policy.safetensors", episodes=2, **named)) == 2
@@ -143,7 +168,7 @@ def test_secrets_and_folders_stay_out_of_what_is_handed_in(tmp_path, monkeypatch
         ("env_arg={api_key=abc, size=4}", "env_arg={api_key=<hidden>, size=4}"),
         ("env_arg={'token': 'abc'}", "env_arg={'token': '<hidden>'}"),
         *((text, text) for text in ("4x4/4", "runs/a/b", "../a/b", "reward.weights.token=0.5")),
-        *((text, text) for text in ("obs_key=image", "MinAtar/Breakout-v1", "</b></td>")),
+        *((text, text) for text in ("reward_key=profit_v1", "MinAtar/Breakout-v1", "</b></td>")),
     ],
 )
 def test_only_private_text_is_changed(text, shown):

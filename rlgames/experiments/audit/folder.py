@@ -30,7 +30,7 @@ def claimed(game: Game, out: Path | None) -> Iterator[Path]:
 
     def require_empty(folder: Path) -> None:
         if folder.exists() and (not folder.is_dir() or {*folder.iterdir()} - {folder / LOCK_FILE}):
-            raise UserError(f"{folder} is in use; choose a new or empty folder for --out")
+            raise UserError(f"{folder} is not empty; choose a new or empty folder for --out")
 
     if out:
         require_empty(out)

@@ -108,7 +108,7 @@ class Gym(Game):
 
     def most_processes(self, options: Options) -> int | None:
         obstacle = _environment(options).probe.obstacle
-        return 1 if obstacle and obstacle.forbids_copies else None
+        return 1 if options.one_copy or (obstacle and obstacle.forbids_copies) else None
 
     def findings(self, options: Options) -> dict[str, Any]:
         environment = _environment(options)
@@ -126,9 +126,10 @@ class Gym(Game):
     def ingredients(self, options: Options) -> list[Any]:
         """An id stands for whatever is registered under it now, and a data file shows in play."""
         environment = _environment(options)
-        source = environment.maker.source
+        source, probe = environment.maker.source, environment.probe
         spec = source.spec() if isinstance(source, making.Registered) else None
-        return [spec, environment.description.classes, environment.probe.opening]
+        files = arguments.files_named(environment.maker.arguments)
+        return [spec, files, environment.description.classes, probe.opening, probe.data]
 
     def network(self, options: Options, architecture: Architecture, spec: NetworkSpec) -> Network:
         from rlgames.games.gym.network import default_network

@@ -1,7 +1,9 @@
 """The environment's arguments. It may import or run what they name, so files give only words."""
 
+import hashlib
 import os
 import re
+import sys
 from collections.abc import Mapping
 from os import PathLike
 from typing import Any
@@ -10,7 +12,7 @@ import numpy as np
 
 from rlgames.core.errors import UserError
 from rlgames.core.privacy import HIDDEN, without_secrets
-from rlgames.core.references import Argument
+from rlgames.core.references import Argument, Code, Digests
 
 _WORDS = re.compile(r"[\w +-]*")
 _OF_PROGRAMS = re.compile("unity|path|file|dir|module|entry|import|class|exec|command|cmd|program")
@@ -48,7 +50,11 @@ def _marked(key: str, value: Any) -> Any:
         argument = Argument(shown, value, None if shown == HIDDEN else os.path.expanduser(value))  # noqa: PTH111
     else:
         argument = Argument(f"<{re.sub(r' at 0x[0-9a-fA-F]+', '', repr(shown))[:60]}>", value)
-    argument.key = key
+    with np.printoptions(threshold=sys.maxsize):
+        whole = re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
+    argument.key, argument.value_digest = key, hashlib.sha256(whole.encode()).hexdigest()[:12]
+    if not isinstance(shown, str) and HIDDEN not in repr(shown):
+        argument.digests = Digests(argument.value_digest, argument.value_digest)
     return argument
 
 
@@ -60,6 +66,17 @@ def require_given_again(arguments: Mapping[str, Any]) -> None:
                 f"paths or secrets; give it again with --env-arg {key}=VALUE, "
                 "or with env_arg= in Python"
             )
+
+
+def files_named(value: Any) -> list[str]:
+    """The content of each file and folder that text anywhere within an argument names."""
+    if isinstance(value, Mapping | list | tuple):
+        parts = value.values() if isinstance(value, Mapping) else value
+        return [digest for part in parts for digest in files_named(part)]
+    if not isinstance(value, str | PathLike) or not str(value).strip("./\\"):
+        return []
+    digests = Code("", file=os.path.expanduser(value)).digests  # noqa: PTH111
+    return [digests.content] if digests else []
 
 
 def values(arguments: Mapping[str, Any]) -> dict[str, Any]:

@@ -5,12 +5,12 @@ import time
 from functools import cached_property
 
 from rlgames.core import lifetime
+from rlgames.core.interrupts import add_guard
 from rlgames.games.gym.description import Description
-from rlgames.games.gym.instance import Copy
 from rlgames.games.gym.making import Maker
 from rlgames.games.gym.options import MOST_STEPS, Options
 from rlgames.games.gym.probe import Probe
-from rlgames.games.gym.stepping import Copies
+from rlgames.games.gym.stepping import Copies, first_copy
 from rlgames.games.gym.workers import Workers, spread
 
 _log = logging.getLogger(__name__)
@@ -26,8 +26,9 @@ def environment_of(options: Options) -> "Environment":
 class Environment:
     def __init__(self, maker: Maker, one_copy: bool) -> None:
         self.maker, self.name, self.one_copy = maker, maker.name, one_copy
+        add_guard()
         _log.info(f"Opening {self.name}...")
-        began, first = time.monotonic(), Copy(maker)
+        began, first = time.monotonic(), first_copy(maker)
         self.making_seconds = time.monotonic() - began
         try:
             self.description = Description.of(first)

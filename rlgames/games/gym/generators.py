@@ -6,13 +6,23 @@ of training.
 """
 
 import importlib
+import itertools
 import random
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
+from unittest import mock
 
+import gymnasium
 import numpy as np
+
+from rlgames.core.outside import file_of
+
+CONSTRUCTOR_SEED = 0
+DEEPEST, MOST_PARTS = 7, 200  # of the search for an environment's generators
+_KINDS = np.random.Generator, np.random.RandomState, random.Random
 
 
 class GlobalGenerator(NamedTuple):
@@ -75,14 +85,58 @@ def seed_global(names: Iterable[str], seed: int) -> None:
         GLOBAL_GENERATORS[name].seed(seed)
 
 
-def seed_attributes(holders: Iterable[Any], seed: int) -> None:
-    """Seed each generator that is an attribute of one of these objects, each in its own way."""
-    values = (value for holder in holders for value in getattr(holder, "__dict__", {}).values())
-    kinds = np.random.Generator, np.random.RandomState, random.Random
-    for place, generator in enumerate(value for value in values if isinstance(value, kinds)):
+@contextmanager
+def constructing() -> Iterator[None]:
+    """What a constructor draws, such as a maze, is the task. So it is the same in every copy.
+
+    That holds for the global generators, and for any of NumPy's that it makes without a seed.
+    """
+    entropy = itertools.count(CONSTRUCTOR_SEED)
+    with (
+        kept(names := available()),
+        mock.patch("numpy.random.bit_generator.randbits", lambda bits: next(entropy), create=True),
+    ):
+        seed_global(names, CONSTRUCTOR_SEED)
+        yield
+
+
+def held_by(roots: Iterable[Any]) -> list[Any]:
+    """The generators within these objects, and within the user's modules that they refer to."""
+    found: dict[int, Any] = {}
+    level, seen = list(roots), set[int]()
+    for _ in range(DEEPEST):
+        below: list[Any] = []
+        for thing in level:
+            if id(thing) in seen or isinstance(thing, int | float | str | gymnasium.Space):
+                continue
+            seen.add(id(thing))
+            if isinstance(thing, _KINDS):
+                found[id(thing)] = thing
+            else:
+                below += itertools.islice(_parts_of(thing), MOST_PARTS)
+        level = below
+    return list(found.values())
+
+
+def _parts_of(thing: Any) -> Iterable[Any]:
+    if isinstance(thing, list | tuple | dict):
+        return thing.values() if isinstance(thing, dict) else thing
+    if isinstance(thing, ModuleType):
+        # A script's or a notebook's variables have little to do with its environment.
+        values = vars(thing).values() if file_of(thing.__name__) else ()
+        return [each for each in values if thing.__name__ != "__main__" or type(each) in _KINDS]
+    if isinstance(thing, FunctionType | type):
+        own = vars(thing).values() if isinstance(thing, type) else ()
+        return [sys.modules.get(thing.__module__), *(each for each in own if type(each) in _KINDS)]
+    return [*getattr(thing, "__dict__", {}).values(), type(thing)]
+
+
+def seed_each(generators: Iterable[Any], seed: int) -> None:
+    """Each gets a seed of its own, so that two of them do not draw the same numbers."""
+    for place, generator in enumerate(generators, 1):
         if isinstance(generator, np.random.Generator):
-            generator.bit_generator.state = type(generator.bit_generator)([seed, place + 1]).state
+            generator.bit_generator.state = type(generator.bit_generator)([seed, place]).state
         elif isinstance(generator, np.random.RandomState):
-            generator.seed([seed, place + 1])
+            generator.seed([seed, place])
         else:
-            generator.seed(seed + ((place + 1) << 32))
+            generator.seed(seed + (place << 32))

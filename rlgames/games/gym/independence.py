@@ -7,13 +7,16 @@ a second one passes this test. A copy that fails it by mistake costs only time.
 
 import hashlib
 import itertools
+import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum
-from typing import Any
+from typing import Any, NamedTuple
+from zlib import crc32
 
 import gymnasium
 import numpy as np
+import pandas as pd
 
 from rlgames.core.errors import UserError
 from rlgames.core.progress import ProgressLines
@@ -25,12 +28,15 @@ from rlgames.games.gym.stepping import Copies
 
 STEPS = 32  # in each play of the test. It is fixed, so that no verdict depends on the clock.
 DEEPEST, MOST_ITEMS = 4, 1000  # of the data that is compared
+_TIMING = re.compile(r"^t$|time|elapsed|duration|seconds|latency|fps|_ms$", re.IGNORECASE)
 
 
 class Obstacle(Enum):
     """Why an environment is played on one copy."""
 
     UNREPEATABLE = "its episodes do not follow from their seeds"
+    SEQUENCE = "it plays one fixed sequence of episodes, whatever their seeds"
+    CARRIES_OVER = "the numbers in its info depend on earlier episodes"
     SINGLE = "a second copy cannot be opened"
     ASKED = "one_copy is set"
     SHARED = "its copies share state"
@@ -42,53 +48,73 @@ class Obstacle(Enum):
         return self in (Obstacle.SINGLE, Obstacle.ASKED)
 
 
+class Comparison(NamedTuple):
+    obstacle: Obstacle | None
+    opening: str | None = None  # a digest of the first steps, if they repeat
+    data: str | None = None  # a digest of the data that a copy holds, if every copy holds the same
+
+
 def opening(copy: Copy, description: Description) -> str:
     """A digest of the first steps of random play, which are the same on copies of one task."""
-    return _digest(itertools.islice(random_play(copy, description), STEPS))
+    return _digest(_seen(itertools.islice(random_play(copy, description), STEPS)))
 
 
-def find_obstacle(copies: Copies, one_copy: bool) -> tuple[Obstacle | None, str | None]:
-    """Any obstacle, and the `opening` if it repeats. The copies must not have played yet."""
+def compare_copies(copies: Copies, one_copy: bool) -> Comparison:
+    """The copies must not have played yet. With `one_copy`, no two are open at once."""
     description, first = copies.description, copies.get(0)
-    first.global_generators = generators.available()
     lines, steps = ProgressLines(f"Comparing copies of {description.name}"), itertools.count(1)
 
-    def play(copy: Copy, seed: int = 0) -> Iterable[Record]:
+    def play(copy: Copy, seed: int = 0) -> Iterator[Record]:
+        copy.global_generators = generators.available()
         for record in itertools.islice(random_play(copy, description, seed), STEPS):
             lines.update((count := next(steps)) / (4 * STEPS), count)
             yield record
 
-    alone, own_data = _digest(play(first)), _data(first.layers[-1])
-    repeats = _digest(play(first)) == alone
-    if one_copy or not repeats:
-        return Obstacle.ASKED if one_copy else Obstacle.UNREPEATABLE, alone if repeats else None
+    alone, own_data = list(play(first)), _data(first.layers[-1])
+    again, digest = list(play(first)), _digest(_seen(alone))
+    if _seen(again) != _seen(alone):
+        copies.close()
+        starts_over = _seen(play(copies.get(0))) == _seen(alone)
+        return Comparison(Obstacle.SEQUENCE if starts_over else Obstacle.UNREPEATABLE)
+    if one_copy or _reported(again) != _reported(alone):
+        return Comparison(Obstacle.ASKED if one_copy else Obstacle.CARRIES_OVER, digest)
     try:
         second = copies.get(1)
     except UserError:  # as when a device or a port is in use
-        return Obstacle.SINGLE, alone
+        return Comparison(Obstacle.SINGLE, digest)
     if second.layers[-1] is first.layers[-1]:
         del copies.made[1]
-        return Obstacle.SINGLE, alone
-    second.global_generators = first.global_generators
+        return Comparison(Obstacle.SINGLE, digest)
     shared = _shared_data(first)
     try:
         # The second copy plays the same episodes, in turns with the first in other episodes.
-        in_turns = zip(play(second), play(first, seed=1), strict=True)
-        beside = _digest(record for record, _ in in_turns)
+        beside = [record for record, _ in zip(play(second), play(first, seed=1), strict=True)]
     except Exception:  # which did not happen while the first copy was alone
-        return Obstacle.SHARED, alone
+        return Comparison(Obstacle.SHARED, digest)
     if shared != _shared_data(first):
-        return Obstacle.SHARED, alone
-    if beside == alone and _data(second.layers[-1]) == own_data:
-        return None, alone
+        return Comparison(Obstacle.SHARED, digest)
+    results = _seen(beside), _reported(beside)
+    if results == (_seen(alone), _reported(alone)) and _data(second.layers[-1]) == own_data:
+        return Comparison(None, digest, _digest(own_data))
     # Copies that are merely different tasks do not disturb each other.
-    return Obstacle.UNLIKE if _digest(play(second)) == beside else Obstacle.SHARED, alone
+    by_itself = list(play(second))
+    is_undisturbed = results == (_seen(by_itself), _reported(by_itself))
+    return Comparison(Obstacle.UNLIKE if is_undisturbed else Obstacle.SHARED, digest)
 
 
-def _digest(records: Iterable[Record]) -> str:
-    """Of what the player saw and was paid. `info` is left out, since it may hold timings."""
-    steps = [(each.observation.tobytes(), each.rewards, each.ended) for each in records]
-    return hashlib.sha256(repr(steps).encode()).hexdigest()[:16]
+def _seen(records: Iterable[Record]) -> str:
+    """What the player saw and was paid."""
+    return repr([(crc32(each.observation.data), each.rewards, each.ended) for each in records])
+
+
+def _reported(records: Iterable[Record]) -> str:
+    """The numbers in `info`, less those that may be readings of a clock."""
+    numbers = (entry for each in records for entry in each.numbers.items())
+    return repr([(path, x) for path, x in numbers if not _TIMING.search(str(path[-1]))])
+
+
+def _digest(thing: Any) -> str:
+    return hashlib.sha256(repr(thing).encode()).hexdigest()[:16]
 
 
 def _shared_data(copy: Copy) -> list[Any]:
@@ -110,7 +136,9 @@ def _data(thing: Any, depth: int = 0) -> Any:
     if isinstance(thing, bool | int | float | str | np.generic):
         return repr(thing)
     if isinstance(thing, np.ndarray):
-        return None if thing.dtype.hasobject else hash(thing.tobytes())
+        return None if thing.dtype.hasobject else crc32(thing.tobytes())
+    if isinstance(thing, pd.DataFrame):
+        return _data(thing.select_dtypes("number").to_numpy(float))
     if depth == DEEPEST or callable(thing) or isinstance(thing, type(sys) | gymnasium.Space):
         return None
     if isinstance(thing, set | frozenset):

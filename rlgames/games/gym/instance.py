@@ -20,8 +20,6 @@ from rlgames.core.outside import exit_as_error
 from rlgames.games.gym import generators
 from rlgames.games.gym.making import Maker, old_api
 
-CONSTRUCTOR_SEED = 0
-
 _log = logging.getLogger(__name__)
 
 
@@ -52,30 +50,31 @@ class Copy:
     def __init__(self, maker: Maker, global_generators: Sequence[str] = (), **extra: Any) -> None:
         """Each copy has its own state of the `global_generators`. `extra` goes to the `Maker`."""
         self.name, self.global_generators = maker.name, global_generators
-        # What a constructor draws, such as a maze, is the task. So it is the same in every copy.
         # The variable keeps `pygame.init` from looking for speakers, which it does noisily.
         silent = {"SDL_AUDIODRIVER": "dummy"} if "SDL_AUDIODRIVER" not in os.environ else {}
-        with calling(generators.available()), ExitStack() as stack:
+        with calling(()), generators.constructing(), ExitStack() as stack:
             os.environ.update(silent)
             stack.callback(lambda: [os.environ.pop(name, None) for name in silent])
-            generators.seed_global(generators.available(), CONSTRUCTOR_SEED)
             self.env: Any = maker(**extra)
         self.is_borrowed = self.env is maker.source  # the user's own object, and no copy of it
         self.layers = list(_layers_of(self.env))
         self._mask_owner = next((e for e in self.layers if hasattr(e, "action_masks")), None)
         self._reset_keywords = _keywords(self.env.reset)
         self._generator_states: generators.States = {}
-        self._is_seeded = self._has_failed_to_render = False
+        self._held_generators: list[Any] = []
+        self._has_failed_to_render, self.resets = False, 0
         self._observation: Any = None
 
     def reset(self, seed: int) -> Step:
-        if not self._is_seeded:  # Gymnasium would make these generators later, with no seed
-            self._is_seeded, core = True, self.layers[-1]
+        if not self.resets:  # Gymnasium would make these generators later, with no seed
+            core = self.layers[-1]
             if isinstance(core, gymnasium.Env) and core._np_random is None:
                 core.np_random = np.random.default_rng(seed)
             self.env.observation_space.seed(seed + 1)
             self.env.action_space.seed(seed + 2)
-        generators.seed_attributes(self.layers, seed)
+            self._held_generators = generators.held_by(self.layers)
+        self.resets += 1
+        generators.seed_each(self._held_generators, seed)
         generators.seed_global(self.global_generators, seed)
         keywords = {"seed": seed, "options": None}
         outcome = self.env.reset(**{key: keywords[key] for key in self._reset_keywords})

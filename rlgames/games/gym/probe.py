@@ -12,7 +12,7 @@ import numpy as np
 
 from reward_schemes.scheme import unknown
 from rlgames.games.gym import events, generators, reductions
-from rlgames.games.gym.independence import Obstacle, find_obstacle
+from rlgames.games.gym.independence import Comparison, Obstacle, compare_copies
 from rlgames.games.gym.random_play import FIRST_SEED, Record, random_play
 from rlgames.games.gym.stepping import Copies
 
@@ -31,14 +31,15 @@ class Probe:
     global_generators: list[str]  # those that the environment draws from
     obstacle: Obstacle | None  # to playing on several copies
     opening: str | None  # a digest of its first steps, if they repeat
+    data: str | None  # a digest of the data that it holds, if every copy holds the same
 
     @classmethod
     def of(cls, copies: Copies, one_copy: bool) -> Self:
         """Play on `copies`, and leave them ready for use."""
-        if copies.maker.is_unity:  # whose copies are programs of their own, and never repeat
-            obstacle, opening = Obstacle.ASKED if one_copy else None, None
+        if copies.maker.is_unity:  # whose copies are programs of their own
+            obstacle, opening, data = Comparison(Obstacle.ASKED if one_copy else None)
         else:
-            obstacle, opening = find_obstacle(copies, one_copy)
+            obstacle, opening, data = compare_copies(copies, one_copy)
         if obstacle:
             _log.info(f"{copies.maker.name} gets one copy, because {obstacle.value}.")
         if obstacle and len(copies.made) > 1:
@@ -49,7 +50,7 @@ class Probe:
         copies.global_generators, copies.first_seed = used, FIRST_SEED if opening else None
         for copy in copies.made.values():
             copy.global_generators = used
-        return cls(records, used, obstacle, opening)
+        return cls(records, used, obstacle, opening, data)
 
     @property
     def reward_size(self) -> int:

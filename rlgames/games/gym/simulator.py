@@ -12,12 +12,15 @@ import numpy as np
 
 from reward_schemes import Catalog, Events
 from rlgames.core.errors import UserError
+from rlgames.core.progress import ProgressLines
 from rlgames.core.randomness import short_seed
 from rlgames.core.simulator import Observation, Simulator, event_type
 from rlgames.games.gym import reductions
 from rlgames.games.gym.environment import Environment
 from rlgames.games.gym.independence import Obstacle
+from rlgames.games.gym.instance import calling
 from rlgames.games.gym.options import Options
+from rlgames.games.gym.random_play import FIRST_SEED
 from rlgames.games.gym.stepping import Copies, Outcome, Reading
 from rlgames.games.gym.workers import Workers
 
@@ -120,10 +123,25 @@ class GymSimulator(Simulator):
         """Only a user who has set `envs` starts several games where we would keep to one copy."""
         name, obstacle = self.environment.name, self.environment.probe.obstacle
         assert obstacle
-        if obstacle.forbids_copies:
+        if obstacle.forbids_copies or self.options.one_copy:
             raise UserError(f"{name} needs envs=1, because {obstacle.value}")
         _log.warning(f"As envs is set, {name} trains on several copies, although {obstacle.value}.")
         self.exclusive = False
+
+    @property
+    def episodes_used(self) -> int:
+        copy = self.environment.copies.made.get(0)
+        return copy.resets if copy and self.environment.probe.obstacle is Obstacle.SEQUENCE else 0
+
+    def skip_episodes(self, used: int) -> None:
+        environment = self.environment
+        if environment.probe.obstacle is not Obstacle.SEQUENCE:
+            return
+        copy, lines = environment.copies.get(0), ProgressLines("Passing the episodes of training")
+        while copy.resets < used:
+            with calling(copy.global_generators):
+                copy.reset(FIRST_SEED + copy.resets)
+            lines.update(copy.resets / used, copy.resets)
 
     def observe(self, state: np.ndarray) -> Observation:
         return Observation(state["observation"].copy(), state["mask"].copy())

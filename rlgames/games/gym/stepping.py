@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rlgames.core import lifetime
 from rlgames.core.errors import CleanStopError, UserError
 from rlgames.core.randomness import is_test_seed
 from rlgames.games.gym import events as info_events
@@ -39,6 +40,17 @@ class Episode:
     reduced: dict[str, Reduced] = field(default_factory=dict)
 
 
+def first_copy(maker: Maker, global_generators: Sequence[str] = (), **extra: Any) -> Copy:
+    """A study may have the same device open under other arguments, and must let go of it."""
+    try:
+        return Copy(maker, global_generators, **extra)
+    except UserError:
+        raise
+    except Exception:
+        lifetime.close_all()
+    return Copy(maker, global_generators, **extra)
+
+
 @dataclass
 class Copies:
     """A copy is made when its number is first asked for, and then kept."""
@@ -56,7 +68,8 @@ class Copies:
         if number in self.made:
             return self.made[number]
         try:
-            copy = self.made[number] = Copy(self.maker, self.global_generators, **self.extra)
+            make = Copy if self.made else first_copy
+            copy = self.made[number] = make(self.maker, self.global_generators, **self.extra)
         except Exception as error:
             if not self.made:
                 raise

@@ -30,6 +30,7 @@ def settings_tables(players: Sequence[SetUp[SavedRun]]) -> Table:
     return {
         "differing": rows(key for key in differing if not of_one_agent(key)),
         "of_one_agent": rows(filter(of_one_agent, differing)),
+        "values": tables,  # not shown, but they let the page find each path in its text
         "preset": shared.get("preset"),
         "departures": describe_settings(departures),
         "shared": {key: as_typed(value) for key, value in shared.items()},
