@@ -6,6 +6,7 @@ import random
 import sys
 import threading
 import time
+import weakref
 from pathlib import Path
 
 import gymnasium
@@ -81,6 +82,22 @@ class Tensors(Plain):
         seen, reward, terminated, truncated, _ = super().step(action)
         paid = torch.tensor(reward, requires_grad=True)
         return seen, paid, torch.tensor(terminated), truncated, {"paid": torch.tensor([reward])}
+
+
+class Nameless(type):
+    """Its classes have no module, like some of Box2D's."""
+
+    @property
+    def __module__(cls):
+        raise AttributeError("__module__")
+
+
+class Opaque(Plain):
+    """It holds objects that fail when they are looked at."""
+
+    def __init__(self):
+        self.world = Nameless("World", (), {})()
+        self.gone = weakref.proxy(Plain())
 
 
 class Locked(Plain):

@@ -47,7 +47,7 @@ def config_of(env, **settings):
     return resolve(GYM, with_code(GYM, {"env": env, **settings}))
 
 
-HABITS = "OldGenerator NumpyAction NoLastObservation NoResetInfo RequiredOptions NoSeed"
+HABITS = "OldGenerator NumpyAction NoLastObservation NoResetInfo RequiredOptions NoSeed Opaque"
 
 
 @pytest.mark.parametrize("name", [*HABITS.split(), "MaskAttribute", "DeadEnd", "Tensors"])
@@ -177,6 +177,13 @@ def test_a_limit_on_copies_is_named_with_its_remedy():
     assert len(rlgames.evaluate("gym", env=liberties.OnlyThree, one_copy=True)) == 1
     with pytest.raises(UserError, match="needs envs=1"):
         rlgames.train("gym", env=liberties.OnlyOne, envs=2, **NETWORK)
+
+
+def test_one_copy_holds_for_a_video_of_episodes_that_do_not_repeat():
+    die = {"env": liberties.Die, "env_arg": {"source": "counter"}, "seconds": 0.2}
+    assert rlgames.render_video("gym", "random", "random", **die).seconds
+    with pytest.raises(UserError, match="one player at a time: one_copy is set"):
+        rlgames.render_video("gym", "random", "random", one_copy=True, **die)
 
 
 def test_an_evaluation_makes_few_copies():

@@ -107,8 +107,7 @@ class Gym(Game):
         )
 
     def most_processes(self, options: Options) -> int | None:
-        obstacle = _environment(options).probe.obstacle
-        return 1 if options.one_copy or (obstacle and obstacle.forbids_copies) else None
+        return 1 if _environment(options).ban_on_copies else None
 
     def findings(self, options: Options) -> dict[str, Any]:
         environment = _environment(options)

@@ -7,6 +7,7 @@ from functools import cached_property
 from rlgames.core import lifetime
 from rlgames.core.interrupts import add_guard
 from rlgames.games.gym.description import Description
+from rlgames.games.gym.independence import Obstacle
 from rlgames.games.gym.making import Maker
 from rlgames.games.gym.options import MOST_STEPS, Options
 from rlgames.games.gym.probe import Probe
@@ -45,6 +46,13 @@ class Environment:
     def probe(self) -> Probe:
         """It is played only when this is first asked for."""
         return Probe.of(self.copies, self.one_copy)
+
+    @property
+    def ban_on_copies(self) -> Obstacle | None:
+        """Why no second copy may be opened, even where a user's command calls for one."""
+        if self.one_copy:
+            return Obstacle.ASKED
+        return Obstacle.SINGLE if self.probe.obstacle is Obstacle.SINGLE else None
 
     def cap(self, options: Options) -> int | None:
         """The steps after which we cut an episode short."""

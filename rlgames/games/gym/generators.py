@@ -10,7 +10,7 @@ import itertools
 import random
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 from unittest import mock
@@ -102,20 +102,20 @@ def constructing() -> Iterator[None]:
 
 def held_by(roots: Iterable[Any]) -> list[Any]:
     """The generators within these objects, and within the user's modules that they refer to."""
-    found: dict[int, Any] = {}
-    level, seen = list(roots), set[int]()
+    found, level, seen = list[Any](), list(roots), set[int]()
     for _ in range(DEEPEST):
         below: list[Any] = []
         for thing in level:
-            if id(thing) in seen or isinstance(thing, int | float | str | gymnasium.Space):
+            if id(thing) in seen:
                 continue
             seen.add(id(thing))
-            if isinstance(thing, _KINDS):
-                found[id(thing)] = thing
-            else:
-                below += itertools.islice(_parts_of(thing), MOST_PARTS)
+            with suppress(Exception):  # A proxy, or an object of C's, may fail at any question.
+                if isinstance(thing, _KINDS):
+                    found.append(thing)
+                elif not isinstance(thing, int | float | str | gymnasium.Space):
+                    below += itertools.islice(_parts_of(thing), MOST_PARTS)
         level = below
-    return list(found.values())
+    return found
 
 
 def _parts_of(thing: Any) -> Iterable[Any]:

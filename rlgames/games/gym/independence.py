@@ -42,11 +42,6 @@ class Obstacle(Enum):
     SHARED = "its copies share state"
     UNLIKE = "its copies differ from each other"
 
-    @property
-    def forbids_copies(self) -> bool:
-        """Whether a second copy must not be opened, even where a user's command calls for one."""
-        return self in (Obstacle.SINGLE, Obstacle.ASKED)
-
 
 class Comparison(NamedTuple):
     obstacle: Obstacle | None
@@ -133,6 +128,13 @@ def _shared_data(copy: Copy) -> list[Any]:
 
 def _data(thing: Any, depth: int = 0) -> Any:
     """The numbers, text and arrays within an object, in a form that can be compared."""
+    try:
+        return _contents(thing, depth)
+    except Exception:  # A proxy, or a file that has been closed, may fail at any question.
+        return None
+
+
+def _contents(thing: Any, depth: int) -> Any:
     if isinstance(thing, bool | int | float | str | np.generic):
         return repr(thing)
     if isinstance(thing, np.ndarray):

@@ -91,8 +91,8 @@ class GymSimulator(Simulator):
     def shown(self) -> Copies:
         """A window or a video needs a copy of its own, which is made to render."""
         environment = self.environment
-        obstacle = environment.probe.obstacle
-        if obstacle and (obstacle.forbids_copies or obstacle is Obstacle.SHARED):
+        obstacle = environment.ban_on_copies or environment.probe.obstacle
+        if obstacle and (environment.ban_on_copies or obstacle is Obstacle.SHARED):
             if environment.watchers:
                 raise UserError(f"{environment.name} shows one player at a time: {obstacle.value}")
             environment.copies.close()
@@ -123,8 +123,8 @@ class GymSimulator(Simulator):
         """Only a user who has set `envs` starts several games where we would keep to one copy."""
         name, obstacle = self.environment.name, self.environment.probe.obstacle
         assert obstacle
-        if obstacle.forbids_copies or self.options.one_copy:
-            raise UserError(f"{name} needs envs=1, because {obstacle.value}")
+        if ban := self.environment.ban_on_copies:
+            raise UserError(f"{name} needs envs=1, because {ban.value}")
         _log.warning(f"As envs is set, {name} trains on several copies, although {obstacle.value}.")
         self.exclusive = False
 
