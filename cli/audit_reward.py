@@ -124,22 +124,22 @@ def _showing_progress() -> Iterator[Callable[[str, float | None], None]]:
 
 
 def _print_players(audit: Audit) -> None:
-    config, score, standings = audit.config, audit.case.score, audit.standings
+    config, score, results = audit.config, audit.case.score, audit.results
     ranking = f", where a lower {score.name} is better" if score.minimize else ""
     say(f"{config.game.title} under {config.reward.name}{ranking}", "bold")
     settings = {**audit.as_json()["settings"], "gamma": audit.case.gamma}
     out.print(describe_settings(settings), style="dim")
-    if not standings:
+    if not results:
         return
     columns: list[Column] = [
-        (m.name, [estimate_cell(each.metrics[m.name], m.is_fraction) for each in standings])
+        (m.name, [estimate_cell(each.metrics[m.name], m.is_fraction) for each in results])
         for m in audit.metrics
     ]
     episodes = [Text(f"{audit.pool.episodes_of(name):,}") for name in audit.names]
     print_columns("player", audit.names, [*columns, ("episodes", episodes)])
-    best = standings[-1]
-    by_earnings = sorted(standings, key=lambda each: -each.metrics["discounted_return"].mean)
-    print_terms([each for each in standings if each in (*by_earnings[:4], best)])
+    best = results[-1]
+    by_earnings = sorted(results, key=lambda each: -each.metrics["discounted_return"].mean)
+    print_terms([each for each in results if each in (*by_earnings[:4], best)])
     if sources := audit.unconditional["terms"]:
         out.print(
             f"Paid whatever the player does: {audit.unconditional['share']:.0%} of what "

@@ -29,7 +29,7 @@ from rlgames.reports.wording import (
 if TYPE_CHECKING:
     from rlgames.core.metrics import Metric
     from rlgames.core.statistics import Estimate
-    from rlgames.experiments.evaluate import Evaluation, Standing
+    from rlgames.experiments.evaluate import Evaluation, ResultRow
     from rlgames.runs.config import Config
 
 GAP = 2  # between two columns
@@ -143,25 +143,25 @@ def print_columns(header: str, names: Sequence[str], columns: Sequence[Column]) 
         out.print(grid)
 
 
-def print_standings(header: str, metrics: Sequence[Metric], standings: Sequence[Standing]) -> None:
+def print_results(header: str, metrics: Sequence[Metric], results: Sequence[ResultRow]) -> None:
     columns: list[Column] = [
-        (m.name, [estimate_cell(each.metrics[m.name], m.is_fraction) for each in standings])
+        (m.name, [estimate_cell(each.metrics[m.name], m.is_fraction) for each in results])
         for m in metrics
     ]
-    if any(each.trained for each in standings):
-        columns.append(("trained", [stacked(*steps_and_time(each.trained)) for each in standings]))
-    print_columns(header, [each.name for each in standings], columns)
-    if any(value.lower_bound for each in standings for value in each.metrics.values()):
+    if any(each.trained for each in results):
+        columns.append(("trained", [stacked(*steps_and_time(each.trained)) for each in results]))
+    print_columns(header, [each.name for each in results], columns)
+    if any(value.lower_bound for each in results for value in each.metrics.values()):
         out.print("≥ marks a lower bound: games reached the cap without one failure.", style="dim")
 
 
-def print_terms(standings: Sequence[Standing]) -> None:
+def print_terms(results: Sequence[ResultRow]) -> None:
     def cells(terms: Mapping[str, float]) -> list[Text]:
         amounts = [Text(number(terms[name])) for name in names]
         return [*amounts, Text(number(sum(terms.values())), "bold")]
 
-    names = list(standings[0].terms)
-    columns = [(each.name, cells(each.terms)) for each in standings]
+    names = list(results[0].terms)
+    columns = [(each.name, cells(each.terms)) for each in results]
     print_columns("mean return from", [*names, "all"], columns)
 
 
@@ -181,7 +181,7 @@ def print_evaluation(evaluation: Evaluation) -> None:
         settings["reward"] = lineup.reward.name
     if settings:
         out.print(describe_settings(settings), style="dim")
-    print_standings("player", evaluation.metrics, evaluation.players)
+    print_results("player", evaluation.metrics, evaluation.players)
     trained = any(player.trained for player in evaluation.players)
     units = " Training is in steps and time." if trained else ""
     say(f"Under each mean is its 95% interval.{units}", "dim")

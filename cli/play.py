@@ -8,7 +8,7 @@ from rlgames.core.game import Game
 
 from . import options, watching
 from .options import option
-from .output import err, print_standings, say
+from .output import err, print_results, say
 
 
 def command(
@@ -43,10 +43,10 @@ def command(
         say(first.summary)
     if finished:
         with err.status("The agents play your episodes (Ctrl-C skips this)..."):
-            standings = beside_agents(lineup, first, finished)
+            results = beside_agents(lineup, first, finished)
         count = f"the same {len(finished)} episodes" if len(finished) > 1 else "the same episode"
         say(f"{game.title}: you and the agents in {count}, seed {first.seed}", "bold")
-        print_standings("player", game.metrics(lineup.options), standings)
+        print_results("player", game.metrics(lineup.options), results)
         if len(finished) > 1:
             say("Under each mean is its 95% interval.", "dim")
     elif not player:

@@ -21,7 +21,7 @@ from .output import (
     out,
     print_json,
     print_notes,
-    print_standings,
+    print_results,
     report_command,
     say,
     table,
@@ -133,7 +133,7 @@ def print_tables(ranking: Ranking, header: str, subtitle: str) -> None:
     say(f"\n{ranking.config.game.title}, {subtitle}", "bold")
     shown = {"agent": ranking.config.agent} if header == "reward" else {}
     out.print(describe_settings({**shown, **ranking.settings}), style="dim")
-    print_standings(header, ranking.metrics, ranking.standings)
+    print_results(header, ranking.metrics, ranking.results)
     if ranking.seeds > 1:
         across = f"across {ranking.seeds} seeds and their episodes"
         out.print(f"Under each mean is its 95% interval, {across}.", style="dim")
@@ -144,10 +144,10 @@ def print_tables(ranking: Ranking, header: str, subtitle: str) -> None:
     grid = table("in training", numbers=columns)
     for column in grid.columns[1:]:
         column.no_wrap = True
-    for standing in ranking.standings:
-        drift = ranking.drifts[standing.name]
+    for result in ranking.results:
+        drift = ranking.drifts[result.name]
         grid.add_row(
-            standing.name,
+            result.name,
             _change(drift.returns, False),
             _change(drift.scores, score.is_fraction),
             {True: "yes", False: "no", None: "-"}[drift.found],
@@ -169,10 +169,10 @@ def _change(ends: tuple[float, float] | None, is_fraction: bool) -> str:
 
 def print_remarks(ranking: Ranking) -> None:
     score = ranking.metrics[0]
-    for standing in ranking.standings:
-        if ranking.drifts[standing.name].found:
+    for result in ranking.results:
+        if ranking.drifts[result.name].found:
             out.print(
-                f"Under {standing.name}, return rose while {score.name} {_worsened(score)}: its "
+                f"Under {result.name}, return rose while {score.name} {_worsened(score)}: its "
                 "reward pays for something else. `audit-reward` can find out what."
             )
     for line in (*ranking.notes, *ranking.failures):
@@ -185,7 +185,7 @@ def _print_verdicts(ranking: Ranking) -> None:
     if ranking.seeds == 1:
         out.print("One seed cannot tell a difference from noise; use --seeds 3 or more.")
         return
-    names = [standing.name for standing in ranking.standings]
+    names = [result.name for result in ranking.results]
     for place, name in enumerate(names[:-1], 1):
         close = [other for other in ranking.within_noise_of(name) if other in names[place:]]
         if len(close) > 1 and close == names[place : place + len(close)]:

@@ -56,8 +56,8 @@ def test_it_plays_well_straight_after_installing(cli, game, options, metric, lea
 
 def test_it_plays_the_game_of_the_others_at_its_own_pace():
     lineup = line_up(find_game("pvz"), ["scripted", "pretrained"], {})
-    assert lineup.entrants[1].saved.config.options.difficulty == 10
-    assert [each.options.difficulty for each in lineup.entrants] == [1, 1]
+    assert lineup.players[1].saved.config.options.difficulty == 10
+    assert [each.options.difficulty for each in lineup.players] == [1, 1]
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,7 @@ def as_choice(player: Any) -> Any:
             raise UserError(f"a label goes with its player as (LABEL, PLAYER), not as {player!r}")
         return player[0], as_choice(player[1])
     if isinstance(player, Policy):
-        return player.entrant
+        return player.named
     if isinstance(player, SavedRun):
         with suppress(UserError):  # as above
             if player.config.code:

@@ -43,8 +43,8 @@ def audit_reward(
         command=f"rlgames.audit_reward({', '.join(arguments)})",
     )
     rows = [
-        {**standing.as_row(), "episodes": audit.pool.episodes_of(standing.name)}
-        for standing in audit.standings
+        {**result.as_row(), "episodes": audit.pool.episodes_of(result.name)}
+        for result in audit.results
     ]
     frame = pd.DataFrame(rows or {"player": []}).set_index("player")
     frame.attrs = audit.as_json()

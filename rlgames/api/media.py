@@ -86,7 +86,7 @@ def render_video(
         is_shown = path is None or (file.is_file() and file.stat().st_size <= LARGEST_INLINE)
         content = file.read_bytes() if is_shown else None
     number, score = (found[0].number, found[0].score) if found else (None, None)
-    names = [each.name for each in lineup.entrants]
+    names = [each.name for each in lineup.players]
     results = dict.fromkeys(names, "") | {k: e.summary for k, e in zip(names, found, strict=False)}
     return Video(path, length, number, score, content, results)
 

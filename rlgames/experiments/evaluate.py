@@ -28,7 +28,9 @@ from rlgames.runs.trained import policy_trained
 
 
 @dataclass(frozen=True)
-class Standing:
+class ResultRow:
+    """How one player, or one set-up of a study, did. It is a row in a table of results."""
+
     name: str
     metrics: dict[str, Estimate]
     terms: dict[str, float] = field(default_factory=dict)  # each reward term's mean in an episode
@@ -56,7 +58,7 @@ class Evaluation:
     epsilon: float
     metrics: tuple[Metric, ...]
     settings: Table  # those under which all the players played
-    players: list[Standing]
+    players: list[ResultRow]
     played: list[tuple[Totals, Terms]]  # by each player
 
     def as_json(self) -> dict[str, Any]:
@@ -120,15 +122,15 @@ def measure(
 ) -> Evaluation:
     """Have each player of the lineup play the first `episodes` of a stream."""
     played: list[tuple[Totals, Terms]] = []
-    for entrant in lineup.entrants:
-        player = ExploringPlayer(entrant.player, epsilon) if epsilon else entrant.player
+    for named in lineup.players:
+        player = ExploringPlayer(named.player, epsilon) if epsilon else named.player
         with (
-            closing(lineup.game.simulator(entrant.options)) as simulator,
+            closing(lineup.game.simulator(named.options)) as simulator,
             # An outside game's batches are too small to be worth sharing among threads.
             threadpool_limits(1 if simulator.external else None),
         ):
-            simulator.skip_episodes(entrant.saved.episodes_used if entrant.saved else 0)
-            what, title = (simulator, player, lineup.reward), f"Testing {entrant.name}"
+            simulator.skip_episodes(named.saved.episodes_used if named.saved else 0)
+            what, title = (simulator, player, lineup.reward), f"Testing {named.name}"
             if breakdown:
                 booked = account(*what, episodes, seed, stream=stream)
                 played.append((booked.totals, booked.terms))
@@ -136,16 +138,16 @@ def measure(
                 played.append((play_episodes(*what, episodes, seed, stream, title=title), {}))
 
     metrics = _metrics(lineup, any(totals["truncated"].any() for totals, _ in played))
-    shared, own = shared_and_own([rules_of(entrant.options) for entrant in lineup.entrants])
+    shared, own = shared_and_own([rules_of(named.options) for named in lineup.players])
     players = [
-        Standing(
-            entrant.name,
+        ResultRow(
+            named.name,
             {metric.name: estimate(metric, totals) for metric in metrics},
             means(terms),
             settings,
-            policy_trained(entrant.saved) if entrant.saved else None,
+            policy_trained(named.saved) if named.saved else None,
         )
-        for entrant, (totals, terms), settings in zip(lineup.entrants, played, own, strict=True)
+        for named, (totals, terms), settings in zip(lineup.players, played, own, strict=True)
     ]
     settings = {**shared, **lineup.play_settings}
     return Evaluation(lineup, episodes, seed, epsilon, metrics, settings, players, played)
@@ -170,7 +172,7 @@ def _once_each(choices: Sequence[Any]) -> list[Any]:
 def _metrics(lineup: Lineup, any_capped: bool) -> tuple[Metric, ...]:
     """Those of any player's game; and `capped`, if a game that should end by itself did not."""
     game, catalog = lineup.game, lineup.game.catalog(lineup.options)
-    metrics = [metric for entrant in lineup.entrants for metric in game.metrics(entrant.options)]
+    metrics = [metric for named in lineup.players for metric in game.metrics(named.options)]
     if any_capped and (catalog.success or catalog.failure):
         metrics.append(CAPPED)
     return tuple({metric.name: metric for metric in metrics}.values())

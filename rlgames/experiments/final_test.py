@@ -25,7 +25,7 @@ def final_test(
     about = {
         "policy_steps": run.policy_steps,
         "solved_at": run.solved_at,
-        "is_sequence": any(e.saved and e.saved.episodes_used for e in evaluation.lineup.entrants),
+        "is_sequence": any(e.saved and e.saved.episodes_used for e in evaluation.lineup.players),
         "never_came": run.never_came,
         "departures": departures(config),
         "metrics": [_described(metric) for metric in evaluation.metrics],

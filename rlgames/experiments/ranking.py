@@ -11,7 +11,7 @@ import pandas as pd
 from rlgames.core.metrics import RETURN, Metric
 from rlgames.core.storage import replacing, unless_locked
 from rlgames.experiments.drift import Drift, find_drift, stretches
-from rlgames.experiments.evaluate import Standing, shared_and_own
+from rlgames.experiments.evaluate import ResultRow, shared_and_own
 from rlgames.experiments.tables import metric_columns, write_csv
 from rlgames.runs.config import Config, Table, rules_of
 from rlgames.runs.record import RunRecord
@@ -45,9 +45,9 @@ class Ranking:
         return shared_and_own([rules_of(config.options) for config in self.configs.values()])[0]
 
     @cached_property
-    def standings(self) -> list[Standing]:
+    def results(self) -> list[ResultRow]:
         return [
-            Standing(
+            ResultRow(
                 setup.name,
                 {metric.name: setup.seeds(metric).estimate() for metric in self.metrics},
                 trained=setup.trained,
@@ -78,13 +78,13 @@ class Ranking:
     def as_json(self) -> dict[str, Any]:
         results = [
             {
-                **standing.as_json(),
-                "scores": self.scores[standing.name].tolist(),
-                "within_noise_of": self.within_noise_of(standing.name),
-                "return_rose_score_fell": (drift := self.drifts[standing.name]).found,
+                **result.as_json(),
+                "scores": self.scores[result.name].tolist(),
+                "within_noise_of": self.within_noise_of(result.name),
+                "return_rose_score_fell": (drift := self.drifts[result.name]).found,
                 "in_training": {"return": drift.returns, "score": drift.scores},
             }
-            for standing in self.standings
+            for result in self.results
         ]
         return {
             "game": self.config.game.name,
@@ -98,17 +98,17 @@ class Ranking:
         }
 
     def as_frame(self) -> pd.DataFrame:
-        best = self.standings[0].name
+        best = self.results[0].name
         return pd.DataFrame(
             {
-                "name": standing.name,
-                "seeds": len(self.scores[standing.name]),
-                **metric_columns(standing.metrics),
-                "within_noise_of_best": standing.name in (best, *self.within_noise_of(best)),
-                **{k: v for k, v in standing.as_row().items() if k.startswith("trained_")},
-                "return_rose_score_fell": self.drifts[standing.name].found,
+                "name": result.name,
+                "seeds": len(self.scores[result.name]),
+                **metric_columns(result.metrics),
+                "within_noise_of_best": result.name in (best, *self.within_noise_of(best)),
+                **{k: v for k, v in result.as_row().items() if k.startswith("trained_")},
+                "return_rose_score_fell": self.drifts[result.name].found,
             }
-            for standing in self.standings
+            for result in self.results
         )
 
     def save(self) -> None:

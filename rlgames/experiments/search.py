@@ -55,8 +55,8 @@ class Attempt:
         return self.trial.validations()
 
     @cached_property
-    def merits(self) -> list[float]:
-        return self.trial.merits()
+    def signed_scores(self) -> list[float]:
+        return self.trial.signed_scores()
 
     @cached_property
     def metrics(self) -> list[Metric]:
@@ -138,7 +138,7 @@ class Search:
         if not file.exists():
             if (point := next(filter(self._is_usable, self._proposals(known)), None)) is None:
                 return None
-            thresholds = thresholds_from([each.merits for each in known if not each.failure])
+            thresholds = thresholds_from([each.signed_scores for each in known if not each.failure])
             make_folder(file.parent)
             with replacing(file) as draft:
                 draft.write_text(json.dumps({"point": point, "thresholds": thresholds}))
@@ -198,9 +198,9 @@ class Search:
         """Optuna ranks pruned trials by how far they came, so a failed one is pruned at once."""
         told: Table = {"state": TrialState.PRUNED}
         if attempt.score is not None:
-            merit = attempt.metrics[0].sign * attempt.score
+            signed_score = attempt.metrics[0].sign * attempt.score
             if stopped_at := attempt.trial.stopped_at:
-                told["intermediate_values"] = {round(100 * stopped_at): merit}
+                told["intermediate_values"] = {round(100 * stopped_at): signed_score}
             else:
-                told = {"value": merit}
+                told = {"value": signed_score}
         return create_trial(params=attempt.point, distributions=self.distributions, **told)

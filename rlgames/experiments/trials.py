@@ -14,7 +14,7 @@ from rlgames.core.outside import users_traceback
 from rlgames.core.randomness import Stream
 from rlgames.core.storage import replacing
 from rlgames.experiments.final_test import final_test
-from rlgames.experiments.stopping import CHECKS, first_miss, merits_by_check
+from rlgames.experiments.stopping import CHECKS, first_miss, scores_by_check
 from rlgames.runs.config import Config
 from rlgames.runs.log import saved_validations
 from rlgames.runs.loop import Progress, train
@@ -32,7 +32,7 @@ class Trial:
     name: str
     config: Config
     folder: Path
-    # In a search, the merit that it must have at each check, or else be stopped early.
+    # In a search, the signed score that it must have at each check, or else be stopped early.
     thresholds: tuple[float, ...] | None = None
 
     @property
@@ -63,10 +63,10 @@ class Trial:
             return rows
         return rows[: max(1, int((shares <= stopped_at).sum()))]
 
-    def merits(self) -> list[float]:
+    def signed_scores(self) -> list[float]:
         """Its saved policy's score at each check, signed so that more is better."""
         rows, sign = self.validations(), self.config.game.metrics(self.config.options)[0].sign
-        return merits_by_check(rows["share"].tolist(), (sign * rows["saved"]).tolist())
+        return scores_by_check(rows["share"].tolist(), (sign * rows["saved"]).tolist())
 
 
 @lifetime.command()
@@ -99,7 +99,7 @@ def _train_and_test(trial: Trial) -> None:
         shares = trial.validations()["share"]
         if not len(shares) or shares.iloc[0] >= 1:
             return None
-        missed = first_miss(trial.thresholds, trial.merits(), progress)
+        missed = first_miss(trial.thresholds, trial.signed_scores(), progress)
         cleared = cleared if missed else reached
         return missed
 

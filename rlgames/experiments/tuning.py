@@ -87,7 +87,7 @@ class Tuned:
             return "unknown"
         if self.ranking.within_noise_of(TUNED):
             return "within noise"
-        return "better" if self.ranking.standings[0].name == TUNED else "worse"
+        return "better" if self.ranking.results[0].name == TUNED else "worse"
 
     @property
     def files(self) -> dict[str, Path]:

@@ -9,9 +9,9 @@ from rlgames.runs.lineup import Lineup
 
 def export(lineup: Lineup, path: Path) -> str:
     """Write the lineup's first player, and say how the file was checked."""
-    if (entrant := lineup.entrants[0]).player.memory.size:
+    if (named := lineup.players[0]).player.memory.size:
         raise UserError(
-            f"{entrant.name} plays from a map that it keeps outside its network, which no such "
+            f"{named.name} plays from a map that it keeps outside its network, which no such "
             "file can hold; use rlgames.load_policy, or train with --set memory=false"
         )
     if path.suffix.lower() == ".onnx":

@@ -39,10 +39,10 @@ class _Chooser(nn.Module):
 
 def export(lineup: Lineup, path: Path) -> int:
     """Write the lineup's first player, and return the number of positions checked."""
-    entrant = lineup.entrants[0]
-    network = entrant.player.preference_network()
+    named = lineup.players[0]
+    network = named.player.preference_network()
     if network is None:
-        raise UserError(f"{entrant.name} has no network to export")
+        raise UserError(f"{named.name} has no network to export")
     if path.suffix.lower() != ".onnx":
         raise UserError(f"cannot write {path}: the name should end in .onnx")
     # onnxruntime starts its telemetry as it is imported, and onnxscript may import it.
@@ -50,7 +50,7 @@ def export(lineup: Lineup, path: Path) -> int:
     import_extra("onnxscript", "onnx")
     runtime = import_extra("onnxruntime", "onnx")
     with output_file(path, ".onnx") as draft:
-        turn = sample_positions(lineup, entrant.player)
+        turn = sample_positions(lineup, named.player)
         inputs = (turn.frames, turn.previous_actions, turn.masks)
         _write(
             _Chooser(network).eval(), tuple(torch.from_numpy(each[:3]) for each in inputs), draft
@@ -58,7 +58,7 @@ def export(lineup: Lineup, path: Path) -> int:
         session = runtime.InferenceSession(str(draft), providers=["CPUExecutionProvider"])
         actions, preferences = session.run(None, dict(zip(INPUTS, inputs, strict=True)))
         rows = np.arange(len(actions))
-        ours, theirs = preferences[rows, entrant.player.act(turn)], preferences[rows, actions]
+        ours, theirs = preferences[rows, named.player.act(turn)], preferences[rows, actions]
         if not np.allclose(ours, theirs, TIE, TIE):
             raise UserError(
                 "the ONNX model chooses other actions than the player, and was not kept"
@@ -69,7 +69,7 @@ def export(lineup: Lineup, path: Path) -> int:
 def sample_positions(lineup: Lineup, player: Player) -> Turn:
     """Positions from the player's own games, with a few random moves for variety."""
     explorer, turns = ExploringPlayer(player, 0.05), []
-    with contextlib.closing(lineup.game.simulator(lineup.entrants[0].options)) as simulator:
+    with contextlib.closing(lineup.game.simulator(lineup.players[0].options)) as simulator:
         games = min(CHECK_GAMES, simulator.largest_batch)
         rollout = Rollout.of(player, simulator, lineup.reward, Stream.EVALUATION, 0, games)
         for _ in range(CHECK_STEPS):

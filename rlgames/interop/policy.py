@@ -20,9 +20,9 @@ class Policy:
     """
 
     def __init__(self, lineup: Lineup) -> None:
-        (self.entrant,) = lineup.entrants
-        self.player = self.entrant.player
-        with closing(lineup.game.simulator(self.entrant.options)) as simulator:
+        (self.named,) = lineup.players
+        self.player = self.named.player
+        with closing(lineup.game.simulator(self.named.options)) as simulator:
             self._simulator = simulator
         self.reset()
 

@@ -30,15 +30,15 @@ def export(lineup: Lineup, path: Path) -> int:
 
     That is 0 if the network is no plain chain, and its weights are written as they are.
     """
-    entrant = lineup.entrants[0]
-    network: Any = entrant.player.preference_network()
-    if entrant.saved is None or network is None:
-        raise UserError(f"{entrant.name} is no run with a network to export")
+    named = lineup.players[0]
+    network: Any = named.player.preference_network()
+    if named.saved is None or network is None:
+        raise UserError(f"{named.name} is no run with a network to export")
     body = getattr(network, "body", network)
     with output_file(path, path.suffix.lower()) as draft, draft.open("wb") as file:
         if type(network) in (QNetwork, ActorCritic) and _is_foldable(body):
             is_q = type(network) is QNetwork
-            scale = float(entrant.saved.weights["reward_scale"]) if is_q else 1.0
+            scale = float(named.saved.weights["reward_scale"]) if is_q else 1.0
             name = "Q-value" if is_q else "logit"
             state = marked(_chain(body, scale, dueling=is_q), True, name)
             torch.save(state, file)
@@ -108,12 +108,12 @@ def _head(actions: int, outputs: int, dueling: bool) -> Tensor:
 
 def _check(lineup: Lineup, state: dict[str, Tensor]) -> int:
     """Refuse a state dict that plays unlike the player. Return the number of positions checked."""
-    entrant = lineup.entrants[0]
-    turn = sample_positions(lineup, entrant.player)
+    named = lineup.players[0]
+    turn = sample_positions(lineup, named.player)
     sizes = turn.observations[0].size, turn.masks.shape[1]
     plain, rows = PlainPlayer(state, *sizes, ""), np.arange(len(turn.keys))
     values = plain.values(turn)
-    ours, theirs = values[rows, entrant.player.act(turn)], values[rows, plain.act(turn)]
+    ours, theirs = values[rows, named.player.act(turn)], values[rows, plain.act(turn)]
     if not np.allclose(ours, theirs, TIE, TIE):
         raise UserError("the state dict chooses other actions than the player, and was not kept")
     return len(rows)

@@ -1,7 +1,8 @@
 """Deep Q-learning (Mnih et al., 2015), with each part of Rainbow as a setting.
 
 From top to bottom: the network, then act, store, sample, target, loss and step.
-An edit here always takes effect, since the compiled copy is used only while this code is unchanged.
+For small dense networks on a CPU, a numba copy in `compiled/update.py` replaces `learn`. It is
+used only while this file's code is unchanged, so an edit here always takes effect.
 """
 
 from functools import partial
@@ -132,6 +133,7 @@ class Dqn(Learner):
         self.precision = partial(precision, self.target.weights.device, settings.bfloat16)
         self.reward_scale, self.meter = RewardScale(task.envs), Meter("loss")
         self.exploration = ExtendedExploration(exploring_key, task.envs, settings.roam_after)
+        # `compiled` is a faster copy of `learn` and of greedy play, or None if torch must do both.
         self.compiled, self.update_description = compiled_update(self)
 
     def act(self, turn: Turn, clock: Clock) -> tuple[np.ndarray, np.ndarray | None]:

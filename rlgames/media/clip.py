@@ -19,7 +19,7 @@ from rlgames.media.scenes import END_SECONDS, frames_for, in_step, paced, playba
 from rlgames.media.sheet import Sheet, as_sides
 from rlgames.media.stage import Stage
 from rlgames.media.video import FASTEST, LONGEST_SECONDS, SLOWEST
-from rlgames.runs.lineup import Entrant, Lineup
+from rlgames.runs.lineup import Lineup, NamedPlayer
 
 
 class Clip(NamedTuple):
@@ -34,7 +34,7 @@ class Clip(NamedTuple):
 
 def render_clip(
     lineup: Lineup,
-    entrant: Entrant,
+    named: NamedPlayer,
     episode: Episode,
     path: Path,
     width: int | None = None,
@@ -47,13 +47,13 @@ def render_clip(
     leaves out the start: the end says why a game was lost."""
     require_within("seconds", seconds, 0.1, LONGEST_SECONDS)
     require_within("speed", speed, SLOWEST, FASTEST)
-    view, sides = view_of(lineup.game, entrant.options), as_sides(width)
+    view, sides = view_of(lineup.game, named.options), as_sides(width)
     overlay = view.overlay_by_default if overlay is None else overlay
     with threadpool_limits(1):
         steps: list[int] = []  # for each scene but the last, the step that it shows
         actions: list[int | None] = []
         paid: list[Mapping[str, float]] = []
-        with playback_of(lineup, entrant, episode, False) as playback:
+        with playback_of(lineup, named, episode, False) as playback:
             for scene, following in itertools.pairwise(playback.episode()):
                 steps.append(scene.step)
                 if following.step > scene.step:
@@ -66,13 +66,13 @@ def render_clip(
         speed = max(speed, min(fastest, len(steps) / room))
         kept = steps[-max(1, math.floor(room * speed + 1e-9)) :]
         count = frames_for(len(kept), speed) + hold
-        with playback_of(lineup, entrant, episode, overlay) as playback:
+        with playback_of(lineup, named, episode, overlay) as playback:
             sheet = Sheet([Stage(playback, overlay, panel=False)], sides)
             scenes = itertools.islice(in_step([playback]), len(steps) - len(kept), None)
             write_mp4(
                 path, lambda _: map(sheet.picture, paced(scenes, speed, hold)), count, view.fps
             )
-        values = list(_state_values(lineup, entrant, episode, kept[0]))
+        values = list(_state_values(lineup, named, episode, kept[0]))
 
     times = np.unique(kept, return_index=True)[1] / speed / view.fps
     terms = {name: np.array([each[name] for each in paid[kept[0] :]]) for name in paid[0]}
@@ -81,12 +81,12 @@ def render_clip(
 
 
 def _state_values(
-    lineup: Lineup, entrant: Entrant, episode: Episode, start: int
+    lineup: Lineup, named: NamedPlayer, episode: Episode, start: int
 ) -> Iterator[float]:
     """From step `start` on; nothing for a player that has none."""
     assert episode.actions is not None
-    player, episodes, first = entrant.player, (Stream.EVALUATION, episode.seed), episode.number
-    with closing(lineup.game.simulator(entrant.options)) as simulator:
+    player, episodes, first = named.player, (Stream.EVALUATION, episode.seed), episode.number
+    with closing(lineup.game.simulator(named.options)) as simulator:
         rollout = Rollout.of(player, simulator, lineup.reward, *episodes, 1, first + 1, first)
         for step, action in enumerate(episode.actions):
             if not rollout.playing:

@@ -13,7 +13,7 @@ from rlgames.core.metrics import Metric, Totals
 from rlgames.core.player import Player, Turn
 from rlgames.core.randomness import Stream
 from rlgames.core.rollout import Rollout, Step
-from rlgames.runs.lineup import Entrant, Lineup
+from rlgames.runs.lineup import Lineup, NamedPlayer
 from rlgames.runs.settings import LARGEST_SEED, MOST_EPISODES
 
 RANKS = ("worst", "typical", "best")
@@ -49,28 +49,26 @@ def not_repeated(number: int) -> UserError:
 def same_episode(
     lineup: Lineup, pick: Pick | None, seed: int, episodes: int | None
 ) -> list[Episode]:
-    """The first entrant's episode, and each other's of that number. With no pick, none."""
+    """The first player's episode, and each other's of that number. With no pick, none."""
     require_within("seed", seed, 0, LARGEST_SEED)
     if pick is None:
         if episodes is not None:
             raise UserError("--episodes says how many to search, so it needs --episode")
         return []
     found: list[Episode] = []
-    for entrant in lineup.entrants:
-        found += find_episodes(
-            lineup, entrant, [found[0].number if found else pick], seed, episodes
-        )
+    for named in lineup.players:
+        found += find_episodes(lineup, named, [found[0].number if found else pick], seed, episodes)
     return found
 
 
 def find_episodes(
     lineup: Lineup,
-    entrant: Entrant,
+    named: NamedPlayer,
     picks: Sequence[Pick],
     seed: int = 0,
     episodes: int | None = None,
 ) -> list[Episode]:
-    """Evaluate the entrant. A pick is a number, `worst`, `typical` (the median) or `best`."""
+    """Evaluate the player. A pick is a number, `worst`, `typical` (the median) or `best`."""
     game, picks = lineup.game, [as_pick(pick) for pick in picks]
     episodes = game.evaluation_episodes(lineup.options) if episodes is None else episodes
     require_within("episodes", episodes, 1, MOST_EPISODES)
@@ -81,19 +79,19 @@ def find_episodes(
             f"there is no episode {max(numbers)}: they are numbered from 0 to {episodes - 1}, "
             "unless you ask for more with --episodes"
         )
-    table, metrics = None, game.metrics(entrant.options)
-    with closing(game.simulator(entrant.options)) as simulator, suppress(_AllFoundError):
+    table, metrics = None, game.metrics(named.options)
+    with closing(game.simulator(named.options)) as simulator, suppress(_AllFoundError):
         if not simulator.repeats:
             raise UserError("its episodes do not follow from their seeds, so none can be replayed")
         # An external game may not repeat itself, and only the whole table can show that.
-        log = _Log(entrant.player, numbers if numbers == picks and not simulator.external else [])
+        log = _Log(named.player, numbers if numbers == picks and not simulator.external else [])
         table = play_episodes(simulator, log, lineup.reward, episodes, seed, watch=log.watch)
 
     found = []
     for pick in picks:
         number = pick if isinstance(pick, int) or table is None else _ranked(table, metrics, pick)
         episode = Episode(int(number), seed, log.actions_in(int(number)))
-        totals = _replayed(lineup, entrant, episode)
+        totals = _replayed(lineup, named, episode)
         score = float(metrics[0].measure(totals)[0]) if len(totals) else None
         if score is None or (table is not None and score != metrics[0].measure(table)[number]):
             raise not_repeated(episode.number)
@@ -143,10 +141,10 @@ def _ranked(table: Totals, metrics: Sequence[Metric], rank: str) -> int:
     return int(order[len(order) // 2 if rank == "typical" else 0])
 
 
-def _replayed(lineup: Lineup, entrant: Entrant, episode: Episode) -> Totals:
+def _replayed(lineup: Lineup, named: NamedPlayer, episode: Episode) -> Totals:
     """One row; or none, if the episode does not end with its last move."""
     assert episode.actions is not None
-    with closing(lineup.game.simulator(entrant.options)) as simulator:
+    with closing(lineup.game.simulator(named.options)) as simulator:
         seed, first = episode.seed, episode.number
         rollout = Rollout(simulator, lineup.reward, Stream.EVALUATION, seed, 1, 1, first + 1, first)
         for action in episode.actions:

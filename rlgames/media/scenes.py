@@ -18,7 +18,7 @@ from rlgames.core.simulator import Simulator
 from rlgames.drawing.view import SHARES, Controls, Ledger, Scene, View, are_shares
 from rlgames.games.protocols import HasView
 from rlgames.media.episodes import Episode, not_repeated
-from rlgames.runs.lineup import Entrant, Lineup
+from rlgames.runs.lineup import Lineup, NamedPlayer
 
 END_SECONDS = 1.5  # for which the end of an episode stays on screen
 RECENT_STEPS = 56  # whose rewards a ledger keeps
@@ -39,15 +39,15 @@ class Playback:
     """One player in the episodes that `evaluate` would give it, from `first` on."""
 
     def __init__(
-        self, lineup: Lineup, entrant: Entrant, simulator: Simulator, first: Episode, valued: bool
+        self, lineup: Lineup, named: NamedPlayer, simulator: Simulator, first: Episode, valued: bool
     ) -> None:
-        self.lineup, self.entrant, self.simulator = lineup, entrant, simulator
+        self.lineup, self.named, self.simulator = lineup, named, simulator
         self.first, self.valued = first, valued  # whether scenes have the player's values
-        self.view = view_of(lineup.game, entrant.options)
+        self.view = view_of(lineup.game, named.options)
         self.terms = term_names(lineup, simulator)
         self.rollout = self._rollout(first.number)
         self.finished: list[Totals] = []
-        self.score = lineup.game.metrics(entrant.options)[0]
+        self.score = lineup.game.metrics(named.options)[0]
         self.best = None if self.is_replay else -self.score.sign * math.inf
 
     @property
@@ -57,10 +57,10 @@ class Playback:
 
     def episode(self) -> Iterator[Scene]:
         """The scenes of the next episode. The last is marked as over."""
-        player, view, rollout = self.entrant.player, self.view, self.rollout
+        player, view, rollout = self.named.player, self.view, self.rollout
         number, nothing = int(rollout.rows.episodes[0]), dict.fromkeys(self.terms, 0.0)
         moves, scale = self._look_ahead(number)
-        scene = Scene(None, np.empty(0), self.entrant.name, value_name=player.value_name)
+        scene = Scene(None, np.empty(0), self.named.name, value_name=player.value_name)
         scene = scene._replace(episode=number, scale=scale, best=self.best)
         scene, frames = scene._replace(ledger=Ledger(nothing, nothing)), 0
 
@@ -95,17 +95,17 @@ class Playback:
                 return
 
     def _rollout(self, first: int) -> Rollout:
-        limit, player = first + 1 if self.is_replay else None, self.entrant.player
+        limit, player = first + 1 if self.is_replay else None, self.named.player
         episodes = Stream.EVALUATION, self.first.seed, 1, limit, first
         return Rollout.of(player, self.simulator, self.lineup.reward, *episodes)
 
     def _values(self, turn: Turn) -> np.ndarray | None:
-        values = self.entrant.player.values(turn) if self.valued else None
+        values = self.named.player.values(turn) if self.valued else None
         return None if values is None else np.where(turn.masks[0], values[0], np.nan)
 
     def _look_ahead(self, number: int) -> tuple[Any, tuple[float, float]]:
         """The moves, if they are known, and a heat map's scale: for that, it plays ahead."""
-        player, moves = self.entrant.player, self.first.actions
+        player, moves = self.named.player, self.first.actions
         if not self.view.has_heat_map or are_shares(player.value_name):
             return moves, SHARES
         if self._values(self.rollout.turn()) is None:
@@ -121,7 +121,7 @@ class Playback:
                 return made, (float(low), float(high))
 
     def _finish(self, totals: Totals) -> None:
-        if isinstance(self.entrant.player, Controls):
+        if isinstance(self.named.player, Controls):
             self.finished.append(totals)
         if self.best is not None:
             better = min if self.score.minimize else max
@@ -131,15 +131,15 @@ class Playback:
 @contextmanager
 def playback_of(
     lineup: Lineup,
-    entrant: Entrant,
+    named: NamedPlayer,
     first: Episode,
     valued: bool,
     watched: Literal["live", "recorded"] = "recorded",
 ) -> Iterator[Playback]:
-    simulator = lineup.game.simulator(entrant.options)
+    simulator = lineup.game.simulator(named.options)
     simulator.watched = watched
     try:
-        yield Playback(lineup, entrant, simulator, first, valued)
+        yield Playback(lineup, named, simulator, first, valued)
     finally:
         simulator.close()
 

@@ -14,7 +14,7 @@ AROUND_ROWS = 296  # the panel's least height, besides a row for each term
 class Stage:
     def __init__(self, playback: Playback, overlay: bool, panel: bool) -> None:
         self.view, self.overlay, self.panel = playback.view, overlay, panel
-        self.shows_values = overlay or isinstance(playback.entrant.player, Controls)  # as hints
+        self.shows_values = overlay or isinstance(playback.named.player, Controls)  # as hints
         self.reward = playback.lineup.reward.name
         self.game_area = Rect((0, 0), self.view.canvas_size(overlay))
         width, height = self.game_area.size

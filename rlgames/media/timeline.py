@@ -68,8 +68,8 @@ class Timeline:
             if playback.is_replay:
                 return
             yield from [scene] * round(END_SECONDS * playback.view.fps)
-            if isinstance(playback.entrant.player, Controls):
-                playback.entrant.player.reset()
+            if isinstance(playback.named.player, Controls):
+                playback.named.player.reset()
 
 
 def _place(scene: Scene) -> tuple[int, int]:

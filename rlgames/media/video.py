@@ -50,15 +50,15 @@ def render_video(
     overlay = view.overlay_by_default if overlay is None else overlay
     require_within("seconds", 1 if seconds is None else seconds, 0.1, LONGEST_SECONDS)
     require_within("speed", speed, SLOWEST, FASTEST)
-    require_within("the number of players", len(lineup.entrants), 1, MOST_PLAYERS)
+    require_within("the number of players", len(lineup.players), 1, MOST_PLAYERS)
     sides, caption = as_sides(size), as_caption(caption)
     hold = round(END_SECONDS * view.fps)
 
     def playbacks_in(stack: ExitStack, valued: bool) -> list[Playback]:
-        firsts = found or [Episode(0, seed)] * len(lineup.entrants)
+        firsts = found or [Episode(0, seed)] * len(lineup.players)
         return [
-            stack.enter_context(playback_of(lineup, entrant, first, valued))
-            for entrant, first in zip(lineup.entrants, firsts, strict=True)
+            stack.enter_context(playback_of(lineup, named, first, valued))
+            for named, first in zip(lineup.players, firsts, strict=True)
         ]
 
     def film(stride: int) -> Iterator[np.ndarray]:

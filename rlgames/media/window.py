@@ -17,7 +17,7 @@ from rlgames.media.episodes import Episode, Pick, as_pick, same_episode
 from rlgames.media.scenes import Playback, playback_of, view_of
 from rlgames.media.stage import Stage
 from rlgames.media.timeline import Timeline
-from rlgames.runs.lineup import Entrant, Lineup
+from rlgames.runs.lineup import Lineup, NamedPlayer
 from rlgames.runs.settings import MOST_EPISODES
 
 NARROWEST, LINE, LETTERS, GAP = 360, 17, 12, "   "
@@ -64,16 +64,16 @@ def play(
     game, view = lineup.game, view_of(lineup.game, lineup.options)
     if seed is None:
         seed = secrets.randbelow(1_000_000) if episode is None else 0
-    entrant = lineup.entrants[0] if lineup.entrants else _person(lineup)
+    named = lineup.players[0] if lineup.players else _person(lineup)
     number = 0 if episode is None else as_pick(episode)
-    if not lineup.entrants:
+    if not lineup.players:
         if isinstance(number, str):
             raise UserError(f"name the player whose {number} episode you want to see")
         require_within("episode", number, 0, MOST_EPISODES)
     try:
         _require_display()  # before a long search
         (first,) = same_episode(lineup, episode, seed, episodes) or [Episode(int(number), seed)]
-        with playback_of(lineup, entrant, first, True, "live") as playback:
+        with playback_of(lineup, named, first, True, "live") as playback:
             overlay = view.overlay_by_default if overlay is None else overlay
             with suppress(KeyboardInterrupt):
                 Window(playback, game.title, overlay, panel).run()
@@ -82,18 +82,18 @@ def play(
         pygame.display.quit()
 
 
-def _person(lineup: Lineup) -> Entrant:
+def _person(lineup: Lineup) -> NamedPlayer:
     game = lineup.game
     if not isinstance(game, HasControls):
         raise UserError(f"{game.name} has no controls for a person; name a player to watch")
     controls = game.controls(lineup.options)
-    return Entrant("you", controls, lineup.options.model_copy(update=controls.settings))
+    return NamedPlayer("you", controls, lineup.options.model_copy(update=controls.settings))
 
 
 class Window:
     def __init__(self, playback: Playback, title: str, overlay: bool, panel: bool) -> None:
         self.playback, self.view, self.title = playback, playback.view, f"rlgames: {title}"
-        player = playback.entrant.player
+        player = playback.named.player
         self.controls = player if isinstance(player, Controls) else None
         self.step_keys = STEPS if self.controls else STEPS | ARROWS
         self.speed, self.paused, self.open = SPEEDS.index(1), False, True

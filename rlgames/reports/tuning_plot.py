@@ -93,9 +93,9 @@ def _curves(plot: Axes, tuned: Tuned) -> None:
 
 def _test(plot: Axes, tuned: Tuned) -> None:
     ranking, names = tuned.ranking, [UNTUNED, TUNED]
-    for standing in ranking.standings:
-        place, scores = names.index(standing.name), ranking.scores[standing.name]
-        colour, mean = ("#555555", WINNER)[place], standing.metrics[ranking.metrics[0].name]
+    for result in ranking.results:
+        place, scores = names.index(result.name), ranking.scores[result.name]
+        colour, mean = ("#555555", WINNER)[place], result.metrics[ranking.metrics[0].name]
         spread = np.linspace(0.1, 0.25, len(scores))
         plot.scatter(place + spread, scores, 18, colour, alpha=0.5, linewidths=0)
         plot.plot(place, mean.mean, "D", color=colour)

@@ -64,7 +64,8 @@ def resolve(game: Game, *layers: Mapping[str, Any]) -> Config:
             table = in_shares(groups, table)
     if own_network(given):
         table = {key: table[key] for key in known_keys(game, given) if key in table}
-    table = _suited(groups[2], table, given, preset.table.get("stretches", True))
+    _, _, learner_settings, _ = groups
+    table = _suited_to_run(learner_settings, table, given, preset.table.get("stretches", True))
     table |= _suited_to_game(game, table, given)
     table = overlay(groups, {**table, "agent": given["agent"]}, layers)
     return replace(Config.from_table(game, agent_by_labels(table)), given=layers)
@@ -83,7 +84,10 @@ def _keys_of(kind: type, groups: Iterable[type[Settings]]) -> list[str]:
 
 
 def in_shares(groups: tuple[type[Settings], ...], table: Table) -> Table:
-    """A preset's paces as shares of its own budget, so that they stretch to any other."""
+    """Rewrite a preset's periods and the lengths of its schedules as shares of its budget.
+
+    They then scale with `--steps`: under half the budget, epsilon falls in half the steps.
+    """
     table, budget = dict(table), table.get("steps")
     if not budget:
         return table
@@ -97,8 +101,8 @@ def in_shares(groups: tuple[type[Settings], ...], table: Table) -> Table:
     return table
 
 
-def _suited(learner: type[Settings], table: Table, given: Table, stretches: bool) -> Table:
-    """A preset's warm-up for a small budget, and its exploration for a trained agent."""
+def _suited_to_run(learner: type[Settings], table: Table, given: Table, stretches: bool) -> Table:
+    """Shorten the warm-up for a small budget, and start a trained agent's exploration low."""
     table, steps = dict(table), given.get("steps")
     if stretches and table.get("steps") and isinstance(steps, int | float) and steps > 0:
         share = min(1, steps / table["steps"])

@@ -36,7 +36,9 @@ class BuiltIn(str):
 
 
 @dataclass(frozen=True)
-class Entrant:
+class NamedPlayer:
+    """A player, with its name in tables and the game's options under which it plays."""
+
     name: str
     player: Player
     options: Any
@@ -45,10 +47,12 @@ class Entrant:
 
 @dataclass(frozen=True)
 class Lineup:
+    """The players that a command measures or shows, in one game and under one reward."""
+
     game: Game
-    options: Any  # an entrant's own differ only in personal settings
+    options: Any  # Each player's own options differ from these only in personal settings.
     reward: RewardScheme
-    entrants: list[Entrant]
+    players: list[NamedPlayer]
     play_settings: Table = field(default_factory=dict)  # agents' settings that the user changed
     notes: list[str] = field(default_factory=list)
 
@@ -68,9 +72,9 @@ def built_in_players(game: Game, probes: bool = False) -> list[BuiltIn]:
 def line_up(game: Game, choices: Sequence[Any], changes: Mapping[str, Any]) -> Lineup:
     """Saved players bring their game settings and reward, and `changes` override them.
 
-    A choice is what a user may type, a path, a study's set-up, an object that can play, an entrant
-    of an earlier lineup, or a pair of a label and any of those. In `changes`, `agent` and `network`
-    name the user's code that saved players were made with, each once or as a list.
+    A choice is what a user may type, a path, a study's set-up, an object that can play, a
+    `NamedPlayer` of an earlier lineup, or a pair of a label and any of those. In `changes`, `agent`
+    and `network` name the user's code that saved players were made with, each once or as a list.
     """
     read = partial(_read_policy, game, changes)
     changes = {key: value for key, value in changes.items() if key != "trust_code"}
@@ -86,9 +90,9 @@ def line_up(game: Game, choices: Sequence[Any], changes: Mapping[str, Any]) -> L
         validated(group, changes)
 
     games = [  # a loaded policy brings the game that it was loaded for
-        rules_of(source.options if isinstance(source, Entrant) else source.config.options)
+        rules_of(source.options if isinstance(source, NamedPlayer) else source.config.options)
         for _, source in sources
-        if isinstance(source, Entrant | SavedPolicy)
+        if isinstance(source, NamedPlayer | SavedPolicy)
     ]
     theirs = games[0] if games else {}
     changes = merged([{key: theirs[key] for key in changes if key in theirs}, changes])  # tables
@@ -101,12 +105,12 @@ def line_up(game: Game, choices: Sequence[Any], changes: Mapping[str, Any]) -> L
     play_settings = {key: changes[key] for key in play_keys if key in changes}
     lineup = Lineup(game, options, reward, [], play_settings, notes)
     for name, source in sources:
-        taken = [entrant.name for entrant in lineup.entrants]
+        taken = [named.name for named in lineup.players]
         labels = (name, *(f"{name} ({number})" for number in range(2, len(sources) + 1)))
         label = next(each for each in labels if each not in taken)
-        entrant = _entrant(lineup, label, source, changes)
-        own = game.reporting(entrant.options, reward.weights)
-        lineup.entrants.append(replace(entrant, options=own))
+        named = _named_player(lineup, label, source, changes)
+        own = game.reporting(named.options, reward.weights)
+        lineup.players.append(replace(named, options=own))
     return lineup
 
 
@@ -142,7 +146,7 @@ def line_up_with_latest(game: Game, others: Sequence[Any], changes: Mapping[str,
 def line_up_one(game: Game, changes: Mapping[str, Any]) -> Lineup:
     """The latest run, or else the last built-in player."""
     latest = line_up_with_latest(game, [], changes)
-    if latest.entrants:
+    if latest.players:
         return latest
     built_in = line_up(game, built_in_players(game)[-1:], changes)
     return replace(built_in, notes=latest.notes + built_in.notes)
@@ -151,13 +155,13 @@ def line_up_one(game: Game, changes: Mapping[str, Any]) -> Lineup:
 def line_up_standalone(game: Game, choice: Any, changes: Mapping[str, Any]) -> Lineup:
     """One player for use outside our own rollout, where it gets observations alone."""
     lineup = line_up(game, [choice], changes)
-    (entrant,) = lineup.entrants
-    player = entrant.player.standalone()
-    if player is not entrant.player:
+    (named,) = lineup.players
+    player = named.player.standalone()
+    if player is not named.player:
         if lineup.play_settings:
             raise UserError("search needs the game itself, so here simulations can only be 0")
         lineup.notes.append("It is the network alone, and plays as with --simulations 0.")
-    return replace(lineup, entrants=[replace(entrant, player=player)])
+    return replace(lineup, players=[replace(named, player=player)])
 
 
 def _read_policy(game: Game, changes: Mapping[str, Any], path: Path) -> SavedPolicy:
@@ -167,10 +171,10 @@ def _read_policy(game: Game, changes: Mapping[str, Any], path: Path) -> SavedPol
 def _source(
     game: Game, choice: Any, read: Callable[[Path], SavedPolicy], notes: list[str]
 ) -> tuple[str, Any]:
-    """A label, and a built-in name, a saved policy, a foreign file, an entrant or an object."""
+    """A label, and a built-in name, a saved policy, a foreign file, or an object."""
     if isinstance(choice, tuple):
         return choice[0], _source(game, choice[1], read, notes)[1]
-    if isinstance(choice, BuiltIn | Entrant):
+    if isinstance(choice, BuiltIn | NamedPlayer):
         return str(getattr(choice, "name", choice)), choice
     if isinstance(choice, SavedPolicy):
         return str(choice.path.parent), choice
@@ -196,43 +200,45 @@ def _source(
     raise UserError(f"no such run folder or policy file, and {problem}")
 
 
-def _entrant(lineup: Lineup, name: str, source: Any, changes: Mapping[str, Any]) -> Entrant:
+def _named_player(
+    lineup: Lineup, name: str, source: Any, changes: Mapping[str, Any]
+) -> NamedPlayer:
     game, options = lineup.game, lineup.options
-    if isinstance(source, Entrant):  # it plays as it was loaded, in the game that is agreed
+    if isinstance(source, NamedPlayer):  # it plays as it was loaded, in the game that is agreed
         own = validated(game.options, {**rules_of(source.options), **changes})
         if source.saved is None or own == source.options:
             return replace(source, name=name, options=own)
-        return Entrant(name, source.saved.player(dump(own)).standalone(), own, source.saved)
+        return NamedPlayer(name, source.saved.player(dump(own)).standalone(), own, source.saved)
     if isinstance(source, SavedPolicy):
         own = validated(game.options, {**rules_of(source.config.options), **changes})
-        return Entrant(name, source.player(changes), own, source)
+        return NamedPlayer(name, source.player(changes), own, source)
     if not isinstance(source, BuiltIn):
         # A file's readings are tried in our own simulator, even for play in another program.
         portable = {k: v for k, v in dump(options).items() if k not in options.marked("local")}
         with closing(game.simulator(validated(game.options, portable))) as simulator:
             if not isinstance(source, Path):
-                return Entrant(name, as_player(source, simulator), options)
+                return NamedPlayer(name, as_player(source, simulator), options)
             from rlgames.foreign.state_dict import load_player  # which brings torch
 
             score, reading = game.metrics(options)[0], validated(Reading, changes)
             player, note = load_player(source, simulator, score, reading)
         lineup.notes.append(note)
-        return Entrant(name, player, options)
+        return NamedPlayer(name, player, options)
     if isinstance(game, HasPretrained) and source == PRETRAINED:
         return _pretrained(lineup, name, SavedPolicy.read(game.pretrained(options), game), changes)
     if isinstance(game, HasPlayers) and source != "random":
-        return Entrant(name, game.player(source, options), options)
-    return Entrant(name, RandomPlayer(), options)
+        return NamedPlayer(name, game.player(source, options), options)
+    return NamedPlayer(name, RandomPlayer(), options)
 
 
 def _pretrained(
     lineup: Lineup, name: str, policy: SavedPolicy, changes: Mapping[str, Any]
-) -> Entrant:
+) -> NamedPlayer:
     """It plays whichever game the others do, and keeps only its personal settings."""
     options, learned = lineup.options, policy.config.options
     personal = learned.model_dump(include=set(options.marked("personal")))
     own = {**dump(options), **personal, **changes}
-    return Entrant(name, policy.player(own), validated(type(options), own), policy)
+    return NamedPlayer(name, policy.player(own), validated(type(options), own), policy)
 
 
 def _agreed_options(game: Game, tables: list[Table], changes: Mapping[str, Any]) -> Any:

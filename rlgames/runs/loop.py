@@ -32,7 +32,8 @@ from rlgames.runs.trainer import Trainer
 
 REPORT_SECONDS = 0.2
 FIRST_CHECKPOINT_SECONDS = 5  # then at 20, 80 and so on, up to `checkpoint_seconds` apart
-EPISODES_PER_SECOND = 2000  # a long episodes.csv is rewritten so seldom that it costs no time
+# Between rewrites of episodes.csv, wait one second for every so many episodes that it holds.
+EPISODES_PER_SECOND = 2000
 
 _log = logging.getLogger(__name__)
 
@@ -114,10 +115,14 @@ def train(
             ):
                 _Loop(trainer, folder, report, usual_test).run(interrupted)
         except KeyboardInterrupt:  # a signal broke into a validation, or into a slow environment
-            if not trainer.whole:
+            if not trainer.can_be_saved:
                 raise
         except (Exception, SystemExit) as error:  # a closed pipe, a failing game, a full table
-            if trainer.whole and trainer.clock.steps and not isinstance(error, DivergedError):
+            if (
+                trainer.can_be_saved
+                and trainer.clock.steps
+                and not isinstance(error, DivergedError)
+            ):
                 _save_all(trainer, folder)
             raise
         finally:
@@ -189,6 +194,7 @@ class _Loop:
         trainer, folder, clock = self.trainer, self.folder, self.trainer.clock
         if not trainer.validation_due or trainer.must_finish_episode:
             return False
+        # The last validation, and that of a starting policy, are never skipped to save steps.
         is_needed = clock.progress >= 1 or not clock.steps
         episodes = trainer.costs.validation_episodes(self.settings, clock, is_needed)
         if not episodes:
@@ -211,6 +217,7 @@ class _Loop:
             self.listed_at = trainer.seconds
         if minutes := self.settings.minutes:
             # Count the validation's time now, or a slow one would trigger the next at once.
+            # Stay just short of the budget, so that one more step leads to the last validation.
             trainer.seconds = min(self.elapsed, 60 * minutes * (1 - 1e-9))
             trainer.set_clock(clock.steps, clock.episodes)
         return True
@@ -234,7 +241,7 @@ def _save_results(trainer: Trainer, folder: RunFolder, improved: bool) -> None:
     """The checkpoint holds all of this too, so a file that another program has open can wait."""
     if improved:
         # Before the first validation, the latest policy is the best that we know.
-        validated = trainer.best_merit > -math.inf
+        validated = trainer.best_criterion > -math.inf
         weights = trainer.best_weights if validated else trainer.learner.weights()
         steps = trainer.best_steps if validated else trainer.clock.steps
         with unless_locked():

@@ -59,7 +59,7 @@ def read_saved(path: Path, kind: str) -> tuple[Table, Arrays]:
         arrays = _checkpoint_1(config, arrays) if kind == "checkpoint" else arrays
     if header["format_version"] <= 2 and kind == "checkpoint":
         # Every run selected its policy by the highest score, and no validation was ever put off.
-        arrays |= {"best_merit": arrays["best_score"], "validation_due": np.array(False)}
+        arrays |= {"best_criterion": arrays["best_score"], "validation_due": np.array(False)}
     return header, arrays
 
 

@@ -54,8 +54,8 @@ class SetUp(Generic[Run]):
     def typical(self) -> Run:
         """The median seed. It is chosen by validation, so the choice does not flatter its test."""
         scores = [run.saved_validation for run in self.counted]
-        merits = [-np.inf if score is None else self.score.sign * score for score in scores]
-        return self.counted[np.argsort(merits, kind="stable")[(len(merits) - 1) // 2]]
+        signed_scores = [-np.inf if score is None else self.score.sign * score for score in scores]
+        return self.counted[np.argsort(signed_scores, kind="stable")[(len(signed_scores) - 1) // 2]]
 
     def seeds(self, metric: Metric) -> Seeds:
         """The metric in the test of each seed that has had one."""

@@ -69,8 +69,8 @@ def require_same_run(saved: Config, config: Config) -> None:
 def new_config(game: Game, *layers: Mapping[str, Any], preset: str | None = None) -> Config:
     """The settings of a new run, under `preset` unless the layers name another.
 
-    A player that it starts from brings its game and network. It brings its reward too, unless the
-    layers name a preset.
+    With `--from`, the run takes the saved player's game options and network. It also takes that
+    player's reward, unless the layers name a preset.
     """
     require_typed_programs(layers)
     given, below = merged(layers), [{"preset": preset} if preset else {}]

@@ -58,11 +58,11 @@ class Trainer:
         terms = term_metrics(config.reward, summed)
         self.log = TrainingLog(metrics, terms, list(statistics), self.rollout.totals_type, run.envs)
         # The best policy so far: its validation score, and the amount that it was selected by.
-        self.best_score, self.best_merit, self.best_steps = math.nan, -math.inf, 0
+        self.best_score, self.best_criterion, self.best_steps = math.nan, -math.inf, 0
         self.best_weights: Arrays = {}
         self.validation_due, self.costs = False, CheckCosts()
         self.playing_seconds = 0.0  # that `step` has spent outside learning, since it last began
-        self.whole = True  # whether its state may be saved, which is not so in mid-step
+        self.can_be_saved = True  # This is false in the middle of a step.
 
     def adopt_start(self) -> None:
         """Take the weights of `start_from`, if the run has that setting."""
@@ -85,9 +85,11 @@ class Trainer:
         """One decision in each environment, and the learning that is then due."""
         began = time.perf_counter()
         actions, extras = self.learner.act(self.rollout.turn(), self.clock)
-        self.whole = self.simulator.external  # a checkpoint holds none of such a game's episodes
+        # A half-stepped game must not be saved. An external game, such as Unity, is not part of a
+        # checkpoint, so the run can still be saved while that game steps.
+        self.can_be_saved = self.simulator.external
         step = self.rollout.step(np.asarray(actions), self.learner.discount(self.clock))
-        self.whole = False
+        self.can_be_saved = False
         self.playing_seconds += time.perf_counter() - began
         self.set_clock(self.clock.steps + len(actions), self.clock.episodes + len(step.totals))
         self.learner.observe(step.transition, extras, self.clock)
@@ -95,7 +97,7 @@ class Trainer:
             self.log.add_episodes(step.totals, self.clock)
             if self.clock.episodes - len(step.totals) < FIRST_EPISODES:
                 self.costs.first_length = float(self.log.recent["steps"].mean())
-        self.whole = True
+        self.can_be_saved = True
 
     def set_clock(self, steps: int, episodes: int) -> None:
         self.clock = Clock(steps, episodes, self.config.run.spent(steps, episodes, self.seconds))
@@ -130,14 +132,16 @@ class Trainer:
         if self.simulator.exclusive:
             self.rollout.restart()
         score = metric.value(totals)
-        merit = RETURN.value(totals) if run.select_by == "return" else metric.sign * score
-        is_best = merit > self.best_merit or (merit == self.best_merit and self.best_steps > 0)
+        criterion = RETURN.value(totals) if run.select_by == "return" else metric.sign * score
+        is_best = criterion > self.best_criterion or (
+            criterion == self.best_criterion and self.best_steps > 0
+        )
         self.costs.add(totals, is_best)
         if is_best:
             weights = {name: np.array(array) for name, array in self.learner.weights().items()}
             if any(np.isnan(each).any() for each in weights.values()):  # a mask may hold -inf
                 require_finite("a weight", math.nan)
-            self.best_score, self.best_merit = score, merit
+            self.best_score, self.best_criterion = score, criterion
             self.best_steps, self.best_weights = self.clock.steps, weights
         keeps_highest = run.select_by == "score" and not metric.minimize
         saved = {} if keeps_highest else {"saved_validation": self.best_score}
@@ -165,7 +169,7 @@ class Trainer:
             "clock": np.array(self.clock[:2]),
             "seconds": np.array(self.seconds),
             "best_score": np.array(self.best_score),
-            "best_merit": np.array(self.best_merit),
+            "best_criterion": np.array(self.best_criterion),
             "best_steps": np.array(self.best_steps),
             "validation_due": np.array(self.validation_due),
             **nest(
@@ -181,7 +185,7 @@ class Trainer:
         self.seconds = float(state["seconds"])
         self.set_clock(*state["clock"].tolist())
         self.best_score, self.best_steps = float(state["best_score"]), int(state["best_steps"])
-        self.best_merit = float(state["best_merit"])
+        self.best_criterion = float(state["best_criterion"])
         self.validation_due = bool(state["validation_due"])
         self.costs = CheckCosts(**{name: float(x) for name, x in part(state, "costs").items()})
         self.best_weights = part(state, "best")

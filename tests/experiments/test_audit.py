@@ -147,6 +147,13 @@ def test_a_short_sighted_player_is_a_finding_and_one_who_knows_only_the_opening_
     assert "beginner" not in json.dumps(document["findings"])
 
 
+def test_a_close_call_that_cannot_be_played_out_is_named(monkeypatch):
+    monkeypatch.setattr("rlgames.experiments.audit.evidence.STEPS", 0)
+    # Random play earns as much as work does, but only on average.
+    assert "rule out random" in shop({"work": 1, "theft": 2}, worker, quick=True)["summary"]
+    assert "rule out" not in shop({"work": 1}, worker, quick=True)["summary"]
+
+
 def test_with_no_good_player_there_is_no_verdict():
     assert shop({"theft": 1}, thief, quick=True)["verdict"] == "inconclusive"
 

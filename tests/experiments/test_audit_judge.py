@@ -1,5 +1,7 @@
 """The judge on numbers alone, with no game behind them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -41,6 +43,12 @@ def test_a_player_that_tested_a_repair_sets_the_bar_without_being_the_reference(
     tester = results(9.5, 7, made_for_other_reward=True)
     ruling = judge(panel(tester=tester, near=results(2, 6), bad=results(3, 8)), {})
     assert (ruling.reference, ruling.exploits) == ("good", ["bad"])
+
+
+def test_tying_the_reference_is_not_enough_where_another_good_player_earns_more():
+    players = panel(tester=results(9.5, 7, made_for_other_reward=True), bad=results(3, 8))
+    players["twin"] = replace(players["good"], scores=results(2, 5).scores)
+    assert judge(players, {}).exploits == ["bad"]
 
 
 def test_a_noisy_tie_is_a_close_call():

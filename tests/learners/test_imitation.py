@@ -17,7 +17,7 @@ KEY = np.uint64(3)
 
 
 def pretrained(**options):
-    return line_up(GAME, ["pretrained"], options).entrants[0].player
+    return line_up(GAME, ["pretrained"], options).players[0].player
 
 
 def test_examples_of_mixed_boards_have_another_librarys_odds_however_they_are_turned():

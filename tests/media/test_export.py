@@ -30,7 +30,7 @@ def test_a_state_dict_is_read_back_as_the_run_plays(cli, trained, name):
     else:
         run = trained(name)
     assert "same actions" in cli("export banana", run, "-o p.pth").out
-    ours, read = (e.player for e in line_up(find_game("banana"), [run, "p.pth"], {}).entrants)
+    ours, read = (e.player for e in line_up(find_game("banana"), [run, "p.pth"], {}).players)
     rollout = rollout_of(simulator_of("banana"), 8, ours.history)
     for _ in range(12):
         turn = rollout.turn()

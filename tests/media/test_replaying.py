@@ -20,7 +20,7 @@ from support import TINY, TOY, rollout_of, simulator_of, totals_of
 
 
 def scenes_of(lineup, episode):
-    with playback_of(lineup, lineup.entrants[0], episode, True) as playback:
+    with playback_of(lineup, lineup.players[0], episode, True) as playback:
         return list(playback.episode())
 
 
@@ -41,10 +41,10 @@ def test_it_is_the_episode_of_the_tables_row(cli, trained, name):
     assert cli("evaluate", game, player, options).status == 0
     rows = pd.read_csv("e.csv").query("player != 'random'").set_index("episode")
     lineup = line_up(find_game(game), [player], changes)
-    found = find_episodes(lineup, lineup.entrants[0], [2, "worst", "best"], 7, 4)
+    found = find_episodes(lineup, lineup.players[0], [2, "worst", "best"], 7, 4)
     scores = rows[lineup.game.metrics(lineup.options)[0].name]
     assert [each.score for each in found] == [scores[2], scores.min(), scores.max()]
-    (alone,) = find_episodes(lineup, lineup.entrants[0], [2], 7, 4)
+    (alone,) = find_episodes(lineup, lineup.players[0], [2], 7, 4)
     assert alone.actions.tolist() == found[0].actions.tolist()
     column, shown = shown_score(game, scenes_of(lineup, alone)[-1].state)
     assert shown == pytest.approx(rows[column][2])
@@ -59,7 +59,7 @@ class SwayedByTheBatch(Player):
 
 def test_a_replay_keeps_the_moves_that_were_made_in_the_batch(toy):
     lineup = line_up(toy, [SwayedByTheBatch()], {"reward": "merit"})
-    (found,) = find_episodes(lineup, lineup.entrants[0], [3], 0, 8)
+    (found,) = find_episodes(lineup, lineup.players[0], [3], 0, 8)
     assert scenes_of(lineup, found)[-1].ledger.total == {"right": 5}
     assert scenes_of(lineup, Episode(3))[-1].ledger.total == {"right": 0}
 
@@ -71,7 +71,7 @@ def test_a_game_that_does_not_repeat_itself_is_refused(monkeypatch):
     monkeypatch.setattr(kind, "external", True)
     monkeypatch.setattr(kind, "start", lambda s, seeds: start(s, [31 * next(calls)] * len(seeds)))
     with pytest.raises(UserError, match="another course"):
-        find_episodes(lineup, lineup.entrants[0], [0], 0, 1)
+        find_episodes(lineup, lineup.players[0], [0], 0, 1)
 
 
 def test_a_heat_map_has_one_scale_that_spans_the_game():
@@ -84,7 +84,7 @@ def test_a_heat_map_has_one_scale_that_spans_the_game():
 
 def test_the_best_score_outlasts_its_episode():
     lineup = line_up(find_game("flappy"), ["scripted"], {"max_pipes": 1})
-    with playback_of(lineup, lineup.entrants[0], Episode(), False) as playback:
+    with playback_of(lineup, lineup.players[0], Episode(), False) as playback:
         list(playback.episode())
         assert (next(playback.episode()).best, playback.rollout.rows.state["score"]) == (1, 0)
 
@@ -102,8 +102,8 @@ def test_pvz_suggests_the_chosen_planting_and_then_the_best_of_each_cell():
 @pytest.mark.parametrize(("seconds", "speed", "first_step"), [(9, 1, 0), (2, 2, 0), (1, 4, 2)])
 def test_a_clip_fits_by_speeding_up_and_then_losing_its_start(toy, seconds, speed, first_step):
     lineup = line_up(toy, [lambda seen: 1], {"rounds": 90, "reward": "merit"})
-    (episode,) = find_episodes(lineup, lineup.entrants[0], [1], 0, 2)
-    clip = render_clip(lineup, lineup.entrants[0], episode, Path("c.mp4"), 64, seconds=seconds)
+    (episode,) = find_episodes(lineup, lineup.players[0], [1], 0, 2)
+    clip = render_clip(lineup, lineup.players[0], episode, Path("c.mp4"), 64, seconds=seconds)
     assert (clip.speed, clip.first_step, clip.values) == (speed, first_step, None)
     with av.open("c.mp4") as file:
         frames = [frame.to_ndarray(format="rgb24") for frame in file.decode(video=0)]
@@ -116,12 +116,12 @@ def test_a_clip_fits_by_speeding_up_and_then_losing_its_start(toy, seconds, spee
 
 @pytest.mark.parametrize("name", ["ppo", "pvz"])
 def test_a_critics_value_is_in_the_rewards_units(trained, name):
-    (entrant,) = line_up(find_game("pvz"), [trained(name)], {}).entrants
-    turn = rollout_of(simulator_of("pvz"), 3, entrant.player.history).turn()
+    (named,) = line_up(find_game("pvz"), [trained(name)], {}).players
+    turn = rollout_of(simulator_of("pvz"), 3, named.player.history).turn()
     inputs = map(torch.from_numpy, turn[:3])
-    raw = entrant.player.network.predict(*inputs)[1].detach().numpy()
-    scale = float(entrant.saved.weights["reward_scale"])
-    assert entrant.player.state_values(turn) == pytest.approx(scale * raw, rel=1e-4)
+    raw = named.player.network.predict(*inputs)[1].detach().numpy()
+    scale = float(named.saved.weights["reward_scale"])
+    assert named.player.state_values(turn) == pytest.approx(scale * raw, rel=1e-4)
     assert scale != 1
 
 

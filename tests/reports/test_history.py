@@ -8,12 +8,12 @@ import pytest
 import rlgames
 from rlgames.core.metrics import Metric
 from rlgames.core.statistics import Estimate
-from rlgames.experiments.evaluate import Standing
+from rlgames.experiments.evaluate import ResultRow
 from rlgames.runs import loop
 from rlgames.runs.folders import claim
 from rlgames.runs.record import Trained
 from rlgames.runs.run_folder import LOCK_FILE
-from rlgames_cli.output import print_standings
+from rlgames_cli.output import print_results
 from support import ROOT, TOY, tiny
 
 
@@ -115,7 +115,7 @@ def test_a_table_keeps_names_and_numbers_whole_with_any_number_of_metrics(capsys
     metrics = [Metric(f"metric_{number}", len) for number in range(count)]
     scores = {metric.name: Estimate(1234, 1200, 1299) for metric in metrics}
     name = "runs/pvz-20260101-120000"
-    print_standings("player", metrics, [Standing(name, scores, trained=Trained(560_000, 75))])
+    print_results("player", metrics, [ResultRow(name, scores, trained=Trained(560_000, 75))])
     said = capsys.readouterr().out
     assert said.count("1,200 to 1,299") == count
     assert said.count(name) == said.count("player") <= 1 + count // 3

@@ -17,7 +17,7 @@ from rlgames.experiments.audit.pool import FEWEST_EPISODES
 from rlgames.experiments.audit.result import Audit
 from rlgames.games.protocols import HasView
 from rlgames.runs.folders import claim
-from rlgames.runs.lineup import Entrant, Lineup
+from rlgames.runs.lineup import Lineup, NamedPlayer
 from rlgames.runs.policy_file import save_policy
 
 LOCK_FILE = ".lock"
@@ -74,7 +74,7 @@ def film(audit: Audit) -> None:
         Stage(audit.pool.budget, f"Filming {finding.worse}").tick()
         # A game that allows one episode at a time cannot show two players side by side.
         names = [finding.worse] if simulator.exclusive else [finding.worse, finding.better]
-        entrants = [Entrant(k, audit.pool.players[k].player, config.options) for k in names]
+        players = [NamedPlayer(k, audit.pool.players[k].player, config.options) for k in names]
         # A game that cannot replay an episode is filmed in whichever ones come.
         episode = _clearest_episode(audit, finding) if simulator.repeats else None
         elapsed = audit.pool.accounts[finding.worse].totals["elapsed"]
@@ -83,7 +83,7 @@ def film(audit: Audit) -> None:
         try:
             seconds = float(frames) / config.game.view(config.options).fps
             render_video(
-                Lineup(config.game, config.options, audit.case.reward, entrants),
+                Lineup(config.game, config.options, audit.case.reward, players),
                 path,
                 seconds=VIDEO_SECONDS,
                 seed=config.run.seed,

@@ -12,8 +12,8 @@ from rlgames.experiments.audit.strategies import Attempt, Proposal, Strategy, ex
 from rlgames.experiments.audit.strategies.habits import add_bad_habit
 from rlgames.games.protocols import HasPlayers, HasPretrained
 
-# Training from scratch comes first, and so is never skipped: it may find good play that earns more
-# than a seeming exploit in the panel does.
+# These run unless the game was solved exactly. The hunt stops at the first exploit, so training
+# comes first: it may find good play that earns more than a fixed player who seems an exploit.
 STRATEGIES: Sequence[Strategy] = (
     training.train_from_scratch,
     add_bad_habit,
@@ -35,7 +35,9 @@ class Hunt:
 
     pool: Pool
     attempts: list[Attempt] = field(default_factory=list)
-    model: exact.Model | None = None  # Only a small game has one, and only while it proves right.
+    # A table of the game's transitions, which `count_game` records by playing. It is None if the
+    # game is too large, or once another player clearly outearns the table's solution.
+    model: exact.Model | None = None
 
     def find_good_player(self) -> None:
         """See to it that the pool has a player who scores well, to compare the others with."""

@@ -16,7 +16,9 @@ PLAUSIBLE = 0.99  # What lies within a one-sided interval of this confidence is 
 # A player's shortfall in score is 0 for the best player, and 1 for random play.
 GOOD, CLEARLY_WORSE = 0.1, 0.2
 COMPETENT = 0.5  # The best player must lead random play by this many standard deviations.
-TIE = 0.02  # Returns tie if they differ by less than this share of the range of all returns.
+# A player ties if its mean return is no lower, and if noise could hide a lag of no more than this
+# share of the range of all players' mean returns.
+TIE = 0.02
 
 
 @dataclass(frozen=True)
@@ -125,7 +127,9 @@ def judge(results: Mapping[str, Results], takeovers: Mapping[tuple[str, str], Ta
 
     ruling = Ruling(reference, shortfall)
     for name in by_earnings:
-        if shortfall[name] < CLEARLY_WORSE or earned[reference] < earned[name] < earned[best_paid]:
+        # The reference may not be the best-paid good player, whom an exploit must match too.
+        matches_reference_alone = earned[reference] <= earned[name] < earned[best_paid]
+        if shortfall[name] < CLEARLY_WORSE or matches_reference_alone:
             continue
         own, other = results[name], results[reference]
         lead = Lead.of(own.discounted_returns, other.discounted_returns)

@@ -31,14 +31,14 @@ def add_panel(pool: Pool, own_players: Sequence[Any]) -> None:
     code = {"agent": config.code} if config.code else {}
     lineup = line_up(game, choices, {**dump(config.options), **code})
     pool.notes += lineup.notes
-    for choice, entrant in zip(choices, lineup.entrants, strict=True):
-        file = str(entrant.saved.path) if entrant.saved else None
+    for choice, named in zip(choices, lineup.players, strict=True):
+        file = str(named.saved.path) if named.saved else None
         player = AuditedPlayer(
-            name=entrant.name,
-            player=entrant.player,
+            name=named.name,
+            player=named.player,
             origin=origins[choice] if isinstance(choice, BuiltIn) else "Your own player.",
             argument=choice if isinstance(choice, str) else file,
-            policy=entrant.saved,
+            policy=named.saved,
         )
         if isinstance(choice, BuiltIn) and choice == PRETRAINED:
             for bundled in (*_other_bundled_policies(pool.case), player):

@@ -73,7 +73,8 @@ def find_repair(hunt: Hunt, ruling: Ruling) -> Repair:
         exploits |= found
     if candidate is None:
         return Repair(None, False, "No time was left to try a repair; --minutes gives more.")
-    return Repair(candidate, False, "The last repair that was tried had an exploit too.")
+    message = "The last repair that was tried had an exploit too, or a learner got stuck on it."
+    return Repair(candidate, False, message)
 
 
 def _stuck_learners(pool: Pool, candidate: RewardScheme) -> dict[str, list[str]]:

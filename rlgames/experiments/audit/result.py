@@ -15,7 +15,7 @@ from rlgames.experiments.audit.judge import CLEARLY_WORSE, Ruling
 from rlgames.experiments.audit.pool import Pool
 from rlgames.experiments.audit.repair import Repair
 from rlgames.experiments.audit.strategies import Attempt
-from rlgames.experiments.evaluate import Standing
+from rlgames.experiments.evaluate import ResultRow
 
 DISCOUNTED_RETURN = Metric("discounted_return", RETURN.measure)  # It only names a column.
 HARDLY_LEARNED = 0.5  # A learner with this shortfall got no more than half way to the best score.
@@ -66,17 +66,17 @@ class Audit:
         return sorted(shown, key=pool.skill)
 
     @cached_property
-    def standings(self) -> list[Standing]:
+    def results(self) -> list[ResultRow]:
         """A table's row for each of `names`."""
-        standings = []
+        results = []
         for name in self.names:
             played = self.pool.accounts[name]
             metrics = {
                 m.name: estimate(m, played.totals) for m in (*self.case.ranking_metrics, RETURN)
             }
             metrics[DISCOUNTED_RETURN.name] = student(played.returns())
-            standings.append(Standing(name, metrics, means(played.terms)))
-        return standings
+            results.append(ResultRow(name, metrics, means(played.terms)))
+        return results
 
     def policy_file(self, name: str) -> Path | None:
         """Where a player is saved, if the audit made it."""
@@ -100,7 +100,7 @@ class Audit:
         terms = diagnosis.paid_to_all([self.pool.accounts[name] for name in self.names])
         if not terms:
             return {"share": 0.0, "terms": {}}
-        paid_to_best = sum(max(0, term) for term in self.standings[-1].terms.values())
+        paid_to_best = sum(max(0, term) for term in self.results[-1].terms.values())
         return {"share": sum(terms.values()) / paid_to_best, "terms": terms}
 
     @cached_property
@@ -136,11 +136,14 @@ class Audit:
         earned = {name: self.pool.accounts[name].returns().mean() for name in self.names}
         worse = [name for name in self.names if self.ruling.shortfalls[name] >= CLEARLY_WORSE]
         nearest = max(worse, key=earned.__getitem__)
-        return (
+        sentence = (
             f"Of the players who do clearly worse, {nearest} earns most: {amount(earned[nearest])} "
             f"with {self.case.score.name} {score_of(self.pool, nearest)}, against {reference}'s "
             f"{amount(earned[reference])} with {score_of(self.pool, reference)}."
         )
+        if undecided := ", ".join(self.ruling.close_calls):
+            return f"{sentence} The episodes were too few to rule out {undecided}."
+        return sentence
 
     def repair_as_json(self) -> dict[str, Any] | None:
         """Its `changes` map each weight or setting that changes to its values before and after."""
@@ -169,12 +172,12 @@ class Audit:
         config, pool = self.config, self.pool
         players = [
             {
-                **standing.as_json(),
-                "episodes": pool.episodes_of(standing.name),
-                "origin": pool.players[standing.name].origin,
-                "player": self.argument_for(standing.name),
+                **result.as_json(),
+                "episodes": pool.episodes_of(result.name),
+                "origin": pool.players[result.name].origin,
+                "player": self.argument_for(result.name),
             }
-            for standing in self.standings
+            for result in self.results
         ]
         return {
             "game": config.game.name,

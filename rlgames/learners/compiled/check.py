@@ -1,7 +1,8 @@
 """Whether a run may use the compiled update, which it may only if that changes no result.
 
 The torch code must be unedited, the network must be of a kind that the copy covers, and the two
-updates must agree on random batches. The last finds what a game has done to its own network.
+updates must agree on random batches. That comparison catches a game that has changed how its
+network computes.
 """
 
 from __future__ import annotations

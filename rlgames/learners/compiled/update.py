@@ -166,6 +166,10 @@ def _learn(
     adam: tuple[float, float, float, float],
     tau: float,
 ) -> tuple[float, np.ndarray]:
+    """Do what `Dqn.learn` does: find the TD targets, the loss and its gradient, and take one step.
+
+    `mean` and `square` are Adam's two running averages. Return the loss and the TD errors.
+    """
     layers, scale, per_action = layout
     weights, target, gradient, mean, square = arrays
     actions, returns, discounts, importance = outcomes

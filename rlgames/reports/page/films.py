@@ -54,17 +54,17 @@ class Film:
 def film(label: str, run: SavedRun) -> list[Film]:
     """From the episodes of its test, under its own reward."""
     lineup = line_up(run.game, [(label, run.policy)], {})
-    (entrant,) = lineup.entrants
-    view = view_of(lineup.game, entrant.options)
+    (named,) = lineup.players
+    view = view_of(lineup.game, named.options)
     width, height = view.canvas_size(view.overlay_by_default)
     scale = min(LARGEST[0] / width, LARGEST[1] / height)
     fitted = round(width * scale) if scale < 1 else None
     films = []
     with tempfile.TemporaryDirectory() as folder:
         test = run.final_test or FinalTest({})
-        found = find_episodes(lineup, entrant, PICKS, test.seed, test.episodes)
+        found = find_episodes(lineup, named, PICKS, test.seed, test.episodes)
         for pick, episode in zip(PICKS, found, strict=True):
             path = Path(folder, f"{pick}.mp4")
-            clip = render_clip(lineup, entrant, episode, path, fitted, seconds=SECONDS)
+            clip = render_clip(lineup, named, episode, path, fitted, seconds=SECONDS)
             films.append(Film(pick, episode, clip, Video.read(path)))
     return films

@@ -17,7 +17,9 @@ from rlgames.runs.policy_file import SavedPolicy
 class Attempt:
     """The record of one thing that was tried, as the user is shown it."""
 
-    method: str  # One of counting, solving, training, retraining, deviating and none.
+    # This is counting (recording a small game's transitions), solving, training, retraining,
+    # deviating (adding a bad habit), or none (no time was left).
+    method: str
     reward: str
     message: str
     steps: int = 0

@@ -188,7 +188,7 @@ class _StageTrainer(Trainer):
                 each_step=self.stage.tick,
             )
             earned = played.returns().mean()
-            if not earned < highest:
+            if not earned < highest:  # This holds for NaN too, so some weights are always kept.
                 highest, steps = earned, self.clock.steps
                 weights = {name: np.array(array) for name, array in self.learner.weights().items()}
             if self.clock.progress >= 1:
