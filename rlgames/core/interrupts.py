@@ -146,7 +146,7 @@ def add_guard() -> None:
     theirs, ours = socket.socketpair()
     ours.setblocking(False)
     program = [sys.executable, "-I", "-S", str(Path(__file__).with_name("guard.py"))]
-    program += map(str, (os.getpid(), GRACE_SECONDS + 1, *map(int, SIGNALS)))
+    program += map(str, (os.getpid(), GRACE_SECONDS + 0.5, *map(int, SIGNALS)))
     with theirs:  # In a session of its own, Ctrl-C does not reach it.
         process = subprocess.Popen(
             program, stdin=theirs.fileno(), stdout=_process.signals.fileno(), start_new_session=True

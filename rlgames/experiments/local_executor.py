@@ -77,7 +77,7 @@ def run_locally(
                         yield trial, None if future.result() else "it was stopped"
         finally:
             go_on.close()
-            if running and wait(running, 1).not_done:
+            if running and wait(running, PATIENCE).not_done:
                 _remind(worker for future, (_, worker) in running.items() if not future.done())
             # A worker that is stuck in its environment ends itself. This is for any other hang.
             stuck = wait(running, SAVING_SECONDS).not_done if running else set()
