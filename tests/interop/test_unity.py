@@ -23,6 +23,7 @@ if not importlib.util.find_spec("unityagents"):
 
 both_protocols = pytest.mark.parametrize("protocol", ["api4", "modern"])
 BUILT_IN, GYM = simulator_of("banana"), find_game("gym")
+SEVEN = seeds(1, 7 << 33)  # A player is given the top 31 bits of an episode's seed.
 ACTIONS = np.random.default_rng(0).choice(4, 300, p=[0.7, 0, 0.15, 0.15]).tolist()
 
 
@@ -75,7 +76,7 @@ def test_the_stand_in_satisfies_the_stock_client(protocol):
 @both_protocols
 def test_an_episode_arrives_whole_over_loopback(protocol):
     with closing(simulator_of("banana", unity=str(stand_in(protocol)))) as simulator:
-        state = simulator.start(seeds(1, 7))
+        state = simulator.start(SEVEN)
         listening = [
             each.laddr.ip for each in psutil.Process().net_connections() if each.status == "LISTEN"
         ]
@@ -117,8 +118,9 @@ def test_a_crash_keeps_the_checkpoint_and_training_goes_on(protocol, cli, refuse
         "train banana --out run", sizes, "--unity", stand_in(protocol, "crash")
     )
     assert read_arrays(Path("run/checkpoint/state.safetensors"), "checkpoint")[1]["clock"][0] == 99
-    stand_in(protocol)
-    assert "Trained for 150 steps" in cli("train banana --resume run").out
+    player = stand_in(protocol)
+    assert "name it again with --unity" in refused("train banana --resume run")
+    assert "Trained for 150 steps" in cli("train banana --resume run --unity", player).out
     assert b"Banana.x86_64" not in Path("run/policy.safetensors").read_bytes()
     assert_no_player_is_left()
 
@@ -145,7 +147,7 @@ def test_a_faulty_player(refused, fault, cause):
 def test_a_stock_ray_sensor_that_is_vouched_for_is_translated(velocity):
     player = stand_in("modern", f"stock:BananaRays:{velocity}")
     with closing(simulator_of("banana", unity=str(player))) as simulator:
-        state = simulator.start(seeds(1, 7))
+        state = simulator.start(SEVEN)
         seen = [simulator.observe(state).observations[0]]
         for action in ACTIONS:
             simulator.step(state, [action])
@@ -186,7 +188,7 @@ def test_a_build_of_any_size_trains_as_the_game_gym(cli, refused, monkeypatch):
     sizes = {"steps": 64, "envs": 1, "validation_episodes": 1, "max_steps": 20, "processes": 1}
     config = resolve(GYM, with_code(GYM, {"env": str(build), "max_steps": 300}))
     with closing(GYM.simulator(config.options)) as simulator:
-        state = simulator.start(seeds(1, 7))
+        state = simulator.start(SEVEN)
         rewards = [simulator.step(state, [action])["reward"][0] for action in ACTIONS]
         assert np.array_equal(simulator.observe(state).observations[0], episode(9)[0][300, :8])
         assert rewards == episode(9)[1]
