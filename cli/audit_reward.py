@@ -26,9 +26,8 @@ from rlgames.runs.layers import as_assignment
 from . import options
 from .options import option
 from .output import (
-    Column,
     err,
-    estimate_cell,
+    estimate_columns,
     out,
     print_columns,
     print_json,
@@ -131,10 +130,7 @@ def _print_players(audit: Audit) -> None:
     out.print(describe_settings(settings), style="dim")
     if not results:
         return
-    columns: list[Column] = [
-        (m.name, [estimate_cell(each.metrics[m.name], m.is_fraction) for each in results])
-        for m in audit.metrics
-    ]
+    columns = estimate_columns(audit.metrics, results)
     episodes = [Text(f"{audit.pool.episodes_of(name):,}") for name in audit.names]
     print_columns("player", audit.names, [*columns, ("episodes", episodes)])
     best = results[-1]

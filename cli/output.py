@@ -143,11 +143,16 @@ def print_columns(header: str, names: Sequence[str], columns: Sequence[Column]) 
         out.print(grid)
 
 
-def print_results(header: str, metrics: Sequence[Metric], results: Sequence[ResultRow]) -> None:
-    columns: list[Column] = [
+def estimate_columns(metrics: Sequence[Metric], results: Sequence[ResultRow]) -> list[Column]:
+    """A column for each metric, with each row's mean and interval."""
+    return [
         (m.name, [estimate_cell(each.metrics[m.name], m.is_fraction) for each in results])
         for m in metrics
     ]
+
+
+def print_results(header: str, metrics: Sequence[Metric], results: Sequence[ResultRow]) -> None:
+    columns = estimate_columns(metrics, results)
     if any(each.trained for each in results):
         columns.append(("trained", [stacked(*steps_and_time(each.trained)) for each in results]))
     print_columns(header, [each.name for each in results], columns)

@@ -49,13 +49,18 @@ def _marked(key: str, value: Any) -> Any:
     if isinstance(shown, str):
         argument = Argument(shown, value, None if shown == HIDDEN else os.path.expanduser(value))  # noqa: PTH111
     else:
-        argument = Argument(f"<{re.sub(r' at 0x[0-9a-fA-F]+', '', repr(shown))[:60]}>", value)
+        argument = Argument(f"<{_repeatable_repr(shown)[:60]}>", value)
     with np.printoptions(threshold=sys.maxsize):
-        whole = re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
+        whole = _repeatable_repr(value)
     argument.key, argument.value_digest = key, hashlib.sha256(whole.encode()).hexdigest()[:12]
     if not isinstance(shown, str) and HIDDEN not in repr(shown):
         argument.digests = Digests(argument.value_digest, argument.value_digest)
     return argument
+
+
+def _repeatable_repr(value: Any) -> str:
+    """Its `repr` without memory addresses, which differ from one process to the next."""
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
 
 
 def require_given_again(arguments: Mapping[str, Any]) -> None:
