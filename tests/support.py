@@ -87,11 +87,12 @@ def trainer_of(config, steps=0):
     trainer = Trainer(config, config.game.simulator(config.options))
     while trainer.clock.steps < steps:
         trainer.step()
+    trainer.learner.policy()  # This waits for any update in the background.
     return trainer
 
 
 def batch_of(trainer, draw=0):
-    return trainer.learner.sample(trainer.learner.replay, 0.9, 0.5, draw)
+    return trainer.learner.sample(trainer.learner.replay, 0.9, 0.5, range(draw, draw + 1))
 
 
 def simulator_of(name, **options):

@@ -37,16 +37,21 @@ _say_once = functools.cache(logging.getLogger(__name__).info)
 _hash_once = functools.cache(source_hash)
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, releases_lock: bool = False) -> Function:
     """Compile a function with numba on its first use, and keep the result for later runs.
 
     It never uses fastmath, under which freshly compiled and cached code round differently.
     """
-    dispatcher: Any = numba.njit(error_model="numpy")(function)
+    dispatcher: Any = numba.njit(error_model="numpy", nogil=releases_lock)(function)
     dispatcher.compile = functools.partial(_compile, dispatcher, dispatcher.compile)
     if module := sys.modules.get(function.__module__):
         _hash_once(module)
     return cast(Function, dispatcher)
+
+
+def background_kernel(function: Function) -> Function:
+    """A kernel during which other threads may run Python. Only a long one is worth the handover."""
+    return kernel(function, releases_lock=True)
 
 
 def compile_seconds() -> float:

@@ -1,10 +1,12 @@
 """Deep Q-learning (Mnih et al., 2015), with each part of Rainbow as a setting.
 
 From top to bottom: the network, then act, store, sample, target, loss and step.
-For small dense networks on a CPU, a numba copy in `compiled/update.py` replaces `learn`. It is
-used only while this file's code is unchanged, so an edit here always takes effect.
+`Compiled` records `gradient` as it is written here, and runs that record in ONNX Runtime. Only the
+smallest networks take a shortcut, in `by_hand/`, and only while this file's code is unchanged. So
+an edit here always takes effect. `--set compiled=false` runs it line by line, as for a debugger.
 """
 
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NamedTuple
 
@@ -18,13 +20,15 @@ from rlgames.core.player import Player, Turn, explore, legal_actions
 from rlgames.core.randomness import derive, split
 from rlgames.core.schedule import Clock
 from rlgames.core.storage import Arrays, nest, part
-from rlgames.learners.compiled.check import compiled_update
+from rlgames.learners.background import Background
+from rlgames.learners.by_hand.update import UpdateByHand, is_covered
 from rlgames.learners.exploration import ExtendedExploration
 from rlgames.learners.meter import Meter
 from rlgames.learners.reward_scale import RewardScale
 from rlgames.learners.settings import DqnSettings, describe_switches
-from rlgames.nn.greedy import GreedyPlayer
-from rlgames.nn.hardware import flushing_denormals, on_best_device, precision, tensors_for
+from rlgames.nn.compiler import Compiled
+from rlgames.nn.greedy import GreedyPlayer, Head
+from rlgames.nn.hardware import on_best_device, precision
 from rlgames.nn.networks import NoisyLinear
 from rlgames.nn.optimizer import Optimizer
 from rlgames.nn.parameters import (
@@ -34,17 +38,19 @@ from rlgames.nn.parameters import (
     restore_network,
     training_mode,
 )
-from rlgames.nn.replay import NO_LABELS, Batch, Replay
+from rlgames.nn.replay import NO_LABELS, Batch, Replay, split_rows
 from rlgames.nn.target import Target
 
+# This many batches are sampled ahead of their updates at most, which limits their memory.
+BATCHES_AHEAD = 8
 
-class QNetwork(nn.Module):
+
+class QNetwork(Head):
     """The DQN's head on a game's network, which reads that network's outputs as Q-values."""
 
     def __init__(self, task: Task, settings: DqnSettings, extra_outputs: int = 0) -> None:
-        super().__init__()
         quantiles = max(1, settings.quantiles)  # A single quantile is the plain Q-value.
-        self.body = task.network(
+        body = task.network(
             split(task.key, 1)[0],
             history=settings.history,
             per_action=quantiles + extra_outputs,
@@ -52,8 +58,8 @@ class QNetwork(nn.Module):
             noisy=settings.noisy,
             batch_norm=settings.batch_norm,
         )
+        super().__init__(body, settings.compiled)
         self.history = settings.history
-        self.eval()
 
     def forward(self, frames: Tensor, previous_actions: Tensor, masks: Tensor | None) -> Tensor:
         """The Q-values, with the shape (batch, actions)."""
@@ -92,7 +98,7 @@ def best_actions(values: Tensor, masks: Tensor | None) -> Tensor:
 
 def at_actions(quantiles: Tensor, actions: Tensor) -> Tensor:
     """Pick each row's action, from (batch, actions, quantiles) to (batch, quantiles)."""
-    return quantiles.take_along_dim(actions[:, None, None], dim=1)[:, 0]
+    return quantiles.gather(1, actions[:, None, None].expand(-1, 1, quantiles.shape[2]))[:, 0]
 
 
 class Losses(NamedTuple):
@@ -103,17 +109,22 @@ class Losses(NamedTuple):
 class Dqn(Learner):
     """Learns each action's value from replayed steps, and plays the action of the highest value.
 
-    `td_target`, `loss` and `td_loss` are pure: they read only their arguments, which are networks,
-    tensors and frozen settings. To change one part of the algorithm, override it in a subclass.
+    The updates that are due after a step run in the background while the next step is played. So
+    the games are played by `actor`, a copy of the online network from before those updates.
+
+    To change one part of the algorithm, override `td_target`, `loss` or `td_loss` in a subclass.
     """
 
     Settings = DqnSettings
     Network: type[QNetwork] = QNetwork
     settings: DqnSettings
+    # A class says this for itself alone, since a subclass's `act` might read the online network.
+    acts_during_updates = True
 
     def __init__(self, task: Task, settings: DqnSettings, label_type: np.dtype = NO_LABELS) -> None:
         super().__init__(task, settings)
-        self.history, self.updates = settings.history, 0
+        self.history = settings.history
+        self.sampled = self.updates = 0  # These count the batches drawn, and those learned from.
         _, self.sampling_key, self.noise_key, _, exploring_key = split(task.key, 5)
         self.reward_limit = 1 if settings.clip_reward else np.inf
         capacity = settings.replay_size
@@ -126,29 +137,33 @@ class Dqn(Learner):
         )
         network = self.Network(task, settings)
         self.online = on_best_device(network, task, self.history, settings.batch_size)
-        self.target = Target(self.online)
+        self.target, self.actor = Target(self.online), Target(self.online)
         self.optimizer = Optimizer(
             self.online, settings.muon, settings.clip_gradient_norm, settings.clip_gradient_value
         )
         self.precision = partial(precision, self.target.weights.device, settings.bfloat16)
         self.reward_scale, self.meter = RewardScale(task.envs), Meter("loss")
         self.exploration = ExtendedExploration(exploring_key, task.envs, settings.roam_after)
-        # `compiled` is a faster copy of `learn` and of greedy play, or None if torch must do both.
-        self.compiled, self.update_description = compiled_update(self)
+        self.compiled_gradient = Compiled(
+            self.gradient, self.online, settings.compiled, self.precision, title="The update"
+        )
+        self.background = Background()
+        self.by_hand = UpdateByHand(self) if is_covered(self) else None
+        # These are the slots and TD errors of the latest updates, until replay is told of them.
+        self.new_errors = np.zeros(0, np.int64), np.zeros(0, np.float32)
 
     def act(self, turn: Turn, clock: Clock) -> tuple[np.ndarray, np.ndarray | None]:
         """Choose epsilon-greedy actions. A subclass may return labels to store beside them."""
-        if turn.masks is None:
-            turn = turn._replace(masks=legal_actions(None, len(turn.keys), self.task.action_count))
-        self.draw_noise(2 * clock.steps)  # Acting uses the even counters, and updates the odd ones.
+        # Acting draws its noise from the even counters, and updates from the odd ones.
+        self.draw_noise(2 * clock.steps, self.actor.network)
         with self.precision():
-            greedy = (self.compiled or self.online.player()).act(turn)
+            greedy = self.actor.network.player().act(turn)
+        masks = legal_actions(turn.masks, len(greedy), self.task.action_count)
         epsilon, keys = self.settings.epsilon.at(clock), turn.keys
         if self.exploration.is_active(clock.steps):
             epsilon, keys = 1.0, self.exploration.repeating_keys(clock.steps)
-        return explore(greedy, turn.masks, keys, epsilon, self.settings.explore_idle), None
+        return explore(greedy, masks, keys, epsilon, self.settings.explore_idle), None
 
-    @flushing_denormals()
     def observe(self, transition: Transition, extras: np.ndarray | None, clock: Clock) -> None:
         """Store the step. Then sample and learn, once for every `update_every` steps."""
         settings, gamma = self.settings, self.discount(clock)
@@ -156,26 +171,32 @@ class Dqn(Learner):
         self.exploration.observe(transition)
         if settings.scale_rewards:
             self.reward_scale.observe(transition, gamma, self.reward_limit)
-        beta, learning_rate = settings.beta.at(clock), settings.learning_rate.at(clock)
-        unrecorded = []
-        while self.updates < (clock.steps - settings.warmup) // settings.update_every:
-            self.updates += 1
-            self.draw_noise(2 * self.updates + 1)
-            batch = self.sample(self.replay, gamma, beta, self.updates)
-            loss, errors = (self.compiled or self).learn(batch, learning_rate, self.tau(clock))
-            if self.target.weights.is_cpu:
-                self.record(batch.slots, loss, errors)
-            else:  # Reading a result would wait for the GPU, so it first gets all of the updates.
-                unrecorded.append((batch.slots, loss, errors))
-        for slots, loss, errors in unrecorded:
-            self.record(slots, loss, errors)
+        due, beta = (
+            (clock.steps - settings.warmup) // settings.update_every,
+            settings.beta.at(clock),
+        )
+        while self.sampled < due:
+            draws = range(self.sampled + 1, min(self.sampled + BATCHES_AHEAD, due) + 1)
+            self.sampled = draws[-1]
+            samples = self.sample(self.replay, gamma, beta, draws)
+            job: Callable[[], None] = partial(self.learn, samples, clock)
+            if self.by_hand:
+                job = self.by_hand.job(samples, draws, clock)
 
-    def sample(self, replay: Replay, gamma: float, beta: float, draw: int) -> Batch[np.ndarray]:
-        """Draw batch number `draw`, with its n-step returns divided by the reward scale."""
-        batch = replay.sample(self.settings.batch_size, gamma, beta, self.sampling_key, draw)
+            self.background.wait()
+            slots, errors = self.new_errors
+            self.actor.follow(self.optimizer.weights, 1.0, not self.is_self_contained)
+            self.background.start(job, self.is_self_contained)
+            self.replay.reprioritize(slots, errors)
+
+    def sample(self, replay: Replay, gamma: float, beta: float, draws: range) -> Batch[np.ndarray]:
+        """The batches with these numbers as one, with returns divided by the reward scale."""
+        size = self.settings.batch_size
+        samples = replay.sample(size, gamma, beta, self.sampling_key, draws)
         if self.settings.scale_rewards:
-            batch.returns[:] /= self.reward_scale.value
-        return batch
+            samples.returns[:] /= self.reward_scale.value
+        inputs, next_inputs = map(self.online.prepared, (samples.inputs, samples.next_inputs))
+        return samples._replace(inputs=inputs, next_inputs=next_inputs)
 
     @staticmethod
     @torch.no_grad()
@@ -210,28 +231,47 @@ class Dqn(Learner):
         distances = functional.huber_loss(predicted, targets, reduction="none")
         return (weights * distances).mean(dim=(1, 2))
 
-    def learn(
-        self, arrays: Batch[np.ndarray], learning_rate: float, tau: float
-    ) -> tuple[Tensor, Tensor]:
-        """Take one gradient step, and move the target network. Return the loss and TD errors."""
-        batch: Batch[Tensor] = tensors_for(self.online, arrays)
-        with self.precision():
-            if arrays.discounts.any():
-                targets = self.td_target(self.online, self.target.network, batch, self.settings)
-            else:  # Nothing is bootstrapped, as at gamma = 0, so the networks need not run.
-                targets = batch.returns[:, None]
-            with training_mode(self.online, derive(self.noise_key, self.updates)):
-                losses, errors = self.loss(self.online, batch, targets, self.settings)
+    def gradient(self, batch: Batch[Tensor], bootstraps: bool) -> tuple[Tensor, Tensor, Tensor]:
+        """The gradient of the batch's loss, that loss, and each sample's TD error."""
+        if bootstraps:
+            targets = self.td_target(self.online, self.target.network, batch, self.settings)
+        else:
+            targets = batch.returns[:, None]
+        with training_mode(self.online):
+            losses, errors = self.loss(self.online, batch, targets, self.settings)
         loss = (losses * batch.weights).mean()
+        return self.optimizer.gradient(loss), loss, errors
 
-        self.optimizer.zero_grad()
-        loss.backward()
-        self.optimizer.step(learning_rate)
-        if tau:
-            self.target.follow(self.optimizer.weights, tau)
-        return loss.detach(), errors.detach()
+    def learn(self, samples: Batch[np.ndarray], clock: Clock) -> None:
+        """Take a gradient step on each batch of the samples, and move the target network."""
+        settings, losses, all_errors = self.settings, [], []
+        learning_rate, bootstraps = settings.learning_rate.at(clock), self.discount(clock) > 0
+        for batch in split_rows(samples, len(samples.slots) // settings.batch_size):
+            self.updates += 1
+            self.draw_noise(2 * self.updates + 1, self.online, self.target.network)
+            key = derive(self.noise_key, self.updates)
+            gradient, loss, errors = self.compiled_gradient(batch, bootstraps, key=key)
+            self.optimizer.step(gradient, learning_rate)
+            if tau := self.tau(self.updates, clock):
+                self.target.follow(self.optimizer.weights, tau, not self.is_self_contained)
+            losses.append(loss)
+            all_errors.append(errors)
+        # Reading a result waits for a GPU, so that comes after all of the updates.
+        self.record(samples.slots, map(float, losses), torch.cat(all_errors).cpu().numpy())
 
-    def tau(self, clock: Clock) -> float:
+    def record(self, slots: np.ndarray, losses: Iterable[float], errors: np.ndarray) -> None:
+        """Log the losses, and keep the errors from which the samples get their new priorities."""
+        for loss in losses:
+            self.meter.add(loss)
+        self.new_errors = slots, errors
+
+    @property
+    def is_self_contained(self) -> bool:
+        """Whether updates are known to change no buffer, and to share nothing with acting."""
+        is_pure = bool(self.by_hand) or self.compiled_gradient.is_pure
+        return is_pure and vars(type(self)).get("acts_during_updates", False)
+
+    def tau(self, update: int, clock: Clock) -> float:
         """How far the target network moves toward the online network in this update.
 
         With hard copies, it is 1 at the first update from each multiple of `target_every` steps.
@@ -239,24 +279,17 @@ class Dqn(Learner):
         settings = self.settings
         if not settings.target_every:
             return settings.tau.at(clock)
-        step = settings.warmup + self.updates * settings.update_every
+        step = settings.warmup + update * settings.update_every
         return 1.0 if step % settings.target_every < settings.update_every else 0.0
 
-    def record(self, slots: np.ndarray, loss: Tensor | float, errors: Tensor | np.ndarray) -> None:
-        """Log an update's loss, and give its samples their new priorities."""
-        self.meter.add(float(loss))
-        if not isinstance(errors, np.ndarray):
-            errors = errors.cpu().numpy()
-        self.replay.reprioritize(slots, errors)
-
-    def draw_noise(self, counter: int | None) -> None:
+    def draw_noise(self, counter: int | None, *networks: QNetwork) -> None:
         """Give the noisy layers the noise that follows from `counter`, or turn it off for None."""
         if not self.settings.noisy:
             return
         generator = None
         if counter is not None:
             generator = torch.Generator().manual_seed(int(derive(self.noise_key, counter)))
-        for layer in (*self.online.modules(), *self.target.network.modules()):
+        for layer in nn.ModuleList(networks).modules():
             if isinstance(layer, NoisyLinear):
                 layer.draw_noise(generator)
 
@@ -266,19 +299,24 @@ class Dqn(Learner):
         return self.settings.gamma.at(clock)
 
     def statistics(self, clock: Clock) -> dict[str, float]:
+        self.background.wait()
         return {**self.meter.take(), "epsilon": self.settings.epsilon.at(clock)}
 
     def describe(self) -> list[str]:
         parts = ("double", "dueling", "prioritized", "noisy", "quantiles")
-        return [describe_switches(self.settings, *parts), self.update_description]
+        lines = [describe_switches(self.settings, *parts)]
+        if self.by_hand:
+            lines.append("The update runs in numba, as a copy of the one in dqn.py.")
+        return lines
 
     @property
     def playing_network(self) -> QNetwork:
         """The network that is validated and saved."""
+        self.background.wait()
         return self.target.network if self.settings.play_target else self.online
 
     def policy(self) -> Player:
-        self.draw_noise(None)
+        self.draw_noise(None, self.playing_network)
         return self.playing_network.player(self.reward_scale.value)
 
     @classmethod
@@ -292,14 +330,19 @@ class Dqn(Learner):
         return {**nest(q=export_weights(self.playing_network)), "reward_scale": scale}
 
     def adopt(self, weights: Arrays) -> None:
-        for network in (self.online, self.target.network):
+        self.background.wait()
+        for network in (self.online, self.target.network, self.actor.network):
             import_weights(network, part(weights, "q"))
         if self.settings.scale_rewards:
             self.reward_scale.assume(float(weights["reward_scale"]))
 
     def state(self) -> Arrays:
+        self.background.wait()
         return {
             "updates": np.array(self.updates),
+            "new_error_slots": self.new_errors[0],
+            "new_errors": self.new_errors[1],
+            **network_state(self.actor.network, self.actor.weights, "actor"),
             "losses": self.meter.sums_and_count,
             **network_state(self.target.network, self.target.weights, "target"),
             **nest(
@@ -311,7 +354,10 @@ class Dqn(Learner):
         }
 
     def restore(self, state: Arrays) -> None:
-        self.updates = int(state["updates"])
+        self.background.wait()
+        self.sampled = self.updates = int(state["updates"])
+        self.new_errors = state["new_error_slots"], state["new_errors"]
+        restore_network(self.actor.network, self.actor.weights, "actor", state)
         self.meter.sums_and_count[:] = state["losses"]
         restore_network(self.target.network, self.target.weights, "target", state)
         self.optimizer.restore(part(state, "online"))

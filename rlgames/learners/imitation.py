@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from rlgames.core.errors import UserError
@@ -23,11 +23,11 @@ from rlgames.learners.meter import Meter
 from rlgames.learners.settings import ImitationSettings
 from rlgames.learners.teaching import Examples, HasTeacher
 from rlgames.nn.distributions import Categorical
-from rlgames.nn.greedy import GreedyPlayer
+from rlgames.nn.greedy import GreedyPlayer, Head
 from rlgames.nn.hardware import flushing_denormals, on_best_device, precision, tensors_for
 from rlgames.nn.networks import Estimates, IterativeNetwork
 from rlgames.nn.optimizer import Optimizer
-from rlgames.nn.parameters import export_weights, import_weights, training_mode
+from rlgames.nn.parameters import export_weights, import_weights, seeded, training_mode
 
 # Training pushes the logit of safety above this for actions that are certainly safe, and no other.
 CERTAIN_LOGIT = 6.0
@@ -40,15 +40,16 @@ TEMPERATURE = 0.02  # An action whose score is lower by this much is chosen e ti
 WARMUP_UPDATES = 50  # The learning rate rises from 0 over this many updates.
 
 
-class Student(nn.Module):
+class Student(Head):
     """The imitation learner's head on a game's network, which must be one that works in rounds."""
 
+    body: IterativeNetwork
+
     def __init__(self, task: Task) -> None:
-        super().__init__()
         body = task.network(split(task.key, 1)[0])
         if not isinstance(body, IterativeNetwork):
             raise UserError("imitation needs network=recurrent; for another, use --agent labelled")
-        self.body = body
+        super().__init__(body)
 
     def forward(self, frames: Tensor, previous_actions: Tensor, masks: Tensor | None) -> Tensor:
         _, preferences = self.predict(frames)
@@ -140,14 +141,14 @@ class Imitation(Learner):
             )
             with (
                 precision(self.optimizer.weights.device, settings.bfloat16),
-                training_mode(self.student, derive(self.dropout_key, self.updates)),
+                seeded(derive(self.dropout_key, self.updates)),
+                training_mode(self.student),
             ):
                 loss = self.loss(self.student, tensors_for(self.student, examples), settings)
             self.updates += 1
             warmup = min(1, self.updates / WARMUP_UPDATES)
-            self.optimizer.zero_grad()
-            loss.backward()
-            self.optimizer.step(warmup * settings.learning_rate.at(clock))
+            gradient = self.optimizer.gradient(loss)
+            self.optimizer.step(gradient, warmup * settings.learning_rate.at(clock))
             self.meter.add(loss.item())
 
     @staticmethod

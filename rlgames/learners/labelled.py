@@ -60,6 +60,7 @@ class Labelled(Dqn):
     requires = (Requirement("dense labels", lambda simulator: isinstance(simulator, HasLabels)),)
     settings: LabelledSettings
     online: SafetyNetwork
+    acts_during_updates = True
 
     def __init__(self, task: Task, settings: LabelledSettings) -> None:
         if settings.exact_odds and not isinstance(task.model, HasOdds):

@@ -10,25 +10,26 @@ from typing import Generic, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from rlgames.core.frames import Array, FrameStack, Inputs
 from rlgames.core.learner import Learner, Task, Transition
 from rlgames.core.player import Player, Turn
-from rlgames.core.randomness import derive, generator, split
+from rlgames.core.randomness import derive, generator, split, uniform_each
 from rlgames.core.schedule import Clock
 from rlgames.core.storage import Arrays, nest, part
-from rlgames.learners.actor_critic import ActorCritic, Prediction
+from rlgames.learners.actor_critic import ActorCritic
 from rlgames.learners.meter import Meter
 from rlgames.learners.reward_scale import RewardScale
 from rlgames.learners.settings import PpoSettings
+from rlgames.nn.compiler import Compiled, Forward
+from rlgames.nn.greedy import GreedyPlayer
 from rlgames.nn.hardware import (
     flushing_denormals,
     on_best_device,
     precision,
     require_memory,
-    tensors_for,
 )
 from rlgames.nn.optimizer import Optimizer
 from rlgames.nn.parameters import export_weights, import_weights, training_mode
@@ -98,7 +99,7 @@ class Ppo(Learner):
         super().__init__(task, settings)
         self.history = settings.history
         weights_key, self.shuffling_key, self.dropout_key = split(task.key, 3)
-        network = ActorCritic.for_task(task, weights_key, self.history)
+        network = ActorCritic(task, weights_key, self.history, settings.compiled)
         self.network = on_best_device(network, task, self.history, settings.batch_size)
         self.optimizer = Optimizer(self.network, settings.muon, settings.clip_gradient_norm)
         self.precision = partial(precision, self.optimizer.weights.device, settings.bfloat16)
@@ -106,24 +107,34 @@ class Ppo(Learner):
         self.buffer = RolloutBuffer.empty(task, settings)
         self.filled = 0  # The buffer holds this many rows.
         self.rollouts = 0  # This many full buffers have been learned from.
+        self.compiled_choose = Forward(self.choose, self.network, settings.compiled)
+        self.compiled_gradient = Compiled(
+            self.gradient,
+            self.network,
+            settings.compiled,
+            self.precision,
+            threads=torch.get_num_threads(),
+            title="The update",
+        )
 
-    @torch.inference_mode()
+    def choose(
+        self, frames: Tensor, previous_actions: Tensor, masks: Tensor | None, uniform: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Actions drawn from the policy, their log-probabilities, and the positions' values."""
+        policy, values = self.network.predict(frames, previous_actions, masks)
+        actions = policy.sample(uniform)
+        return actions, policy.log_probability(actions), values
+
     def act(self, turn: Turn, clock: Clock) -> tuple[np.ndarray, None]:
         """Draw each action from the policy, and store what is known before the step."""
-        policy, values = self.predict(turn.inputs)
-        actions = policy.sample(turn.keys)
-        log_probabilities = policy.log_probability(tensors_for(self.network, actions))
         buffer, row = self.buffer, self.filled
+        with self.precision():
+            actions, buffer.log_probabilities[row], buffer.values[row] = self.compiled_choose(
+                *self.network.prepared(turn.inputs), uniform_each(turn.keys, 0)
+            )
         buffer.frames[row], buffer.previous_actions[row] = turn.frames, turn.previous_actions
         buffer.masks[row] = True if turn.masks is None else turn.masks
-        buffer.log_probabilities[row] = log_probabilities.cpu().numpy()
-        buffer.values[row] = values.cpu().numpy()
         return actions, None
-
-    @torch.inference_mode()
-    def predict(self, inputs: Inputs[np.ndarray]) -> Prediction:
-        with self.precision():
-            return self.network.predict(*tensors_for(self.network, inputs))
 
     def observe(self, transition: Transition, extras: None, clock: Clock) -> None:
         """Store the step's outcome. When the buffer is full, learn from it and begin again."""
@@ -147,8 +158,8 @@ class Ppo(Learner):
         if cut.any():
             stack = FrameStack(buffer.frames[row, cut], buffer.previous_actions[row, cut])
             stack.push(transition.actions[cut], transition.next_observations[cut])
-            values = self.predict(Inputs(stack.frames, stack.previous_actions, masks=None)).values
-            buffer.final_values[row, cut] = values.cpu().numpy()
+            with self.precision():
+                _, buffer.final_values[row, cut] = self.network.evaluate(Inputs(*stack, masks=None))
 
         self.filled = 0 if full else row + 1
         if full:
@@ -196,33 +207,31 @@ class Ppo(Learner):
         advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
         random = generator(self.shuffling_key, self.rollouts)
         count = max(1, advantages.size // self.settings.batch_size)
+        frames = self.network.body.prepare(_by_step(buffer.frames))
+        inputs = frames, _by_step(buffer.previous_actions), _by_step(buffer.masks)
+        others = [*map(_by_step, (buffer.actions, buffer.log_probabilities, advantages, returns))]
         for _ in range(self.settings.epochs):
-            for numbers in np.array_split(random.permutation(advantages.size), count):
-                steps = np.unravel_index(numbers, advantages.shape)
-                frames, masks = buffer.frames[steps], buffer.masks[steps]
-                yield Minibatch(
-                    Inputs(frames, buffer.previous_actions[steps], masks),
-                    buffer.actions[steps],
-                    buffer.log_probabilities[steps],
-                    advantages[steps],
-                    returns[steps],
-                )
+            for steps in np.array_split(random.permutation(advantages.size), count):
+                chosen = Inputs(*(each[steps] for each in inputs))
+                yield Minibatch(chosen, *(each[steps] for each in others))
+
+    def gradient(self, batch: Minibatch[Tensor], entropy_bonus: Tensor) -> tuple[Tensor, Tensor]:
+        """The gradient of the minibatch's loss, and its `Losses` as one tensor."""
+        with training_mode(self.network):
+            losses = self.loss(self.network, batch, entropy_bonus, self.settings)
+        return self.optimizer.gradient(losses.loss), torch.stack(losses)
 
     @flushing_denormals()
     def learn(self, clock: Clock) -> None:
         """Take a gradient step on each minibatch."""
-        settings, logged = self.settings, []
         self.rollouts += 1
-        entropy_bonus = torch.tensor(settings.entropy_bonus.at(clock))
-        with training_mode(self.network, derive(self.dropout_key, self.rollouts)):
-            for arrays in self.minibatches():
-                batch: Minibatch[Tensor] = tensors_for(self.network, arrays)
-                with self.precision():
-                    losses = self.loss(self.network, batch, entropy_bonus, settings)
-                self.optimizer.zero_grad()
-                losses.loss.backward()
-                self.optimizer.step(settings.learning_rate.at(clock))
-                logged.append(torch.stack(losses).detach())
+        learning_rate, logged = self.settings.learning_rate.at(clock), []
+        entropy_bonus = np.array(self.settings.entropy_bonus.at(clock), np.float32)
+        for number, batch in enumerate(self.minibatches()):
+            key = derive(np.uint64(derive(self.dropout_key, self.rollouts)), number)
+            gradient, losses = self.compiled_gradient(batch, entropy_bonus, key=key)
+            self.optimizer.step(gradient, learning_rate)
+            logged.append(losses)
         self.meter.add(*torch.stack(logged).mean(dim=0).tolist())
 
     # The rest is for the run: its log, its policy file and its checkpoint.
@@ -266,26 +275,20 @@ class Ppo(Learner):
             getattr(self.buffer, name)[: self.filled] = array
 
 
-class PpoPlayer(Player):
+def _by_step(array: np.ndarray) -> np.ndarray:
+    """Merge the first two axes, which are the rollout's steps and its games."""
+    return array.reshape(-1, *array.shape[2:])
+
+
+class PpoPlayer(GreedyPlayer):
     """Takes the policy's likeliest action."""
 
-    value_name = "probability"
+    network: ActorCritic
 
     def __init__(self, network: ActorCritic, history: int, reward_scale: float) -> None:
-        self.network, self.history, self.reward_scale = network, history, reward_scale
-
-    @torch.inference_mode()
-    def _predict(self, turn: Turn) -> Prediction:
-        return self.network.predict(*tensors_for(self.network, turn.inputs))
-
-    def act(self, turn: Turn) -> np.ndarray:
-        return self._predict(turn).policy.mode().cpu().numpy()
-
-    def values(self, turn: Turn) -> np.ndarray:
-        return self._predict(turn).policy.probabilities.cpu().numpy()
+        super().__init__(network, history, "probability", lambda *x: network(*x).softmax(dim=1))
+        self.reward_scale = reward_scale
 
     def state_values(self, turn: Turn) -> np.ndarray:
-        return self.reward_scale * self._predict(turn).values.cpu().numpy()
-
-    def preference_network(self) -> nn.Module:
-        return self.network
+        _, values = self.network.evaluate(turn.inputs)
+        return self.reward_scale * values

@@ -8,6 +8,7 @@ from rlgames.core.schedule import Schedule
 from rlgames.core.settings import Settings, setting
 
 MOST_SIMULATIONS = 1000
+COMPILED = "Run the network in ONNX Runtime where it can; false runs it in torch."
 
 
 def describe_switches(settings: Settings, *names: str) -> str:
@@ -64,7 +65,7 @@ class DqnSettings(Settings):
     scale_rewards: bool = setting(False, "Divide rewards by the typical size of a return.")
 
     bfloat16: bool = setting(False, "Train in bfloat16, where the processor has it.", "resumable")
-    compiled: bool = setting(True, "Use the compiled update where it covers the network.")
+    compiled: bool = setting(True, COMPILED, "resumable")
 
 
 class LabelledSettings(DqnSettings):
@@ -139,6 +140,7 @@ class PpoSettings(Settings):
     clip_gradient_norm: float = setting(0.5, "Largest gradient norm; 0 is no limit.", ge=0)
     scale_rewards: bool = setting(True, "Divide rewards by the typical size of a return.")
     bfloat16: bool = setting(False, "Train in bfloat16, where the processor has it.", "resumable")
+    compiled: bool = setting(True, COMPILED, "resumable")
 
 
 class QTableSettings(Settings):

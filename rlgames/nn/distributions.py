@@ -3,10 +3,7 @@
 from abc import ABC, abstractmethod
 from functools import cached_property
 
-import numpy as np
 from torch import Tensor
-
-from rlgames.core.randomness import uniform_each
 
 # This is finite, so that an illegal action's probability of 0 times its logarithm is 0.
 ILLEGAL_LOGIT = -1e9
@@ -16,8 +13,8 @@ class Distribution(ABC):
     """A distribution over actions for each row of a batch."""
 
     @abstractmethod
-    def sample(self, keys: np.ndarray) -> np.ndarray:
-        """Draw an action for each row, with that row's key as the only source of randomness."""
+    def sample(self, uniform: Tensor) -> Tensor:
+        """Draw an action for each row, from that row's random numbers between 0 and 1."""
 
     @abstractmethod
     def mode(self) -> Tensor:
@@ -49,16 +46,15 @@ class Categorical(Distribution):
     def probabilities(self) -> Tensor:
         return self.logits.softmax(dim=1)
 
-    def sample(self, keys: np.ndarray) -> np.ndarray:
-        probabilities = np.exp(self.log_probabilities.detach().cpu().numpy())
-        bounds = probabilities.cumsum(axis=1, dtype=np.float64)
-        return (bounds <= uniform_each(keys, 0)[:, None] * bounds[:, -1:]).sum(axis=1)
+    def sample(self, uniform: Tensor) -> Tensor:
+        bounds = self.probabilities.double().cumsum(dim=1)
+        return (bounds <= uniform[:, None] * bounds[:, -1:]).sum(dim=1)
 
     def mode(self) -> Tensor:
         return self.logits.argmax(dim=1)
 
     def log_probability(self, actions: Tensor) -> Tensor:
-        return self.log_probabilities.take_along_dim(actions[:, None], dim=1)[:, 0]
+        return self.log_probabilities.gather(1, actions[:, None])[:, 0]
 
     def entropy(self) -> Tensor:
         return -(self.probabilities * self.log_probabilities).sum(dim=1)

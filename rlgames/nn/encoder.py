@@ -4,17 +4,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rlgames.core.kernels import kernel
-
 
 class Encoder(nn.Module):
     """Maps (batch, history, *observation shape) to (batch, history, size), and learns nothing."""
 
     size: int
 
-    def compiled(self, frames: np.ndarray, *buffers: np.ndarray) -> np.ndarray:
-        """Compute `forward` in NumPy for the compiled update, which passes in the buffers."""
-        raise NotImplementedError
+    def precomputed(self, frames: np.ndarray) -> np.ndarray:
+        """A faster way to the result, if there is one. `forward` passes such a result through."""
+        return frames
 
 
 class Standardizer(Encoder):
@@ -31,7 +29,7 @@ class Standardizer(Encoder):
 
     def __init__(self, sources: np.ndarray, categories: np.ndarray) -> None:
         super().__init__()
-        self.size = len(sources)
+        self.size, self.has_categories = len(sources), not np.isnan(categories).all()
         self.register_buffer("sources", torch.tensor(sources), persistent=False)
         self.register_buffer("categorical", torch.tensor(~np.isnan(categories)), persistent=False)
         self.register_buffer("running_mean", torch.tensor(np.nan_to_num(categories)).float())
@@ -52,24 +50,6 @@ class Standardizer(Encoder):
 
     def forward(self, frames: Tensor) -> Tensor:
         centred = frames.flatten(2).float().index_select(2, self.sources) - self.running_mean
+        if not self.has_categories:
+            return centred * self.running_scale
         return torch.where(self.categorical, (centred == 0).float(), centred * self.running_scale)
-
-    def compiled(self, frames: np.ndarray, *buffers: np.ndarray) -> np.ndarray:
-        return _standardize(frames, *buffers)
-
-
-@kernel
-def _standardize(
-    frames: np.ndarray,
-    sources: np.ndarray,
-    categorical: np.ndarray,
-    mean: np.ndarray,
-    scale: np.ndarray,
-) -> np.ndarray:
-    values = frames.reshape(len(frames) * frames.shape[1], -1)
-    inputs = np.empty((len(values), len(sources)), np.float32)
-    for row in range(len(values)):
-        for place, source in enumerate(sources):
-            centred = np.float32(values[row, source]) - mean[place]
-            inputs[row, place] = centred == 0 if categorical[place] else centred * scale[place]
-    return inputs.reshape(len(frames), frames.shape[1], -1)

@@ -1,6 +1,7 @@
 """Where networks run, on how many threads, at what precision and in how much memory."""
 
 import functools
+import gc
 import logging
 import warnings
 from collections.abc import Callable, Iterator
@@ -22,6 +23,7 @@ _CORES = torch.get_num_threads()
 # A forward pass of this many operations makes an update of about 4 ms on a CPU core. By our
 # estimate, a GPU needs about as long merely to launch an update's kernels.
 OPERATIONS_FOR_A_GPU = 5e7
+LARGE_BYTES = 2e7
 
 _log = logging.getLogger(__name__)
 
@@ -33,6 +35,8 @@ def use_threads(threads: int) -> None:
 
 def require_memory(size: int, what: str, setting: str) -> None:
     """Refuse to allocate `size` bytes for `what` if they are not free, and name the `setting`."""
+    if size > LARGE_BYTES:
+        gc.collect()  # A learner refers to itself, so an earlier one may still hold its memory.
     available = psutil.virtual_memory().available
     if size > available:
         raise UserError(
@@ -113,14 +117,15 @@ def _operations(work: Callable[[], object]) -> int:
 
 
 def tensors_for(network: nn.Module, arrays: Any) -> Any:
-    """An array as a tensor on the network's device, or a named tuple with each of its arrays so."""
+    """An array as a tensor on the network's device, or a tuple with each of its arrays so."""
     return _as_tensors(arrays, next(network.parameters()).device)
 
 
 def _as_tensors(arrays: Any, device: torch.device) -> Any:
     if isinstance(arrays, tuple):
-        return type(arrays)(*(_as_tensors(each, device) for each in arrays))
-    return None if arrays is None else to_device(arrays, device)
+        tensors = [_as_tensors(each, device) for each in arrays]
+        return arrays._make(tensors) if hasattr(arrays, "_make") else tuple(tensors)
+    return to_device(arrays, device) if isinstance(arrays, np.ndarray) else arrays
 
 
 def to_device(values: np.ndarray | Tensor, device: torch.device) -> Tensor:

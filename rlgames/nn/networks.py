@@ -123,6 +123,13 @@ class Network(nn.Module):
 
     feature_size: int
 
+    def prepare(self, frames: np.ndarray) -> np.ndarray:
+        """Do any fixed first part of the network that is faster in NumPy than on tensors.
+
+        The network gives the same outputs for the result as for the frames themselves.
+        """
+        return frames
+
     def features(self, frames: Tensor, previous_actions: Tensor) -> Tensor:
         """A summary of each position, with the shape (batch, feature_size)."""
         raise NotImplementedError
@@ -174,21 +181,30 @@ class DenseNetwork(VectorNetwork):
     ) -> None:
         """`scale` has a factor for each entry of a frame, after any `encoder` has read it."""
         super().__init__()
-        self.encoder = encoder
+        self.encoder, self.is_scaled = encoder, bool((scale != 1).any())
         self.register_buffer("scale", torch.tensor(scale.ravel()).float(), persistent=False)
         widths = [spec.history * scale.size + (spec.history - 1) * actions, *trunk]
         self.trunk = spec.hidden(widths, activation, layer_norm)
         self.add_streams(spec, [widths[-1], *stream], actions, activation)
 
-    def features(self, frames: Tensor, previous_actions: Tensor) -> Tensor:
+    def prepare(self, frames: np.ndarray) -> np.ndarray:
+        return self.encoder.precomputed(frames) if self.encoder else frames
+
+    def encode(self, frames: Tensor, previous_actions: Tensor) -> Tensor:
+        """The trunk's input, in which nothing is learned."""
         if self.encoder:
             frames = self.encoder(frames)
-        inputs = (frames.flatten(2) * self.scale).flatten(1)
+        inputs = frames.flatten(1).float()
+        if self.is_scaled:
+            inputs = (frames.flatten(2) * self.scale).flatten(1)
         if previous_actions.shape[1] > 1:
             actions = torch.arange(self.actions, device=frames.device)
             one_hot = previous_actions[:, 1:, None] == actions
             inputs = torch.cat([inputs, one_hot.flatten(1).float()], dim=1)
-        return self.trunk(inputs)
+        return inputs
+
+    def features(self, frames: Tensor, previous_actions: Tensor) -> Tensor:
+        return self.trunk(self.encode(frames, previous_actions))
 
 
 class UsersNetwork(Network):

@@ -2,13 +2,11 @@
 
 import torch
 from torch import Tensor, nn
-from torch.optim.adam import adam
 
 from rlgames.core.storage import Arrays
-from rlgames.nn.parameters import flatten, network_state, restore_network, views
-
-ADAM_BETAS = (0.9, 0.999)
-ADAM_EPSILON = 1e-8
+from rlgames.nn.compiler import Compiled
+from rlgames.nn.parameters import flatten, in_memory_order, network_state, restore_network
+from rlgames.nn.steps import adam_step
 
 # These are for Muon (Jordan et al., 2024). torch has one too, but that takes no convolutions, and
 # its bfloat16 is slow on a CPU.
@@ -19,7 +17,7 @@ THINNEST_MATRIX, LARGEST_MATRIX = 16, 200_000
 
 
 class Optimizer:
-    """Used as torch's optimizers are: `zero_grad`, then the backward pass, then `step`.
+    """An update first finds the `gradient` of its loss, and then takes a `step` against it.
 
     `muon` is Muon's step size as a multiple of the learning rate. `clip_norm` and `clip_value`
     limit the gradient. Each of the three is off at 0.
@@ -30,50 +28,50 @@ class Optimizer:
     ) -> None:
         self.muon, self.clip_norm, self.clip_value = muon, clip_norm, clip_value
         self.network, self.weights = network, flatten(network)
-        parameters = list(network.parameters())
-        self.gradient, self.mean, self.square = (torch.zeros_like(self.weights) for _ in range(3))
+        self.parameters = tuple(network.parameters())
+        self.mean, self.square = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
         self.momentum = self.weights.new_zeros(len(self.weights) if muon else 0)
         self.steps = self.weights.new_zeros(())
-        for parameter, view in zip(parameters, views(self.gradient, parameters), strict=True):
-            parameter.grad = view
-        self.matrices = []  # Each is a matrix for Muon, its gradient and its momentum.
         if muon:
-            flats = (self.weights, self.gradient, self.momentum)
-            by_parameter = zip(*(views(flat, parameters) for flat in flats), strict=True)
-            for weight, gradient, momentum in by_parameter:
-                if _suits_muon(weight):
-                    self.matrices.append((weight, gradient, momentum))
+            self.lookahead = torch.zeros_like(self.weights)
+            self.muon_direction = Compiled(self._muon_direction, network)
+            marks = [torch.full_like(each, not _suits_muon(each)) for each in self.parameters]
+            self.left_to_adam = torch.cat([each.flatten() for each in marks])
 
-    def zero_grad(self) -> None:
-        self.gradient.zero_()
-
-    def step(self, learning_rate: float) -> None:
-        """Clip the gradient, and move the weights against it."""
-        if limit := self.clip_value:
-            self.gradient.clamp_(-limit, limit)
-        if limit := self.clip_norm:
-            self.gradient *= (limit / (self.gradient.norm() + 1e-6)).clamp(max=1)
-        for weight, gradient, momentum in self.matrices:
-            momentum.lerp_(gradient, 1 - MUON_MOMENTUM)
-            direction = orthogonalize(gradient.lerp(momentum, MUON_MOMENTUM).flatten(1))
-            weight.sub_(direction.view(weight.shape), alpha=self.muon * learning_rate)
-            gradient.zero_()  # With no gradient, Adam leaves this matrix alone.
-        adam(
-            [self.weights],
-            [self.gradient],
-            [self.mean],
-            [self.square],
-            [],
-            [self.steps],
-            fused=True,
-            amsgrad=False,
-            beta1=ADAM_BETAS[0],
-            beta2=ADAM_BETAS[1],
-            lr=learning_rate,
-            weight_decay=0.0,
-            eps=ADAM_EPSILON,
-            maximize=False,
+    def gradient(self, loss: Tensor) -> Tensor:
+        """The backward pass. It returns the clipped gradient, laid out as the flat weights are."""
+        trained = [each for each in self.parameters if each.requires_grad]
+        found = dict(
+            zip(trained, torch.autograd.grad(loss, trained, allow_unused=True), strict=True)
         )
+        parts = [_flat(found.get(each), each) for each in self.parameters]
+        gradient = torch.cat(parts)
+        if limit := self.clip_value:
+            gradient = gradient.clamp(-limit, limit)
+        if limit := self.clip_norm:
+            gradient = gradient * (limit / (_norm(gradient) + 1e-6)).clamp(max=1)
+        return gradient
+
+    def step(self, gradient: Tensor, learning_rate: float) -> None:
+        """Move the weights against the gradient."""
+        if self.muon:
+            self.momentum.lerp_(gradient, 1 - MUON_MOMENTUM)
+            torch.lerp(gradient, self.momentum, MUON_MOMENTUM, out=self.lookahead)
+            (direction,) = self.muon_direction()
+            self.weights.sub_(direction, alpha=self.muon * learning_rate)
+            gradient = gradient * self.left_to_adam  # With no gradient, Adam moves nothing.
+        adam_step(self.weights, gradient, self.mean, self.square, self.steps, learning_rate)
+
+    def _muon_direction(self) -> tuple[Tensor]:
+        """Each of Muon's matrices in `lookahead`, orthogonalized, and zeros for other weights."""
+        parts = list(self.lookahead.split([each.numel() for each in self.parameters]))
+        for place, parameter in enumerate(self.parameters):
+            if _suits_muon(parameter):
+                rows = len(in_memory_order(parameter, parameter))
+                parts[place] = orthogonalize(parts[place].view(rows, -1)).flatten()
+            else:
+                parts[place] = torch.zeros_like(parts[place])
+        return (torch.cat(parts),)
 
     def _tensors(self) -> dict[str, Tensor]:
         names = ("mean", "square", "momentum", "steps")
@@ -90,9 +88,20 @@ class Optimizer:
             tensor.copy_(torch.from_numpy(state[name]))
 
 
+def _flat(gradient: Tensor | None, parameter: Tensor) -> Tensor:
+    """A parameter has no gradient if it is frozen, or plays no part in the loss."""
+    if gradient is None:
+        return parameter.new_zeros(parameter.numel())
+    return in_memory_order(gradient, parameter).flatten()
+
+
 def _suits_muon(weight: Tensor) -> bool:
-    thinnest = min(len(weight), weight.numel() // len(weight))
+    thinnest = min(len(weight), weight[0].numel()) if weight.dim() > 1 else 1
     return thinnest >= THINNEST_MATRIX and weight.numel() <= LARGEST_MATRIX
+
+
+def _norm(values: Tensor) -> Tensor:
+    return values.square().sum().sqrt()
 
 
 def orthogonalize(matrix: Tensor) -> Tensor:
@@ -100,7 +109,7 @@ def orthogonalize(matrix: Tensor) -> Tensor:
     if matrix.shape[0] > matrix.shape[1]:
         return orthogonalize(matrix.T).T
     linear, cubic, quintic = NEWTON_SCHULZ
-    matrix = matrix / (matrix.norm() + 1e-12)
+    matrix = matrix / (_norm(matrix) + 1e-12)
     for _ in range(NEWTON_SCHULZ_STEPS):
         gram = matrix @ matrix.T
         matrix = matrix.addmm(

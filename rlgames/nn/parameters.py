@@ -23,14 +23,13 @@ def seeded(key: np.uint64) -> Iterator[None]:
 
 
 @contextmanager
-def training_mode(network: nn.Module, key: np.uint64) -> Iterator[None]:
-    """Within it, the network is in training mode, and layers such as dropout draw from `key`."""
-    with seeded(key):
-        network.train()
-        try:
-            yield
-        finally:
-            network.eval()
+def training_mode(network: nn.Module) -> Iterator[None]:
+    """Within it, layers such as dropout and batch norm behave as they do in training."""
+    network.train()
+    try:
+        yield
+    finally:
+        network.eval()
 
 
 def flatten(network: nn.Module) -> Tensor:
@@ -48,6 +47,11 @@ def views(flat: Tensor, tensors: Iterable[Tensor]) -> Iterable[Tensor]:
     for tensor in tensors:
         yield flat.as_strided(tensor.shape, tensor.stride(), offset)
         offset += tensor.numel()
+
+
+def in_memory_order(tensor: Tensor, like: Tensor) -> Tensor:
+    """The tensor with its axes in the order in which those of `like` lie in memory."""
+    return tensor.permute(sorted(range(like.dim()), key=like.stride, reverse=True))
 
 
 def _as_array(tensor: Tensor) -> np.ndarray:

@@ -6,7 +6,7 @@ Stacks, n-step returns and shaping are built when sampling, under the gamma of t
 """
 
 from dataclasses import replace
-from typing import Generic, NamedTuple
+from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
@@ -46,6 +46,15 @@ class Batch(NamedTuple, Generic[Array]):
     next_inputs: Inputs[Array]  # the position after those steps
     weights: Array  # importance weights, which are at most 1
     labels: Array  # whatever the learner stored with the step
+
+
+def split_rows(arrays: Any, count: int) -> list[Any]:
+    """Cut an array, or a named tuple of them, into `count` equal parts."""
+    if count == 1 or arrays is None:
+        return [arrays] * count
+    if isinstance(arrays, np.ndarray):
+        return list(arrays.reshape(count, len(arrays) // count, *arrays.shape[1:]))
+    return list(map(arrays._make, zip(*(split_rows(each, count) for each in arrays), strict=True)))
 
 
 class Replay:
@@ -115,10 +124,13 @@ class Replay:
             self.labels[current] = labels
 
     def sample(
-        self, size: int, gamma: float, beta: float, key: np.uint64, draw: int
+        self, size: int, gamma: float, beta: float, key: np.uint64, draws: range
     ) -> Batch[np.ndarray]:
-        """Draw batch `draw` of `key`, with one sample from each of `size` shares of priority."""
-        picked, weights = _pick(self.tree, size, beta, key, draw)
+        """The batches of `key` with these numbers, one after another.
+
+        Each has one sample from each of `size` equal shares of the total priority.
+        """
+        picked, weights = _pick(self.tree, size, beta, key, draws.start, len(draws))
         actions, returns, discounts, ends = _look_ahead(
             self.slots, self.potentials, picked, self.envs, self.n_step, gamma, self.reward_limit
         )
@@ -209,13 +221,20 @@ def _claim(
 
 @kernel
 def _pick(
-    tree: np.ndarray, size: int, beta: float, key: np.uint64, draw: int
+    tree: np.ndarray, size: int, beta: float, key: np.uint64, first_draw: int, draws: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the sampled slots and their importance weights."""
-    key = derive(key, draw)
-    picked = find_leaves(tree, np.array([(i + uniform_at(key, i)) / size for i in range(size)]))
-    priorities = np.array([leaf(tree, index) for index in picked])
-    return picked, ((priorities.min() / priorities) ** beta).astype(np.float32)
+    shares = np.empty((draws, size))
+    for draw in range(draws):
+        batch_key = derive(key, first_draw + draw)
+        for sample in range(size):
+            shares[draw, sample] = (sample + uniform_at(batch_key, sample)) / size
+    picked = find_leaves(tree, shares.ravel())
+    priorities = np.array([np.float32(leaf(tree, index)) for index in picked]).reshape(draws, size)
+    weights = np.empty_like(priorities)
+    for draw in range(draws):
+        weights[draw] = (priorities[draw].min() / priorities[draw]) ** np.float32(beta)
+    return picked, weights.ravel()
 
 
 @kernel
@@ -268,6 +287,8 @@ def _reprioritize(
     tree: np.ndarray, slots: np.ndarray, errors: np.ndarray, alpha: float, highest: np.ndarray
 ) -> None:
     for sample, index in enumerate(slots):
+        if not leaf(tree, index):  # The step has been overwritten since it was sampled.
+            continue
         priority = (abs(errors[sample]) + SMALLEST_ERROR) ** alpha
         highest[0] = max(highest[0], priority)
         set_leaf(tree, index, priority)

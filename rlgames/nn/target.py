@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from rlgames.nn.parameters import flatten
+from rlgames.nn.steps import move_toward
 
 Module = TypeVar("Module", bound=nn.Module)
 
@@ -20,9 +21,11 @@ class Target(Generic[Module]):
         pairs = zip(self.network.modules(), online.modules(), strict=True)
         self._with_buffers = [(ours, theirs) for ours, theirs in pairs if theirs._buffers]
 
-    def follow(self, online_weights: Tensor, tau: float) -> None:
+    def follow(self, online_weights: Tensor, tau: float, with_buffers: bool = True) -> None:
         """Move the parameters and buffers the share `tau` of the way to the online network's."""
-        self.weights.lerp_(online_weights, tau)
+        move_toward(self.weights, online_weights, tau)
+        if not with_buffers:
+            return
         # A layer may assign a new tensor to its buffer, so each is looked up by name every time.
         for ours, theirs in self._with_buffers:
             for name, new in theirs.named_buffers(recurse=False):

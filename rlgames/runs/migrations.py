@@ -60,7 +60,19 @@ def read_saved(path: Path, kind: str) -> tuple[Table, Arrays]:
     if header["format_version"] <= 2 and kind == "checkpoint":
         # Every run selected its policy by the highest score, and no validation was ever put off.
         arrays |= {"best_criterion": arrays["best_score"], "validation_due": np.array(False)}
+        arrays |= _actors(arrays)
     return header, arrays
+
+
+def _actors(arrays: Arrays) -> Arrays:
+    """Up to format 2, a DQN acted with its online network, and no priority waited for a step."""
+    added: Arrays = {}
+    for dqn in ("learner", "learner.ddqn"):
+        if f"{dqn}.online.weights" in arrays:
+            added[f"{dqn}.actor"] = arrays[f"{dqn}.online.weights"]
+            added[f"{dqn}.new_error_slots"] = np.zeros(0, np.int64)
+            added[f"{dqn}.new_errors"] = np.zeros(0, np.float32)
+    return added
 
 
 def _checkpoint_1(config: Table, arrays: Arrays) -> Arrays:

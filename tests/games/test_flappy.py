@@ -21,7 +21,7 @@ from rlgames.games.flappy.simulator import FlappySimulator
 from rlgames.games.flappy.vision import KEPT_ROWS, SIDE, mask_of
 from rlgames.nn.networks import NetworkSpec
 from rlgames.runs.trainer import Trainer
-from support import ROOT, rollout_of, seeds, simulator_of, tiny, tiny_options, totals_of, trainer_of
+from support import ROOT, rollout_of, seeds, simulator_of, tiny, tiny_options, totals_of
 
 
 class PaintedSimulator(FlappySimulator):
@@ -104,7 +104,7 @@ def test_the_centred_view_is_the_same_at_every_height_and_shows_movement():
     for stack, row in zip(frames, (30, 47), strict=True):
         stack[0, row - BAND_ROWS, 18:25] = stack[1, row, 18:25] = 255
         stack[:, row + 9 : row + 20, 50:64] = 255
-    high, low = CentredView().compiled(frames).reshape(2, 2, BANDS, CELLS)
+    high, low = CentredView().precomputed(frames).reshape(2, 2, BANDS, CELLS)
     assert high == pytest.approx(low)
     before, now = high[..., 3]  # the bird's cell
     assert np.flatnonzero(now).tolist() == [BANDS // 2 - 1, BANDS // 2]
@@ -116,12 +116,8 @@ def test_the_compiled_view_is_the_one_that_is_exported():
     for row, stack in enumerate(frames):  # from no bird at all to one at the bottom edge
         stack[-1, :, 21] *= abs(np.arange(SIDE) - (2.3 * row - 5)) < 2
     view = CentredView()
-    in_torch = view.in_torch(torch.from_numpy(frames).float()).numpy()
-    assert view.compiled(frames) == pytest.approx(in_torch, abs=1e-5)
-
-
-def test_the_default_update_is_compiled():
-    assert trainer_of(tiny("flappy")).learner.compiled
+    in_torch = view(torch.from_numpy(frames)).numpy()
+    assert view.precomputed(frames) == pytest.approx(in_torch, abs=1e-5)
 
 
 def test_gaps_beyond_the_screen_show_nowhere():

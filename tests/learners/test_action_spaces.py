@@ -10,7 +10,7 @@ from torch import nn
 
 from rlgames.core.errors import UserError
 from rlgames.core.outside import outside
-from rlgames.core.randomness import derive_each
+from rlgames.core.randomness import derive_each, uniform_each
 from rlgames.games import find_game
 from rlgames.nn.distributions import Categorical
 from rlgames.nn.hardware import tensors_for
@@ -36,7 +36,8 @@ def test_a_categorical_policy_equals_torchs(masks):
 def test_actions_are_drawn_by_their_probabilities_and_illegal_ones_never():
     keys = derive_each(np.zeros(40_000, np.uint64), np.arange(40_000))
     logits = torch.tensor([9, 0.2, 9, 0.8, 9]).log().expand(len(keys), -1)
-    drawn = Categorical(logits, torch.tensor([False, True, False, True, False])).sample(keys)
+    policy = Categorical(logits, torch.tensor([False, True, False, True, False]))
+    drawn = policy.sample(torch.from_numpy(uniform_each(keys, 0))).numpy()
     assert set(drawn) == {1, 3}
     assert (drawn == 1).mean() == pytest.approx(0.2, abs=0.01)
 

@@ -67,9 +67,7 @@ def test_the_flat_optimizer_equals_torchs_adam_and_clipping(clip):
     flat = Optimizer(ours, 0, clip.get("clip_gradient_norm", 0), clip.get("clip_gradient_value", 0))
     adam = torch.optim.Adam(theirs.parameters(), 0.01)
     for inputs in torch.randn(5, 4, 2, 3, 3):
-        flat.zero_grad()
-        ours(inputs).square().sum().backward()
-        flat.step(0.01)
+        flat.step(flat.gradient(ours(inputs).square().sum()), 0.01)
         adam.zero_grad()
         theirs(inputs).square().sum().backward()
         torch.nn.utils.clip_grad_norm_(theirs.parameters(), clip.get("clip_gradient_norm", 1e9))
@@ -92,12 +90,11 @@ def test_orthogonalizing_keeps_directions_and_evens_their_sizes():
 def test_periods_do_not_drift_with_the_number_of_environments(envs, monkeypatch):
     config = tiny("banana", envs=envs, replay_size=2000, warmup=48, update_every=4, target_every=50)
     trainer, taus = trainer_of(config), []
-    learn = trainer.learner.compiled.learn
-    monkeypatch.setattr(
-        trainer.learner.compiled, "learn", lambda *a: taus.append(a[2]) or learn(*a)
-    )
+    tau = trainer.learner.tau
+    monkeypatch.setattr(trainer.learner, "tau", lambda *a: taus.append(tau(*a)) or taus[-1])
     while trainer.clock.steps < 448:
         trainer.step()
+    trainer.learner.background.wait()
     assert (len(taus), sum(taus), set(taus)) == (100, 8, {0, 1})
 
 
@@ -106,7 +103,8 @@ def test_a_hard_copy_includes_batch_norm_statistics():
     update, batch = trainer.learner, batch_of(trainer)
     inputs = tensors_for(update.online, batch.inputs)
     assert not torch.allclose(update.online(*inputs), update.target.network(*inputs))
-    update.learn(batch, 0.01, tau=1.0)
+    update.tau = lambda *_: 1.0
+    update.learn(batch, trainer.clock)
     assert torch.equal(update.online(*inputs), update.target.network(*inputs))
 
 
@@ -126,12 +124,12 @@ def test_it_learns_the_toy(toy, extra):
 
 def test_noise_varies_training_and_never_play():
     trainer = trainer_of(tiny("rainbow"), 40)
-    turn, online = trainer.rollout.turn(), trainer.learner.online
+    turn, actor = trainer.rollout.turn(), trainer.learner.actor.network
     inputs = [torch.from_numpy(each) for each in turn.inputs]
     noisy, calm = [], []
     for steps in (100, 104):
         trainer.learner.act(turn, Clock(steps))
-        noisy.append(online(*inputs))
+        noisy.append(actor(*inputs))
         calm.append(trainer.learner.policy().values(turn))
     assert not torch.equal(*noisy)
     assert np.array_equal(*calm)
@@ -175,13 +173,13 @@ def test_stored_shaping_follows_the_gamma_of_the_update(clip):
     trainer.learner.observe = lambda step, *rest: (events.append(step.events), observe(step, *rest))
     for _ in range(100):
         trainer.step()
-    batch = trainer.learner.replay.sample(64, 0.9, 1.0, np.uint64(0), 0)
+    batch = trainer.learner.replay.sample(64, 0.9, 1.0, np.uint64(0), range(1))
     paid = [config.reward(np.concatenate(events)[batch.slots], gamma) for gamma in (0.9, 0.3)]
     assert batch.returns == pytest.approx(paid[0], abs=1e-6)
     assert batch.returns != pytest.approx(paid[1], abs=1e-2)
 
 
-def test_a_subclass_with_a_loss_of_its_own_runs_in_torch():
+def test_a_subclass_with_a_loss_of_its_own_trains_by_it():
     class Halved(Dqn):
         @staticmethod
         def td_loss(predicted, targets, settings):

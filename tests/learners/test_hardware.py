@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from rlgames.core.schedule import Clock
 from rlgames.core.storage import read_arrays, write_arrays
 from rlgames.games import find_game
 from rlgames.nn import hardware
@@ -25,22 +26,10 @@ def test_an_update_reads_nothing_back_from_its_device(name, monkeypatch):
         remote.buffer = filled.buffer
         assert remote.learn(1e-3).is_meta
         remote, filled = remote.ddqn, filled.ddqn
-    remote.draw_noise(1)
-    loss, errors = remote.learn(filled.sample(filled.replay, 0.9, 0.5, 0), 1e-3, 0.1)
-    assert errors.shape == (8,)
-    with pytest.raises(RuntimeError, match="meta"):
-        float(loss)
-
-
-def test_off_the_host_priorities_wait_for_the_last_update_of_a_step(monkeypatch):
-    trainer, calls = trainer_of(tiny("banana", update_every=2, compiled=False), 40), []
-    dqn, learn = trainer.learner, trainer.learner.learn
-    monkeypatch.setattr(dqn, "learn", lambda *a: calls.append("learn") or learn(*a))
-    monkeypatch.setattr(dqn.replay, "reprioritize", lambda *_: calls.append("read"))
-    trainer.step()
-    monkeypatch.setattr(torch.Tensor, "is_cpu", False)
-    trainer.step()
-    assert calls == ["learn", "read", "learn", "read", "learn", "learn", "read", "read"]
+    # Only after its last update does the learner ask for any number.
+    with pytest.raises(NotImplementedError, match="Cannot copy out of meta"):
+        remote.learn(filled.sample(filled.replay, 0.9, 0.5, range(3)), Clock())
+    assert remote.updates == 3
 
 
 @pytest.mark.parametrize(
@@ -90,7 +79,8 @@ def test_bfloat16_gives_nearly_the_gradient_of_float32(name, monkeypatch):
         monkeypatch.setattr(hardware, "has_bfloat16", lambda _, answer=supported: answer)
         trainer = trainer_of(config, 16)
         trainer.learner = dqn = getattr(trainer.learner, "ddqn", trainer.learner)
-        assert dqn.learn(batch_of(trainer), 1e-3, 0)[1].dtype == torch.float32
-        gradients.append(dqn.optimizer.gradient)
+        gradient, _, errors = dqn.compiled_gradient(batch_of(trainer), True)
+        assert errors.dtype == torch.float32
+        gradients.append(gradient)
     full, reduced = gradients
     assert 0 < (full - reduced).norm() < 0.1 * full.norm()

@@ -16,7 +16,9 @@ def test_advantages_equal_stable_baselines3s():
 
     settings = {"agent": "ppo", "envs": 1, "rollout_steps": 60, "scale_rewards": False}
     config = resolve(
-        tiny("q-table").game, settings, {"gamma": 0.9, "masking": False, "board": "2x2/1"}
+        tiny("q-table").game,
+        settings,
+        {"gamma": 0.9, "bfloat16": False, "masking": False, "board": "2x2/1"},
     )
     trainer = trainer_of(config)
     ppo, observe = trainer.learner, trainer.learner.observe
@@ -24,7 +26,7 @@ def test_advantages_equal_stable_baselines3s():
 
     def observe_too(step, extras, clock):
         following = Inputs(step.next_observations[:, None], step.actions[:, None], step.next_masks)
-        after = ppo.predict(following).values.numpy()
+        _, after = ppo.network.evaluate(following)
         reward = step.rewards + 0.9 * after * step.events["truncated"]
         value = torch.from_numpy(ppo.buffer.values[ppo.filled])
         theirs.add(np.zeros(1), np.zeros(1), reward, step.first, value, torch.zeros(1))
@@ -53,9 +55,9 @@ def test_clipping_stops_only_the_updates_that_have_gone_far_enough(ratio, advant
     advantages = np.full(4, advantage, np.float32)
     batch = Minibatch(turn.inputs, actions, before, advantages, returns=ppo.buffer.values[0])
     batch = tensors_for(ppo.network, batch)
-    ppo.loss(ppo.network, batch, torch.tensor(0.0), ppo.settings).loss.backward()
-    assert ppo.optimizer.gradient.isfinite().all()
-    assert bool(ppo.optimizer.gradient.abs().max() > 1e-5) == moves
+    gradient, _ = ppo.gradient(batch, torch.tensor(0.0))
+    assert gradient.isfinite().all()
+    assert bool(gradient.abs().max() > 1e-5) == moves
 
 
 def test_a_time_limit_is_not_learned_as_death(toy):

@@ -66,7 +66,7 @@ def test_samples_equal_a_naive_replay(envs, history, n_step, steps, ending_chanc
     places = {
         frame: (each, time) for each in episodes for time, frame in enumerate(each.frames[:-1])
     }
-    batch = replay.sample(200, 0.9, 1.0, KEY, 0)
+    batch = replay.sample(200, 0.9, 1.0, KEY, range(1))
     for row in range(200):
         episode, time = places[batch.inputs.frames[row, -1, 0]]
         window = episode.steps[time : time + n_step]
@@ -101,7 +101,7 @@ def test_frequencies_and_weights_follow_the_formula(alpha):
     errors = np.array([0.1, -0.5, 1, 2, 4], np.float32)
     replay.reprioritize(np.arange(5), errors)
     chances = abs(errors) ** alpha / (abs(errors) ** alpha).sum()
-    batch = replay.sample(10_000, 0.9, 0.4, KEY, 0)
+    batch = replay.sample(10_000, 0.9, 0.4, KEY, range(1))
     assert np.bincount(batch.slots) / 10_000 == pytest.approx(chances, abs=0.001)
     weights = (5 * chances) ** -0.4
     assert batch.weights == pytest.approx((weights / weights.max())[batch.slots], rel=1e-4)
@@ -112,7 +112,7 @@ def test_a_new_step_gets_the_highest_priority_so_far():
     fill(replay, 2, 0)
     replay.reprioritize(np.arange(2), np.array([9, 2], np.float32))
     fill(replay, 1, 0)
-    slots = replay.sample(2000, 0.9, 0.4, KEY, 0).slots
+    slots = replay.sample(2000, 0.9, 0.4, KEY, range(1)).slots
     assert (slots == slots.max()).mean() == pytest.approx(9 / 20, abs=0.001)
 
 

@@ -25,14 +25,23 @@ both_searches = pytest.mark.parametrize("search", ["gumbel", "puct"])
 class Clueless(torch.nn.Linear):
     """Uniform priors and no idea of value, so that only the search can find anything."""
 
+    def prepare(self, frames):
+        return frames
+
     def forward(self, frames, previous_actions):
         return torch.zeros(len(frames), p.ACTIONS, 1), torch.zeros(len(frames), 1)
 
 
 def clueless(search, **settings):
     config = tiny("pvz", search=search, root_actions=64, **settings)
+    task = SimpleNamespace(network=lambda *_, **__: Clueless(1, 1))
     return searching.SearchPlayer(
-        ActorCritic(Clueless(1, 1)), SIMULATOR, config.learner, config.reward, 100.0, 0.999
+        ActorCritic(task, 0, 1, compiled=True),
+        SIMULATOR,
+        config.learner,
+        config.reward,
+        100.0,
+        0.999,
     )
 
 

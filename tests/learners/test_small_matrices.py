@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from rlgames.learners.compiled.small_matrices import NO_FLOOR, multiply, multiply_and_clamp
+from rlgames.learners.by_hand.small_matrices import NO_FLOOR, multiply, multiply_and_clamp
 
 sizes = st.integers(1, 50)
 

@@ -26,12 +26,9 @@ class CentredView(Encoder):
     size = BANDS * CELLS
 
     def forward(self, frames: Tensor) -> Tensor:
-        if torch.compiler.is_exporting() or not frames.is_cpu:
-            return self.in_torch(frames.float())
-        return torch.from_numpy(self.compiled(frames.numpy()))
-
-    def in_torch(self, frames: Tensor) -> Tensor:
-        """Compute the same view with torch operations, for a GPU and for `export`."""
+        if frames.shape[2:] == (self.size,):
+            return frames
+        frames = frames.float()
         rows, newest = torch.arange(SIDE, device=frames.device), frames[:, -1]
         bird = (newest[..., BIRD] - torch.maximum(newest[..., BEHIND], newest[..., AHEAD])).relu()
         centre = (bird * rows).sum(dim=1) / bird.sum(dim=1).clamp(min=1)
@@ -40,7 +37,7 @@ class CentredView(Encoder):
         cells = frames.unflatten(3, (CELLS, CELL_COLUMNS)).sum(dim=4)
         return (shares @ cells).flatten(2) / BRIGHTEST
 
-    def compiled(self, frames: np.ndarray, *buffers: np.ndarray) -> np.ndarray:
+    def precomputed(self, frames: np.ndarray) -> np.ndarray:
         return _centred(np.ascontiguousarray(frames, np.uint8))
 
 

@@ -18,8 +18,9 @@ from rlgames.learners.actor_critic import ActorCritic
 from rlgames.learners.dqn import Dqn, QNetwork, best_actions
 from rlgames.learners.search.player import SearchPlayer
 from rlgames.learners.settings import HybridSettings
+from rlgames.nn.compiler import Compiled
 from rlgames.nn.distributions import Categorical
-from rlgames.nn.hardware import flushing_denormals, tensors_for
+from rlgames.nn.hardware import flushing_denormals
 from rlgames.nn.optimizer import Optimizer
 from rlgames.nn.parameters import export_weights, import_weights, training_mode
 from rlgames.nn.replay import Batch, Replay
@@ -28,9 +29,9 @@ from rlgames.nn.replay import Batch, Replay
 SEARCH_DRAW = 4
 
 
-def _dual_network(task: Task) -> ActorCritic:
+def _dual_network(task: Task, settings: HybridSettings) -> ActorCritic:
     """The network that guides the search, with its two heads for the policy and the value."""
-    return ActorCritic.for_task(task, split(task.key, 4)[-1])
+    return ActorCritic(task, split(task.key, 4)[-1], 1, settings.compiled)
 
 
 class Searched(NamedTuple):
@@ -56,7 +57,7 @@ class Hybrid(Learner):
         if task.reward.code:
             raise UserError("search saves its reward with the policy, so code terms need agent dqn")
         self.ddqn = Dqn(task, settings)
-        self.network = _dual_network(task).to(self.ddqn.target.weights.device)
+        self.network = _dual_network(task, settings).to(self.ddqn.target.weights.device)
         self.optimizer = Optimizer(
             self.network, settings.muon, settings.clip_gradient_norm, settings.clip_gradient_value
         )
@@ -67,6 +68,9 @@ class Hybrid(Learner):
         )
         self.gamma, self.updates = settings.gamma.start, 0
         self.dropout_key = split(task.key, 6)[-1]
+        self.compiled_gradient = Compiled(
+            self.gradient, self.network, settings.compiled, self.ddqn.precision
+        )
 
     def act(self, turn: Turn, clock: Clock) -> tuple[np.ndarray, Searched]:
         """Take the DQN's actions, and replace a share of them by those of search."""
@@ -86,30 +90,34 @@ class Hybrid(Learner):
     def observe(self, transition: Transition, extras: Searched, clock: Clock) -> None:
         """Give the DQN every step. Store the searched ones, and train search's network on those."""
         settings, self.gamma = self.settings, self.discount(clock)
-        self.ddqn.observe(transition, None, clock)
         if len(extras.games):
             moves = Transition._make(array[extras.games] for array in transition)
             as_episodes = moves._replace(first=np.ones_like(moves.first))
             self.buffer.add(as_episodes, extras.policies, extras.games)
-        losses = []
         while self.updates < (clock.steps - settings.warmup) // settings.search_update_every:
             self.updates += 1
             if self.buffer.written.any():
-                losses.append(self.learn(settings.learning_rate.at(clock)))
-        for loss in losses:  # Reading a loss waits for a GPU, so that comes after all updates.
-            require_finite("the policy network's loss", loss.item())
+                loss = self.learn(settings.learning_rate.at(clock))
+                require_finite("the policy network's loss", loss.item())
+        # This comes last, so that the DQN's updates run during the next search.
+        self.ddqn.observe(transition, None, clock)
 
     @flushing_denormals()
     def learn(self, learning_rate: float) -> Tensor:
         """Take one gradient step of search's network, and return its loss."""
-        ddqn = self.ddqn
-        batch = tensors_for(self.network, ddqn.sample(self.buffer, self.gamma, 0.0, self.updates))
-        with ddqn.precision(), training_mode(self.network, derive(self.dropout_key, self.updates)):
-            loss = self.loss(self.network, ddqn.online, ddqn.target.network, batch, self.settings)
-        self.optimizer.zero_grad()
-        loss.backward()
-        self.optimizer.step(learning_rate)
-        return loss.detach()
+        draw = range(self.updates, self.updates + 1)
+        batch = self.ddqn.sample(self.buffer, self.gamma, 0.0, draw)
+        self.ddqn.background.wait()
+        gradient, loss = self.compiled_gradient(batch, key=derive(self.dropout_key, self.updates))
+        self.optimizer.step(gradient, learning_rate)
+        return loss
+
+    def gradient(self, batch: Batch[Tensor]) -> tuple[Tensor, Tensor]:
+        """The gradient of the batch's loss, and that loss."""
+        online, target = self.ddqn.online, self.ddqn.target.network
+        with training_mode(self.network):
+            loss = self.loss(self.network, online, target, batch, self.settings)
+        return self.optimizer.gradient(loss), loss
 
     @classmethod
     def loss(
@@ -164,7 +172,7 @@ class Hybrid(Learner):
 
     @classmethod
     def load_policy(cls, task: Task, settings: HybridSettings, weights: Arrays) -> SearchPlayer:
-        network = _dual_network(task)
+        network = _dual_network(task, settings)
         import_weights(network.body, part(weights, "dual"))
         scale, gamma = float(weights["reward_scale"]), float(weights["gamma"])
         return SearchPlayer(network, task.model, settings, task.reward, scale, gamma)

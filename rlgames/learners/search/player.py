@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from torch import nn
 
 from reward_schemes import RewardScheme
@@ -15,7 +14,6 @@ from rlgames.learners.actor_critic import ActorCritic
 from rlgames.learners.search.selection import Method, conclude, descend
 from rlgames.learners.search.tree import ROOT, add_nodes, attach_nodes, empty_forest
 from rlgames.learners.settings import HybridSettings
-from rlgames.nn.hardware import tensors_for
 
 MOST_NODES = 16_384  # This limits all trees together, since each node holds a copy of its game.
 
@@ -59,14 +57,10 @@ class SearchPlayer(Player):
             return self
         return replace(self, settings=self.settings.model_copy(update={"simulations": 0}))
 
-    @torch.inference_mode()
-    def _evaluate(
-        self, observations: np.ndarray, masks: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _evaluate(self, observations: np.ndarray, masks: np.ndarray) -> list[np.ndarray]:
         """The network's probability of each action, and its value of each position."""
         inputs = Inputs(observations[:, None], np.full((len(masks), 1), NO_ACTION), masks)
-        policy, values = self.network.predict(*tensors_for(self.network, inputs))
-        return policy.probabilities.cpu().numpy(), values.cpu().numpy()
+        return self.network.evaluate(inputs)
 
     def search(self, turn: Turn, simulations: int, temperature: float | None = None) -> Decision:
         """Search each game. PUCT explores if given a `temperature`; Gumbel search always does."""

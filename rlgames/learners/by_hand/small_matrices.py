@@ -3,7 +3,7 @@
 import numpy as np
 
 from rlgames.core.kernels import kernel
-from rlgames.learners.compiled.simd import WIDTH, load, multiply_add, store
+from rlgames.learners.by_hand.simd import WIDTH, load, multiply_add, store
 
 TILE_ROWS = 4
 LARGEST_TILED = 8192  # A larger right matrix leaves the nearest cache, and then BLAS is faster.

@@ -1,11 +1,11 @@
-"""The torch code that the compiled update copies, and whether that code is still as it was.
+"""The torch code that the update by hand copies, and whether that code is still as it was.
 
 No test on sample batches can show that two updates always agree: an edit may act only after many
-updates. So the compiled update is used only while these files hold the code that it was written
+updates. So the update by hand is used only while these files hold the code that it was written
 against. Comments and docstrings do not count.
 
-After changing one of the files, make the same change to the compiled update if it needs one. Then
-put the file's new digest here, which `tests/learners/test_compiled_update.py` prints.
+After changing one of the files, make the same change to the update by hand if it needs one. Then
+put the file's new digest here, which `tests/learners/test_update_by_hand.py` prints.
 """
 
 import ast
@@ -19,28 +19,24 @@ from pathlib import Path
 from types import ModuleType
 
 DIGESTS = {
-    "rlgames.learners.dqn": "1c3bdf8c5b87c643",
-    "rlgames.nn.encoder": "7f9ea7890bb087bf",
-    "rlgames.nn.greedy": "c90cafda724403a6",
-    "rlgames.nn.hardware": "646f8e2d1dc1e66e",
-    "rlgames.nn.networks": "faf05da6b262740b",
-    "rlgames.nn.optimizer": "b3d7046290880dea",
-    "rlgames.nn.parameters": "27ab626b94b2b823",
-    "rlgames.nn.target": "abd268564206d20a",
+    "rlgames.learners.dqn": "46433055e0fd7bef",
+    "rlgames.nn.networks": "81a3e08206809fa8",
+    "rlgames.nn.optimizer": "f21220c0ea6b6797",
+    "rlgames.nn.target": "edb82f255f110748",
 }
 
 
-def edited_file() -> str | None:
-    """The name of a file whose code was changed, on disk or in this process, if there is one."""
+def is_edited() -> bool:
+    """Whether the code of one of the files has been changed, on disk or in this process."""
     for name, digest in DIGESTS.items():
         module = importlib.import_module(name)
         file = Path(inspect.getfile(module))
         if file.suffix != ".py":  # An install without its source cannot be compared.
-            return file.name
+            return True
         source = file.read_text(encoding="utf-8")
         if code_digest(source) != digest or _was_patched(module, module, _parse(source).body):
-            return file.name
-    return None
+            return True
+    return False
 
 
 _parse = functools.cache(ast.parse)

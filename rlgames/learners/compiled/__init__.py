@@ -1,1 +1,0 @@
-"""A compiled copy of the update in `dqn.py`, for small dense networks."""
