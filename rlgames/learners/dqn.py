@@ -38,6 +38,7 @@ from rlgames.nn.parameters import (
     restore_network,
     training_mode,
 )
+from rlgames.nn.prepared_replay import PreparedReplay
 from rlgames.nn.replay import NO_LABELS, Batch, Replay, split_rows
 from rlgames.nn.target import Target
 
@@ -127,15 +128,8 @@ class Dqn(Learner):
         self.sampled = self.updates = 0  # These count the batches drawn, and those learned from.
         _, self.sampling_key, self.noise_key, _, exploring_key = split(task.key, 5)
         self.reward_limit = 1 if settings.clip_reward else np.inf
-        capacity = settings.replay_size
-        if settings.replay_gigabytes:
-            frame_bytes = task.observation_space.low.nbytes
-            capacity = min(capacity, int(1e9 * settings.replay_gigabytes / frame_bytes))
-        alpha = settings.alpha if settings.prioritized else 0.0
-        self.replay = Replay(
-            task, capacity, self.history, settings.n_step, alpha, label_type, self.reward_limit
-        )
         network = self.Network(task, settings)
+        self.replay = self.new_replay(network.body.prepare, label_type)
         self.online = on_best_device(network, task, self.history, settings.batch_size)
         self.target, self.actor = Target(self.online), Target(self.online)
         self.optimizer = Optimizer(
@@ -151,6 +145,25 @@ class Dqn(Learner):
         self.by_hand = UpdateByHand(self) if is_covered(self) else None
         # These are the slots and TD errors of the latest updates, until replay is told of them.
         self.new_errors = np.zeros(0, np.int64), np.zeros(0, np.float32)
+
+    def new_replay(
+        self, prepare: Callable[[np.ndarray], np.ndarray], label_type: np.dtype
+    ) -> Replay:
+        task, settings, capacity = self.task, self.settings, self.settings.replay_size
+        frame = task.observation_space.low
+        if settings.replay_gigabytes:
+            capacity = min(capacity, int(1e9 * settings.replay_gigabytes / frame.nbytes))
+        stack = np.zeros((1, self.history, *frame.shape), frame.dtype)
+        is_reduced = prepare(stack).nbytes < frame.nbytes
+        return (partial(PreparedReplay, prepare) if is_reduced else Replay)(
+            task,
+            capacity=capacity,
+            history=self.history,
+            n_step=settings.n_step,
+            alpha=settings.alpha if settings.prioritized else 0.0,
+            label_type=label_type,
+            reward_limit=self.reward_limit,
+        )
 
     def act(self, turn: Turn, clock: Clock) -> tuple[np.ndarray, np.ndarray | None]:
         """Choose epsilon-greedy actions. A subclass may return labels to store beside them."""

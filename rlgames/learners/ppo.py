@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from rlgames.core.frames import Array, FrameStack, Inputs
+from rlgames.core.frames import Array, Inputs
 from rlgames.core.learner import Learner, Task, Transition
 from rlgames.core.player import Player, Turn
 from rlgames.core.randomness import derive, generator, split, uniform_each
@@ -31,6 +31,7 @@ from rlgames.nn.hardware import (
     precision,
     require_memory,
 )
+from rlgames.nn.networks import Network
 from rlgames.nn.optimizer import Optimizer
 from rlgames.nn.parameters import export_weights, import_weights, training_mode
 
@@ -38,7 +39,7 @@ from rlgames.nn.parameters import export_weights, import_weights, training_mode
 class RolloutBuffer(NamedTuple):
     """The steps since the last update. Each array's shape begins with (rollout_steps, envs)."""
 
-    frames: np.ndarray
+    frames: np.ndarray  # as the network has prepared them
     previous_actions: np.ndarray
     masks: np.ndarray
     actions: np.ndarray
@@ -50,10 +51,11 @@ class RolloutBuffer(NamedTuple):
     final_values: np.ndarray  # the critic's estimate after the step, where it does not
 
     @classmethod
-    def empty(cls, task: Task, settings: PpoSettings) -> "RolloutBuffer":
+    def empty(cls, task: Task, settings: PpoSettings, network: Network) -> "RolloutBuffer":
         space, history = task.observation_space, settings.history
+        (stack,) = network.prepare(np.zeros((1, history, *space.shape), space.dtype))
         types = dict.fromkeys(cls._fields, np.dtype(np.float32)) | {
-            "frames": np.dtype((space.dtype, (history, *space.shape))),
+            "frames": np.dtype((stack.dtype, stack.shape)),
             "previous_actions": np.dtype((np.int64, (history,))),
             "masks": np.dtype((np.bool_, (task.action_count,))),
             "actions": np.dtype(np.int64),
@@ -104,9 +106,12 @@ class Ppo(Learner):
         self.optimizer = Optimizer(self.network, settings.muon, settings.clip_gradient_norm)
         self.precision = partial(precision, self.optimizer.weights.device, settings.bfloat16)
         self.reward_scale, self.meter = RewardScale(task.envs), Meter(*Losses._fields)
-        self.buffer = RolloutBuffer.empty(task, settings)
+        self.buffer = RolloutBuffer.empty(task, settings, network.body)
         self.filled = 0  # The buffer holds this many rows.
         self.rollouts = 0  # This many full buffers have been learned from.
+        self.recent_frames = np.empty(
+            0
+        )  # These are all but the oldest of the latest turn's frames.
         self.compiled_choose = Forward(self.choose, self.network, settings.compiled)
         self.compiled_gradient = Compiled(
             self.gradient,
@@ -127,12 +132,13 @@ class Ppo(Learner):
 
     def act(self, turn: Turn, clock: Clock) -> tuple[np.ndarray, None]:
         """Draw each action from the policy, and store what is known before the step."""
-        buffer, row = self.buffer, self.filled
+        buffer, row, inputs = self.buffer, self.filled, self.network.prepared(turn.inputs)
         with self.precision():
             actions, buffer.log_probabilities[row], buffer.values[row] = self.compiled_choose(
-                *self.network.prepared(turn.inputs), uniform_each(turn.keys, 0)
+                *inputs, uniform_each(turn.keys, 0)
             )
-        buffer.frames[row], buffer.previous_actions[row] = turn.frames, turn.previous_actions
+        buffer.frames[row], buffer.previous_actions[row] = inputs.frames, turn.previous_actions
+        self.recent_frames = turn.frames[:, 1:].copy()
         buffer.masks[row] = True if turn.masks is None else turn.masks
         return actions, None
 
@@ -156,10 +162,15 @@ class Ppo(Learner):
         # Where a time limit or the buffer's end cuts an episode short, the critic values the rest.
         cut = ~buffer.continues[row] & ~terminated
         if cut.any():
-            stack = FrameStack(buffer.frames[row, cut], buffer.previous_actions[row, cut])
-            stack.push(transition.actions[cut], transition.next_observations[cut])
+            newest, actions = transition.next_observations[cut, None], transition.actions[cut, None]
+            frames = np.concatenate([self.recent_frames[cut], newest], axis=1)
+            previous_actions = np.concatenate(
+                [buffer.previous_actions[row, cut, 1:], actions], axis=1
+            )
             with self.precision():
-                _, buffer.final_values[row, cut] = self.network.evaluate(Inputs(*stack, masks=None))
+                _, buffer.final_values[row, cut] = self.network.evaluate(
+                    Inputs(frames, previous_actions, None)
+                )
 
         self.filled = 0 if full else row + 1
         if full:
@@ -207,12 +218,11 @@ class Ppo(Learner):
         advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
         random = generator(self.shuffling_key, self.rollouts)
         count = max(1, advantages.size // self.settings.batch_size)
-        frames = self.network.body.prepare(_by_step(buffer.frames))
-        inputs = frames, _by_step(buffer.previous_actions), _by_step(buffer.masks)
+        inputs = [*map(_by_step, (buffer.frames, buffer.previous_actions, buffer.masks))]
         others = [*map(_by_step, (buffer.actions, buffer.log_probabilities, advantages, returns))]
         for _ in range(self.settings.epochs):
             for steps in np.array_split(random.permutation(advantages.size), count):
-                chosen = Inputs(*(each[steps] for each in inputs))
+                chosen = self.network.prepared(Inputs(*(each.take(steps, 0) for each in inputs)))
                 yield Minibatch(chosen, *(each[steps] for each in others))
 
     def gradient(self, batch: Minibatch[Tensor], entropy_bonus: Tensor) -> tuple[Tensor, Tensor]:
@@ -272,6 +282,9 @@ class Ppo(Learner):
         self.optimizer.restore(part(state, "optimizer"))
         self.reward_scale.restore(part(state, "reward_scale"))
         for name, array in part(state, "rollout").items():
+            if name == "frames":  # Up to format 2, a checkpoint had them unprepared.
+                array = self.network.body.prepare(_by_step(array))
+                array = array.reshape(self.buffer.frames[: self.filled].shape)
             getattr(self.buffer, name)[: self.filled] = array
 
 

@@ -126,7 +126,8 @@ class Network(nn.Module):
     def prepare(self, frames: np.ndarray) -> np.ndarray:
         """Do any fixed first part of the network that is faster in NumPy than on tensors.
 
-        The network gives the same outputs for the result as for the frames themselves.
+        The network gives the same outputs for the result as for the frames themselves, and
+        preparing the result again changes nothing.
         """
         return frames
 

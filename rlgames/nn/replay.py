@@ -140,9 +140,12 @@ class Replay:
 
     def _inputs(self, slots: np.ndarray) -> Inputs[np.ndarray]:
         """What a network read when the frames in these slots were the newest."""
-        stack, previous_actions = _look_back(self.slots, slots, self.envs, self.history)
-        frames, masks = self.frames.take(stack, axis=0), self.masks.take(slots, axis=0)
-        return Inputs(frames, previous_actions, masks)
+        stack, previous_actions = look_back(self.slots, slots, self.envs, self.history)
+        return Inputs(self.frames_of(stack), previous_actions, self.masks.take(slots, axis=0))
+
+    def frames_of(self, stacks: np.ndarray) -> np.ndarray:
+        """The frames in these slots, which have the shape (samples, history)."""
+        return self.frames.take(stacks, axis=0)
 
     def reprioritize(self, slots: np.ndarray, errors: np.ndarray) -> None:
         """Set the priorities of sampled steps from their new TD errors."""
@@ -268,7 +271,7 @@ def _look_ahead(
 
 
 @kernel
-def _look_back(
+def look_back(
     slots: np.ndarray, newest: np.ndarray, envs: int, history: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The slots and previous actions of the `FrameStack` that each newest frame was in."""

@@ -11,6 +11,7 @@ from rlgames.core.errors import UserError
 from rlgames.core.learner import Transition
 from rlgames.nn.replay import Replay
 from rlgames.nn.sum_tree import empty_tree, find_leaves, set_leaf
+from support import tiny, trainer_of
 
 GAME = SimpleNamespace(observation_space=Box(0, np.inf, (1,)), action_count=3)
 EVENTS = [("elapsed", "f8"), ("terminated", "f8")]
@@ -132,3 +133,24 @@ def test_the_sum_tree_equals_a_cumulative_sum_and_finds_no_empty_leaf(values):
 def test_a_replay_that_cannot_fit_is_refused():
     with pytest.raises(UserError, match="lower replay_size"):
         Replay(task(1), 10**13)
+
+
+@pytest.mark.parametrize("steps", [0, 60, 600])
+def test_prepared_stacks_equal_those_of_a_plain_replay_and_can_be_restored_from_one(steps):
+    config = tiny("flappy", warmup=10**6, history=3)
+    trainer, restored = trainer_of(config), trainer_of(config).learner.replay
+    prepared, add = trainer.learner.replay, trainer.learner.replay.add
+    plain = Replay(trainer.learner.task, 160, 3, prepared.n_step, prepared.alpha)
+    replays = [plain]
+    prepared.add = lambda step, labels: [add(step), *(each.add(step) for each in replays)]
+    while trainer.clock.steps < steps:
+        trainer.step()
+    restored.restore(plain.state())
+    replays.append(restored)
+    while trainer.clock.steps < steps + 40:
+        trainer.step()
+    expected = plain.sample(100, 0.9, 0.4, KEY, range(1))
+    for replay in (prepared, restored):
+        batch = replay.sample(100, 0.9, 0.4, KEY, range(1))
+        assert np.array_equal(batch.inputs.frames, prepared.prepare(expected.inputs.frames))
+        assert np.array_equal(batch.next_inputs[0], prepared.prepare(expected.next_inputs[0]))

@@ -38,6 +38,8 @@ class CentredView(Encoder):
         return (shares @ cells).flatten(2) / BRIGHTEST
 
     def precomputed(self, frames: np.ndarray) -> np.ndarray:
+        if frames.shape[2:] == (self.size,):
+            return frames
         return _centred(np.ascontiguousarray(frames, np.uint8))
 
 

@@ -23,6 +23,16 @@ def one_hot_cells(frames: Tensor) -> Tensor:
     return (frames[:, -1, :, :, None] == kinds).float()
 
 
+def by_cell(planes: Tensor) -> Tensor:
+    """From (batch, channels, height, width) to (batch, cells, channels), as they lie in memory."""
+    return planes.permute(0, 2, 3, 1).flatten(1, 2)
+
+
+def board_mean(cells: Tensor) -> Tensor:
+    """Equals `cells.mean(dim=1)`, whose backward pass would take a division for every cell."""
+    return cells.sum(dim=1) / cells.shape[1]
+
+
 class Block(nn.Module):
     """A residual block that also tells each cell the board's mean, and so the count of mines."""
 
@@ -34,7 +44,7 @@ class Block(nn.Module):
 
     def forward(self, planes: Tensor) -> Tensor:
         inner = self.first(planes).relu_()
-        overall = self.overall(inner.mean(dim=(2, 3)))[:, :, None, None]
+        overall = self.overall(board_mean(by_cell(inner)))[:, :, None, None]
         return self.second(inner).add_(planes).add_(overall).relu_()
 
 
@@ -58,12 +68,12 @@ class BoardNetwork(Network):
         hidden = kinds[..., :1]
         density = self.mines / hidden.sum(dim=(1, 2), keepdim=True).clamp(min=1)
         planes = torch.cat([kinds, hidden * density], dim=3).permute(0, 3, 1, 2)
-        return self.trunk(planes).permute(0, 2, 3, 1).flatten(1, 2)
+        return by_cell(self.trunk(planes))
 
     def features(self, frames: Tensor, previous_actions: Tensor) -> Tensor:
-        return self.cell_features(frames).mean(dim=1)
+        return board_mean(self.cell_features(frames))
 
     def forward(self, frames: Tensor, previous_actions: Tensor) -> Outputs:
         cells = self.cell_features(frames)
-        per_state = self.state_stream(cells.mean(dim=1)) if self.state_stream else None
+        per_state = self.state_stream(board_mean(cells)) if self.state_stream else None
         return self.cell_stream(cells), per_state

@@ -19,7 +19,7 @@ from pathlib import Path
 from types import ModuleType
 
 DIGESTS = {
-    "rlgames.learners.dqn": "46433055e0fd7bef",
+    "rlgames.learners.dqn": "11b38b9767187a91",
     "rlgames.nn.networks": "81a3e08206809fa8",
     "rlgames.nn.optimizer": "f21220c0ea6b6797",
     "rlgames.nn.target": "edb82f255f110748",
