@@ -3,29 +3,38 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from scipy import special
+import scipy  # It loads `scipy.stats`, which takes half a second, only when that is first used.
 
 from rlgames.core.metrics import Metric, Totals
 
-TAIL = 0.025
+CONFIDENCE = 0.95
+TAIL = (1 - CONFIDENCE) / 2  # The truth lies beyond each end of an interval with this chance.
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """An end of the interval is None where the data set no limit."""
+    """A mean with its interval. An end of the interval is None where the data set no limit."""
 
     mean: float
     low: float | None
     high: float | None
-    lower_bound: bool = False  # no failure was seen, so the true mean is probably higher
-    rate: bool = False  # its metric is a plain mean, but every episode gave 0 or 1
+    lower_bound: bool = False  # No failure was seen, so the true mean is probably higher.
+    rate: bool = False  # Its metric is a plain mean, but every episode gave 0 or 1.
 
     def as_json(self) -> dict[str, Any]:
         marks = {name: True for name in ("lower_bound", "rate") if getattr(self, name)}
         return {"mean": self.mean, "low": self.low, "high": self.high, **marks}
+
+
+class _Sample(NamedTuple):
+    """What Welch's test needs to know of a sample, in the order in which SciPy takes it."""
+
+    mean: float
+    deviation: float
+    size: int
 
 
 def estimate(metric: Metric, totals: Totals) -> Estimate:
@@ -65,28 +74,29 @@ class Seeds:
     def estimate(self) -> Estimate:
         """Student's t across seeds. One seed gives no interval."""
         mean, count = float(self.means.mean()), len(self.tests)
-        unfailing = any(test.lower_bound for test in self.tests)
+        lower_bound = any(test.lower_bound for test in self.tests)
         if count < 2:
-            return Estimate(mean, None, None, unfailing)
+            return Estimate(mean, None, None, lower_bound)
         is_rate = all(test.rate for test in self.tests)
         lowest, highest = (0.0, 1.0) if is_rate else self.metric.limits
-        across = _critical(count - 1) * math.sqrt(_mean_variance(self.means))
-        below, above = (self._with_episodes(across, self._margin(end)) for end in ("low", "high"))
-        high = None if unfailing else min(highest, mean + above)
-        return Estimate(mean, max(lowest, mean - below), high, unfailing, is_rate)
+        across_seeds = _student_margin(self.means)
+        below = self._with_episodes(across_seeds, self._test_margin("low"))
+        above = self._with_episodes(across_seeds, self._test_margin("high"))
+        high = None if lower_bound else min(highest, mean + above)
+        return Estimate(mean, max(lowest, mean - below), high, lower_bound, is_rate)
 
     def differs_from(self, other: "Seeds") -> bool:
         """Whether Welch's two-sided test at 5% tells the two means apart."""
-        counts = len(self.tests), len(other.tests)
-        if min(counts) < 2:
+        if min(len(self.tests), len(other.tests)) < 2:
             return False
-        gap = float(self.means.mean() - other.means.mean())
-        return _passes_welch(gap, (self._error() ** 2, other._error() ** 2), counts)
+        return _passes_welch(self._sample(), other._sample())
 
-    def _error(self) -> float:
-        """The standard error of the mean."""
-        of_episodes = (self._margin("low") + self._margin("high")) / 2 / _critical(math.inf)
-        return self._with_episodes(math.sqrt(_mean_variance(self.means)), of_episodes)
+    def _sample(self) -> _Sample:
+        """The seeds as one sample, whose deviation also allows for the luck of the episodes."""
+        margin = (self._test_margin("low") + self._test_margin("high")) / 2
+        test_error = margin / scipy.stats.norm.isf(TAIL)
+        error = self._with_episodes(scipy.stats.sem(self.means), test_error)
+        return _Sample(self.means.mean(), error * math.sqrt(len(self.tests)), len(self.tests))
 
     def _with_episodes(self, across_seeds: float, of_one_test: float) -> float:
         """Seeds may agree by chance, but their mean is never surer than its episodes allow."""
@@ -94,63 +104,54 @@ class Seeds:
             return math.hypot(across_seeds, of_one_test)
         return max(across_seeds, of_one_test / math.sqrt(len(self.tests)))
 
-    def _margin(self, end: str) -> float:
+    def _test_margin(self, end: Literal["low", "high"]) -> float:
         """The typical distance from a test's mean to one end of its interval.
 
         The interval of an amount per failure is too lopsided to be used in this way.
         """
-        ends = [(test.mean, getattr(test, end)) for test in self.tests if not self.metric.per]
+        if self.metric.per:
+            return 0.0
+        ends = [(test.mean, getattr(test, end)) for test in self.tests]
         squares = [(bound - mean) ** 2 for mean, bound in ends if bound is not None]
         return math.sqrt(np.mean(squares)) if squares else 0.0
 
 
 def student(values: np.ndarray, limits: tuple[float, float] = (-math.inf, math.inf)) -> Estimate:
-    mean = float(np.mean(values))
+    """The mean with Student's t interval, cut off at the `limits` that no value can pass."""
+    mean, (lowest, highest) = float(np.mean(values)), limits
     if len(values) < 2:
         return Estimate(mean, None, None)
-    margin = _critical(len(values) - 1) * math.sqrt(_mean_variance(values))
-    return Estimate(mean, max(limits[0], mean - margin), min(limits[1], mean + margin))
+    margin = _student_margin(values)
+    return Estimate(mean, max(lowest, mean - margin), min(highest, mean + margin))
 
 
 def wilson(successes: int, trials: int) -> Estimate:
-    z = float(special.ndtri(1 - TAIL))
-    rate = successes / trials
-    centre = (successes + z**2 / 2) / (trials + z**2)
-    margin = z * math.sqrt(successes * (1 - rate) + z**2 / 4) / (trials + z**2)
-    low, high = (centre - margin if successes else 0.0), (centre + margin if rate < 1 else 1.0)
-    return Estimate(rate, low, high)
+    """A rate with Wilson's interval, which stays sound near 0% and 100%."""
+    low, high = scipy.stats.binomtest(successes, trials).proportion_ci(CONFIDENCE, "wilson")
+    return Estimate(successes / trials, float(low), float(high))
 
 
 def per_failure(amount: float, failures: int) -> Estimate:
     """The exact Poisson interval, which assumes a constant risk for each unit of the amount."""
-    low = amount / float(special.gammaincinv(failures + 1, 1 - TAIL))
+    low = amount / float(scipy.stats.gamma.isf(TAIL, failures + 1))
     if not failures:
         return Estimate(amount, low, None, lower_bound=True)
-    return Estimate(amount / failures, low, amount / float(special.gammaincinv(failures, TAIL)))
+    return Estimate(amount / failures, low, amount / float(scipy.stats.gamma.ppf(TAIL, failures)))
 
 
 def differ(first: np.ndarray, second: np.ndarray) -> bool:
     """Whether two samples' means differ by Welch's two-sided test at 5%."""
     if min(len(first), len(second)) < 2:
         return False
-    variances = _mean_variance(first), _mean_variance(second)
-    gap = float(np.mean(first) - np.mean(second))
-    return _passes_welch(gap, variances, (len(first), len(second)))
+    samples = (_Sample(each.mean(), each.std(ddof=1), len(each)) for each in (first, second))
+    return _passes_welch(*samples)
 
 
-def _passes_welch(gap: float, variances: tuple[float, float], counts: tuple[int, int]) -> bool:
-    if not sum(variances):
-        return gap != 0
-    freedom = sum(variances) ** 2 / sum(
-        variance**2 / (count - 1) for variance, count in zip(variances, counts, strict=True)
-    )
-    return abs(gap) > _critical(freedom) * math.sqrt(sum(variances))
+def _passes_welch(first: _Sample, second: _Sample) -> bool:
+    test = scipy.stats.ttest_ind_from_stats(*first, *second, equal_var=False)
+    return bool(test.pvalue < 1 - CONFIDENCE)
 
 
-def _critical(freedom: float) -> float:
-    """The standard errors from the mean to each end of a 95% interval, by Student's t."""
-    return float(special.stdtrit(freedom, 1 - TAIL))
-
-
-def _mean_variance(values: np.ndarray) -> float:
-    return float(np.var(values, ddof=1)) / len(values)
+def _student_margin(values: np.ndarray) -> float:
+    """The distance from the mean to each end of its interval."""
+    return float(scipy.stats.t.isf(TAIL, len(values) - 1) * scipy.stats.sem(values))
