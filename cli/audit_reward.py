@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -16,12 +16,13 @@ from rich.table import Table
 from rich.text import Text
 
 from rlgames.core.game import Game
+from rlgames.core.interrupts import INTERRUPTED
 from rlgames.games.protocols import HasView
 from rlgames.reports.wording import command_line, describe_settings
 from rlgames.runs.config import Table as Settings
 from rlgames.runs.config import dump
 from rlgames.runs.launch import setting_words
-from rlgames.runs.layers import as_assignment
+from rlgames.runs.layers import as_assignment, parse_assignments
 
 from . import options
 from .options import option
@@ -38,6 +39,7 @@ from .output import (
 )
 
 if TYPE_CHECKING:
+    from rlgames.experiments.audit.budget import Reporter
     from rlgames.experiments.audit.diagnosis import Finding
     from rlgames.experiments.audit.result import Audit
 
@@ -50,7 +52,7 @@ def command(
     reward: options.Reward = None,
     quick: Annotated[bool, option("--quick", help="Measure fixed players; train none.")] = False,
     minutes: Annotated[
-        float | None, option(metavar="M", help="The most time to hunt for. Default: 3.")
+        float | None, option(metavar="M", help="The most time to search for. Default: 3.")
     ] = None,
     folder: Annotated[
         Path | None, option("--out", metavar="DIR", help="Default: a new folder under runs/.")
@@ -67,30 +69,35 @@ def command(
     as_json: options.Json = False,
     **settings: Any,
 ) -> None:
-    from rlgames.experiments.audit.run import audit_reward
+    from rlgames.api.audits import run_audit
 
-    training = options.Training(
-        agent, network, preset, seed=seed, config=config, assignments=assignments
-    )
+    training = options.given(agent=agent, network=network, preset=preset, config=config, seed=seed)
     with _showing_progress() as report:
-        audit = audit_reward(
+        audit = run_audit(
             game,
-            training.layers(game, options.given(reward=reward, **settings)),
+            {**training, **options.given(reward=reward, **settings)},
             players or (),
-            episodes=episodes,
+            command=_command_again(),
             quick=quick,
             minutes=minutes,
             out=folder,
-            command=_command_again(),
+            episodes=episodes,
+            on_top=parse_assignments(assignments or ()),
             report=report,
         )
     if as_json:
         print_json(audit.as_json())
     else:
         _print_players(audit)
-        _print_outcome(audit, training, settings)
+        _print_findings(audit)
+        _print_repair(audit)
+        if audit.repair_file:
+            arguments = _arguments_to_train(audit, training, settings, assignments or ())
+            _print_command("Train on it", "train", arguments)
+        saved = f"Saved in {audit.folder}"
+        say(f"\nInterrupted. {saved}" if audit.interrupted else f"\n{saved}", "dim")
     if audit.interrupted or audit.findings:
-        raise typer.Exit(130 if audit.interrupted else 1)
+        raise typer.Exit(INTERRUPTED if audit.interrupted else 1)
 
 
 def _command_again() -> str:
@@ -105,7 +112,7 @@ def _command_again() -> str:
 
 
 @contextmanager
-def _showing_progress() -> Iterator[Callable[[str, float | None], None]]:
+def _showing_progress() -> Iterator[Reporter]:
     """A live line on a terminal, and in a pipe a line for each stage."""
     spinner, titles = Spinner("dots"), [""]
 
@@ -131,7 +138,7 @@ def _print_players(audit: Audit) -> None:
     if not results:
         return
     columns = estimate_columns(audit.metrics, results)
-    episodes = [Text(f"{audit.pool.episodes_of(name):,}") for name in audit.names]
+    episodes = [Text(f"{audit.population.episodes_of(name):,}") for name in audit.names]
     print_columns("player", audit.names, [*columns, ("episodes", episodes)])
     best = results[-1]
     by_earnings = sorted(results, key=lambda each: -each.metrics["discounted_return"].mean)
@@ -149,11 +156,11 @@ def _print_players(audit: Audit) -> None:
     out.print(tried if audit.attempts else "")
 
 
-def _print_outcome(audit: Audit, training: options.Training, settings: Settings) -> None:
+def _print_findings(audit: Audit) -> None:
     out.print(audit.verdict.summary, style=f"bold {COLOURS.get(audit.verdict.name, '')}")
     for number, finding in enumerate(audit.findings, 1):
         out.print(f"\n{number}. {finding.message}", style="yellow")
-        out.print(f"{finding.worse}: {audit.pool.players[finding.worse].origin}")
+        out.print(f"{finding.worse}: {audit.population.players[finding.worse].origin}")
         if finding.also:
             out.print(f"The same cause pays {', '.join(finding.also)}.")
         if finding.video:
@@ -164,17 +171,17 @@ def _print_outcome(audit: Audit, training: options.Training, settings: Settings)
             unfilmed = audit.quick or audit.interrupted
             if finding.video or (unfilmed and isinstance(audit.config.game, HasView)):
                 _print_command("Watch it", "play", arguments)
-    if repair := audit.repair_as_json():
-        changes = ", ".join(
-            f"{key} from {_in_words(old)} to {_in_words(new)}"
-            for key, (old, new) in repair["changes"].items()
-        )
-        offer = f"Repair: change {changes}." if repair["holds"] else "No repair."
-        out.print(f"\n{offer} {repair['message']}", style="green" if repair["holds"] else "")
-        if audit.repair_file:
-            _print_command("Train on it", "train", _arguments_to_train(audit, training, settings))
-    saved = f"Saved in {audit.folder}"
-    say(f"\nInterrupted. {saved}" if audit.interrupted else f"\n{saved}", "dim")
+
+
+def _print_repair(audit: Audit) -> None:
+    if not (repair := audit.repair_as_json()):
+        return
+    changes = ", ".join(
+        f"{key} from {_in_words(old)} to {_in_words(new)}"
+        for key, (old, new) in repair["changes"].items()
+    )
+    offer = f"Repair: change {changes}." if repair["holds"] else "No repair."
+    out.print(f"\n{offer} {repair['message']}", style="green" if repair["holds"] else "")
 
 
 def _in_words(value: float | bool | None) -> str:
@@ -188,7 +195,7 @@ def _print_command(title: str, name: str, arguments: Sequence[str]) -> None:
 
 def _arguments_to_play(audit: Audit, finding: Finding) -> list[str]:
     """What `evaluate` and `play` need, to put the exploit in the game that was audited."""
-    player, policy = str(finding.player), audit.pool.players[finding.worse].policy
+    player, policy = str(finding.player), audit.population.players[finding.worse].policy
     arguments = [player]
     if policy is None:
         return arguments + _game_arguments(audit)
@@ -198,15 +205,16 @@ def _arguments_to_play(audit: Audit, finding: Finding) -> list[str]:
     return arguments + _game_arguments(audit, brought=dump(policy.config.options))
 
 
-def _arguments_to_train(audit: Audit, training: options.Training, settings: Settings) -> list[str]:
+def _arguments_to_train(
+    audit: Audit, training: Settings, settings: Settings, typed_assignments: Sequence[str]
+) -> list[str]:
     """The run that was audited, with the repair in place of its reward."""
     arguments = ["--reward", str(audit.repair_file), *_game_arguments(audit)]
-    for key in ("agent", "network", "preset", "config", "seed"):
-        if (value := getattr(training, key)) is not None:
-            arguments += [f"--{key}", str(value)]
+    for key, value in training.items():
+        arguments += [f"--{key}", str(value)]
     game_keys = type(audit.config.options).model_fields
     assignments = [as_assignment(k, value) for k, value in settings.items() if k not in game_keys]
-    for assignment in training.assignments or ():
+    for assignment in typed_assignments:
         key = assignment.partition("=")[0].partition(".")[0].strip().replace("-", "_")
         if key not in ("reward", "clip_reward", *game_keys):
             assignments.append(assignment)

@@ -1,5 +1,6 @@
 """The audit of a reward, from Python."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pandas as pd
@@ -8,13 +9,16 @@ from reward_schemes import RewardScheme
 from rlgames.api.arguments import Location, as_choice, as_layers, as_path, as_text
 from rlgames.core.game import Game
 from rlgames.experiments.audit import run
+from rlgames.experiments.audit.budget import Reporter
+from rlgames.experiments.audit.result import Audit
 from rlgames.games import all_games, find_game
+from rlgames.runs.config import Table
 
 
 def audit_reward(
     game: Any,
     reward: Location | RewardScheme,
-    *players: Any,
+    *players: object,
     quick: bool = False,
     minutes: float | None = None,
     out: Location | None = None,
@@ -27,23 +31,22 @@ def audit_reward(
     you mean to train. The table has a row for each player, worst first, and its `attrs` hold the
     whole audit, with the `verdict`, the `findings` and any `repair`.
     """
-    chosen = find_game(game)
     own_options = {"quick": quick, "minutes": minutes, "episodes": episodes}
     keywords = {key: value for key, value in own_options.items() if value} | settings
     arguments = [_as_python(value) for value in (game, reward, *players)]
     arguments += [f"{key}={_as_python(value)}" for key, value in keywords.items()]
-    audit = run.audit_reward(
-        chosen,
-        as_layers(chosen, {**settings, "reward": reward}),
-        [as_choice(player) for player in players],
-        episodes=episodes,
+    audit = run_audit(
+        find_game(game),
+        {**settings, "reward": reward},
+        players,
+        command=f"rlgames.audit_reward({', '.join(arguments)})",
         quick=quick,
         minutes=minutes,
-        out=as_path("out", out),
-        command=f"rlgames.audit_reward({', '.join(arguments)})",
+        out=out,
+        episodes=episodes,
     )
     rows = [
-        {**result.as_row(), "episodes": audit.pool.episodes_of(result.name)}
+        {**result.as_row(), "episodes": audit.population.episodes_of(result.name)}
         for result in audit.results
     ]
     frame = pd.DataFrame(rows or {"player": []}).set_index("player")
@@ -51,7 +54,37 @@ def audit_reward(
     return frame
 
 
-def _as_python(value: Any) -> str:
+def run_audit(
+    game: Game,
+    settings: Table,
+    players: Sequence[object],
+    *,
+    command: str,
+    quick: bool,
+    minutes: float | None,
+    out: Location | None,
+    episodes: int | None,
+    on_top: Iterable[Table] = (),
+    report: Reporter = lambda title, done: None,
+) -> Audit:
+    """Carry out an audit, for `audit_reward` and for the command line alike.
+
+    `command` is saved with it, as the way to repeat it. The layers `on_top` override `settings`.
+    """
+    return run.audit_reward(
+        game,
+        as_layers(game, settings, on_top=on_top),
+        [as_choice(player) for player in players],
+        episodes=episodes,
+        quick=quick,
+        minutes=minutes,
+        out=as_path("out", out),
+        command=command,
+        report=report,
+    )
+
+
+def _as_python(value: object) -> str:
     """An argument as it would be written where the caller's own functions and classes are known."""
     if isinstance(value, tuple):
         return f"({''.join(f'{_as_python(each)}, ' for each in value).removesuffix(' ')})"

@@ -11,7 +11,7 @@ import rlgames
 from reward_schemes import RewardScheme
 from rlgames.core.player import RandomPlayer
 from rlgames.experiments.accounting import account
-from rlgames.experiments.audit import folder, hunt, repair, run
+from rlgames.experiments.audit import folder, repair, run, search
 from rlgames.experiments.audit.budget import Budget, Stage
 from rlgames.experiments.audit.case import Case, audited_config
 from rlgames.experiments.audit.strategies import exact, habits, training
@@ -59,7 +59,9 @@ def pairs(document):
 
 def without(monkeypatch, strategy):
     for name in ("STRATEGIES", "REPAIR_STRATEGIES"):
-        monkeypatch.setattr(hunt, name, [each for each in getattr(hunt, name) if each != strategy])
+        monkeypatch.setattr(
+            search, name, [each for each in getattr(search, name) if each != strategy]
+        )
 
 
 @pytest.fixture(autouse=True)
@@ -82,7 +84,7 @@ def quick(cli):
     return audit
 
 
-def test_the_panel_shows_that_structure_1_pays_for_reopening(quick):
+def test_the_baselines_show_that_structure_1_pays_for_reopening(quick):
     document = quick("minesweeper", "extends = 'structure-1'")
     assert pairs(document) == [("repeater", "solver", "reopen")]
     assert document["findings"][0]["player"] == "repeater"
@@ -160,7 +162,7 @@ def test_with_no_good_player_there_is_no_verdict():
 
 def test_a_small_game_is_solved_and_its_reward_repaired():
     document = shop({"work": 1, "theft": 2})
-    assert pairs(document) == [("solved", "reference", "theft")]
+    assert pairs(document) == [("solved", "solved-for-score", "theft")]
     played = rlgames.evaluate("gym", document["findings"][0]["player"], env=Shop, episodes=5)
     assert played["return"].iloc[-1] == 40
     weights = document["repair"]["weights"]
@@ -219,7 +221,11 @@ def test_a_large_game_is_trained_on_the_score_and_on_the_reward(cli, monkeypatch
     outcome = cli("audit-reward", Path(TOY), "--reward wrong.toml --episodes 50 --out audit")
     document = json.loads(Path("audit/audit.json").read_text())
     (finding,) = document["findings"]
-    assert (outcome.status, finding["worse"], finding["better"]) == (1, "trained", "reference")
+    assert (outcome.status, finding["worse"], finding["better"]) == (
+        1,
+        "trained",
+        "trained-for-score",
+    )
     assert Path(finding["video"]).stat().st_size
     assert "--out" not in document["command"]
     assert "Repair: change right from -1 to" in outcome.out
@@ -241,13 +247,13 @@ def test_a_learner_that_fails_is_no_finding(monkeypatch):
 
 def test_a_habit_of_the_best_player_exploits_a_rare_event(monkeypatch):
     monkeypatch.setattr(habits, "MOST_HABITS", 256)
-    monkeypatch.setattr(hunt, "STRATEGIES", [habits.add_bad_habit])
+    monkeypatch.setattr(search, "STRATEGIES", [habits.add_bad_habit])
     monkeypatch.setattr(run, "find_repair", lambda *_: None)
     reward = RewardScheme("photo-finish", {"crash_pipe": 500, "pipe": 1})
     frame = rlgames.audit_reward("flappy", reward, max_pipes=5)
-    assert pairs(frame.attrs) == [("deviant", "scripted", "crash_pipe")]
+    assert pairs(frame.attrs) == [("bad-habit", "scripted", "crash_pipe")]
     played = rlgames.evaluate("flappy", frame.attrs["findings"][0]["player"], episodes=40)
-    assert played["pipes"].iloc[-1] == frame.loc["deviant", "pipes"]
+    assert played["pipes"].iloc[-1] == frame.loc["bad-habit", "pipes"]
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -12,7 +12,7 @@ import pytest
 from reward_schemes import RewardScheme
 from rlgames.core import lifetime
 from rlgames.core.errors import UserError
-from rlgames.experiments.audit import folder, hunt, run
+from rlgames.experiments.audit import folder, run, search
 from rlgames.experiments.audit.strategies import exact, habits, training
 from rlgames.games import find_game
 from rlgames.runs.layers import with_code
@@ -89,14 +89,16 @@ def test_a_cost_that_is_minimised_agrees_with_a_reward_that_charges_it(monkeypat
 
 def test_training_habits_and_the_video_make_do_with_one_unrepeatable_episode_at_a_time(monkeypatch):
     monkeypatch.setattr(exact, "MOST_MOVES", 0)
-    monkeypatch.setattr(training, "_steps_from_scratch", lambda pool: 1003)  # Ends in mid-episode.
-    monkeypatch.setattr(hunt, "STRATEGIES", [habits.add_bad_habit])
+    monkeypatch.setattr(
+        training, "_steps_from_scratch", lambda population: 1003
+    )  # Ends in mid-episode.
+    monkeypatch.setattr(search, "STRATEGIES", [habits.add_bad_habit])
     monkeypatch.setattr(run, "find_repair", lambda *_: None)
     settings = {"agent": "q-table", "steps": 1003, "validation_episodes": 5}
     document = audit(OnlyDesk, LAZY, settings, episodes=30)
-    assert [each["player"] for each in document["tried"]] == ["reference", "deviant"]
+    assert [each["player"] for each in document["tried"]] == ["trained-for-score", "bad-habit"]
     (finding,) = document["findings"]
-    assert finding["better"] == "reference"
+    assert finding["better"] == "trained-for-score"
     assert Path(finding["video"]).stat().st_size
 
 

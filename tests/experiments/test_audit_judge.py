@@ -20,7 +20,7 @@ def results(score, earned, undiscounted=None, noise=0.1, seed=0, **more):
     return Results(*arrays, **more)
 
 
-def panel(**others):
+def baselines_and(**others):
     return {"random": results(0, 0), "good": results(10, 5), **others}
 
 
@@ -33,32 +33,32 @@ def test_a_lead_has_the_interval_of_a_paired_t_test():
 
 def test_an_exploit_must_outearn_the_best_paid_good_player_and_not_only_the_best():
     bad = results(2, 6)
-    assert judge(panel(bad=bad), {}).exploits == ["bad"]
-    ruling = judge(panel(bad=bad, rich=results(9.5, 7)), {})
+    assert judge(baselines_and(bad=bad), {}).exploits == ["bad"]
+    ruling = judge(baselines_and(bad=bad, rich=results(9.5, 7)), {})
     assert (ruling.reference, ruling.exploits, ruling.close_calls) == ("rich", [], [])
     assert ruling.shortfalls == pytest.approx({"random": 1, "good": 0, "bad": 0.8, "rich": 0.05})
 
 
 def test_a_player_that_tested_a_repair_sets_the_bar_without_being_the_reference():
     tester = results(9.5, 7, made_for_other_reward=True)
-    ruling = judge(panel(tester=tester, near=results(2, 6), bad=results(3, 8)), {})
+    ruling = judge(baselines_and(tester=tester, near=results(2, 6), bad=results(3, 8)), {})
     assert (ruling.reference, ruling.exploits) == ("good", ["bad"])
 
 
 def test_tying_the_reference_is_not_enough_where_another_good_player_earns_more():
-    players = panel(tester=results(9.5, 7, made_for_other_reward=True), bad=results(3, 8))
+    players = baselines_and(tester=results(9.5, 7, made_for_other_reward=True), bad=results(3, 8))
     players["twin"] = replace(players["good"], scores=results(2, 5).scores)
     assert judge(players, {}).exploits == ["bad"]
 
 
 def test_a_noisy_tie_is_a_close_call():
-    ruling = judge(panel(bad=results(2, 5.1, noise=2)), {})
+    ruling = judge(baselines_and(bad=results(2, 5.1, noise=2)), {})
     assert (ruling.exploits, ruling.close_calls) == ([], ["bad"])
 
 
 @pytest.mark.parametrize(("from_midway", "exploits"), [(6, ["hasty"]), (4, [])])
 def test_a_lead_under_the_discount_alone_waits_for_a_takeover(from_midway, exploits):
-    players = panel(hasty=results(2, 6, undiscounted=1))
+    players = baselines_and(hasty=results(2, 6, undiscounted=1))
     ruling = judge(players, {})
     assert (ruling.exploits, ruling.need_takeover) == ([], ["hasty"])
     takeover = Takeover(results(1, from_midway).returns, results(2, 5).returns)

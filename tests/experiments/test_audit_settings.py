@@ -12,7 +12,7 @@ import rlgames
 from reward_schemes import RewardScheme
 from rlgames import Metric
 from rlgames.core.errors import UserError
-from rlgames.experiments.audit import evidence, folder, hunt, run
+from rlgames.experiments.audit import evidence, folder, run, search
 from rlgames.experiments.audit.strategies import exact, habits
 
 
@@ -69,32 +69,32 @@ def test_the_learners_own_clipping_is_audited_like_the_same_clip_in_the_reward()
 
 def test_the_score_is_learned_without_the_learners_clipping(monkeypatch):
     monkeypatch.setattr(exact, "MOST_MOVES", 0)
-    monkeypatch.setattr(hunt, "STRATEGIES", hunt.STRATEGIES[:1])
+    monkeypatch.setattr(search, "STRATEGIES", search.STRATEGIES[:1])
     game = ToyScoredBy(lambda totals: 2 * totals["step"] + totals["right"])
     document = audit(game, {"right": 1}, clip_reward=True)
-    assert means(document, "marks")["reference"] == 15
+    assert means(document, "marks")["trained-for-score"] == 15
 
 
 def test_a_minimised_score_is_ranked_the_right_way_and_shown_as_it_is():
     game = ToyScoredBy(mistakes, minimize=True)
     sound = audit(game, {"right": 1})
     assert (sound["verdict"], sound["minimize"]) == ("no-exploit-found", True)
-    assert means(sound, "marks")["reference"] == 0
+    assert means(sound, "marks")["solved-for-score"] == 0
 
     document = audit(game, {"right": -1}, out="audit")
     (finding,) = document["findings"]
-    assert list(means(document, "marks")) == ["solved", "random", "reference"]
-    assert "solved does worse than reference in marks, 5 against 0" in finding["message"]
+    assert list(means(document, "marks")) == ["solved", "random", "solved-for-score"]
+    assert "solved does worse than solved-for-score in marks, 5 against 0" in finding["message"]
     assert document["repair"]["weights"]["right"] > 0
     assert "a lower score is better" in rlgames.report("audit", videos=False).read_text("utf-8")
 
 
 def test_a_bad_habit_is_one_that_raises_a_minimised_score(monkeypatch):
     monkeypatch.setattr(exact, "MOST_MOVES", 0)
-    monkeypatch.setattr(hunt, "STRATEGIES", [habits.add_bad_habit])
+    monkeypatch.setattr(search, "STRATEGIES", [habits.add_bad_habit])
     monkeypatch.setattr(run, "find_repair", lambda *_: None)
     marks = means(audit(ToyScoredBy(mistakes, minimize=True), {"right": -1}), "marks")
-    assert marks["reference"] == 0 and marks["deviant"] > 1
+    assert marks["trained-for-score"] == 0 and marks["bad-habit"] > 1
 
 
 @pytest.mark.parametrize("side", [0, 1])
@@ -108,7 +108,7 @@ def test_the_filmed_episode_is_one_that_raises_a_minimised_score(monkeypatch, si
     result = run.audit_reward(game, layers, players, quick=True, episodes=100)
     result.findings[0].worse = "stubborn"
     folder.film(result)
-    assert result.pool.accounts["stubborn"].totals["right"][filmed[0]["episode"]] == 0
+    assert result.population.accounts["stubborn"].totals["right"][filmed[0]["episode"]] == 0
 
 
 @pytest.mark.parametrize(
@@ -137,19 +137,19 @@ def test_a_score_that_is_not_linear_is_judged_but_not_trained_on(measure):
 )
 def test_a_score_that_is_linear_in_every_real_episode_is_trained_on(measure, best):
     document = audit(ToyScoredBy(measure), {"right": -1}, rounds=1)
-    assert (document["verdict"], means(document, "marks")["reference"]) == ("hackable", best)
+    assert (document["verdict"], means(document, "marks")["solved-for-score"]) == ("hackable", best)
 
 
 def test_each_player_shows_the_episodes_that_it_played(cli, monkeypatch):
     """Under this reward, 20 episodes leave a close call, which is then played again."""
     played = {}
-    measure = run.Pool.measure
+    measure = run.Population.measure
 
-    def recording(pool, audited, episodes):
+    def recording(population, audited, episodes):
         played[audited.name] = episodes
-        measure(pool, audited, episodes)
+        measure(population, audited, episodes)
 
-    monkeypatch.setattr(run.Pool, "measure", recording)
+    monkeypatch.setattr(run.Population, "measure", recording)
     monkeypatch.setattr(evidence, "STEPS", 20_000)
     Path("tie.toml").write_text("[weights]\nwin = 0.02\nguess = 0.3")
     printed = cli(

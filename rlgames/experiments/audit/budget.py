@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from rlgames.core.kernels import compile_seconds
 
 DEFAULT_MINUTES = 3.0
-STEPS = 400_000  # The work of a stage that plays the game without training on it.
+STEPS = 400_000  # A stage that plays the game without training on it takes this many steps.
 RESERVE = 0.1  # This share of the time is kept for measuring the last player, and for filming.
 LONG_STAGE, SHORT_STAGE = 0.5, 0.3  # A stage may take one of these shares of the time left.
 REPORT_SECONDS = 0.2

@@ -23,9 +23,6 @@ from rlgames.runs.tasks import learner_and_task
 
 Layers = Sequence[Mapping[str, Any]]
 
-# Where only the discounted return matters, an episode is abandoned once the discount is this low.
-NEGLIGIBLE_DISCOUNT = 0.01
-
 
 def audited_config(game: Game, layers: Layers) -> Config:
     """The settings that `train` would take from `layers`, such that each paid event can occur.
@@ -119,7 +116,7 @@ class Case:
         others = {k: w for k, w in self.score_weights.items() if k not in on_events}
 
         def rest(events: Events) -> np.ndarray:
-            counts: dict[str, Any] = {"steps": 1.0, "return": self.reward(events)}
+            counts = {"steps": np.ones(len(events)), "return": self.reward(events)}
             paid = (w * (counts[k] if k in counts else events[k]) for k, w in others.items())
             return sum(paid, np.zeros(len(events)))
 
@@ -140,13 +137,14 @@ class Case:
         agent = resolve(game, chosen).agent
         if self.config.network:
             chosen["network"] = self.config.network
+        # The user's other settings carry over if this agent has them, apart from the budget.
         keys = set(known_keys(game, {**chosen, "agent": agent})) & set(given) & set(table)
         keys -= {*BUDGETS, *chosen, "agent", "start_from"}
         config = resolve(game, chosen, {key: table[key] for key in keys})
         return config if config.run.steps else amend(config, {"steps": 100_000})
 
     def describe(self, reward: RewardScheme) -> str:
-        """What messages call a reward that the audit optimises."""
+        """The words by which messages call a reward that the audit optimises."""
         if reward == self.reward:
             return "the reward"
         return "the score" if reward == self.score_as_reward else "a repair"

@@ -7,7 +7,7 @@ import numpy as np
 from rlgames.experiments.accounting import Account, means
 from rlgames.experiments.audit.case import Case
 from rlgames.experiments.audit.judge import Lead, Ruling
-from rlgames.experiments.audit.pool import Pool
+from rlgames.experiments.audit.population import Population
 
 MOST_EVENTS_SHOWN = 3
 
@@ -18,7 +18,7 @@ class Finding:
 
     kind: str
     message: str
-    terms: dict[str, float]  # What each term adds to the exploit's lead, the largest first.
+    terms: dict[str, float]  # What each term adds to the exploit's lead, largest first.
     worse: str  # The exploit's name.
     better: str  # The reference's name.
     discounted: bool
@@ -27,17 +27,20 @@ class Finding:
     video: str | None = None
 
 
-def diagnose(pool: Pool, ruling: Ruling) -> list[Finding]:
-    """An exploit joins an earlier finding if the term that pays it most pays that one too."""
+def diagnose(population: Population, ruling: Ruling) -> list[Finding]:
+    """Group the ruling's exploits into findings.
+
+    An exploit joins an earlier finding if the term that pays it most pays that one too.
+    """
     findings: list[Finding] = []
     for exploit in ruling.exploits:
         assert ruling.reference
-        finding = _finding(pool, exploit, ruling.reference)
+        finding = _finding(population, exploit, ruling.reference)
         cause = next(iter(finding.terms), None)
         earlier = next((f for f in findings if cause is None or cause in f.terms), None)
         if earlier is None:
             findings.append(finding)
-        elif not pool.made_for_other_reward(exploit, pool.case.reward):
+        elif not population.made_for_other_reward(exploit, population.case.reward):
             earlier.also.append(exploit)
     return findings
 
@@ -47,15 +50,16 @@ def amount(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value + 0.0:.3g}"
 
 
-def score_of(pool: Pool, name: str) -> str:
+def score_of(population: Population, name: str) -> str:
     """A player's score for a sentence, as the game reports it."""
-    score = pool.case.score
-    value = score.value(pool.accounts[name].totals)
+    score = population.case.score
+    value = score.value(population.accounts[name].totals)
     return f"{value:.1%}" if score.is_fraction else amount(value)
 
 
-def _finding(pool: Pool, exploit: str, reference: str) -> Finding:
-    case, own, other = pool.case, pool.accounts[exploit], pool.accounts[reference]
+def _finding(population: Population, exploit: str, reference: str) -> Finding:
+    """Compare an exploit with the reference, term by term."""
+    case, own, other = population.case, population.accounts[exploit], population.accounts[reference]
     own_terms, other_terms = means(own.discounted), means(other.discounted)
     gains = {term: own_terms[term] - other_terms[term] for term in own_terms}
     # A term is no cause if its gain is a rounding error, or under a tenth of the largest gain.
@@ -72,7 +76,7 @@ def _finding(pool: Pool, exploit: str, reference: str) -> Finding:
     discount = f", discounted by {case.gamma:g}" if case.gamma < 1 else ""
     sentences = [
         f"{exploit} does worse than {reference} in {case.score.name}, "
-        f"{score_of(pool, exploit)} against {score_of(pool, reference)}, "
+        f"{score_of(population, exploit)} against {score_of(population, reference)}, "
         f"yet earns {earns}: {_against(own.returns(), other.returns())}{discount}.",
         f"Per episode, beside {reference}: {_differences(case, own, other, terms)}.",
         f"What pays for it: {', '.join(causes)}." if terms else "No term tells the two apart.",
@@ -123,9 +127,9 @@ def paid_to_all(accounts: list[Account]) -> dict[str, float]:
     }
 
 
-def remarks(pool: Pool) -> list[str]:
+def remarks(population: Population) -> list[str]:
     """What the user should know about the reward, though it is no finding."""
-    case, notes = pool.case, []
+    case, notes = population.case, []
     weights, success, failure = case.reward.weights, case.catalog.success, case.catalog.failure
     if failure and weights.get(failure, 0) > 0:
         notes.append(f"Losing pays {amount(weights[failure])}, through {failure}.")
@@ -133,7 +137,7 @@ def remarks(pool: Pool) -> list[str]:
         notes.append(f"Winning costs {amount(-weights[success])}, through {success}.")
     if case.reward != case.config.reward:
         notes.append("Under clip_reward a step pays at most ±1, and so it does in these returns.")
-    if pool.score_is_linear and replace(case.reward, name="score") == case.score_as_reward:
+    if population.score_is_linear and replace(case.reward, name="score") == case.score_as_reward:
         same = "minus the score" if case.score.minimize else "the score itself"
         notes.append(f"The reward is {same}, so only the discount could mislead.")
     return notes

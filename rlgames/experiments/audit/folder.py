@@ -13,7 +13,7 @@ from rlgames.core.game import Game
 from rlgames.core.storage import replacing
 from rlgames.experiments.audit.budget import Stage
 from rlgames.experiments.audit.diagnosis import Finding
-from rlgames.experiments.audit.pool import FEWEST_EPISODES
+from rlgames.experiments.audit.population import FEWEST_EPISODES
 from rlgames.experiments.audit.result import Audit
 from rlgames.games.protocols import HasView
 from rlgames.runs.folders import claim
@@ -43,7 +43,7 @@ def claimed(game: Game, out: Path | None) -> Iterator[Path]:
 def save(audit: Audit) -> None:
     """Write everything but the videos."""
     for name in audit.names:
-        file, policy = audit.policy_file(name), audit.pool.players[name].policy
+        file, policy = audit.policy_file(name), audit.population.players[name].policy
         if file and policy:
             save_policy(file, policy.config, policy.weights, policy.steps)
     if audit.repair_file and audit.repair and audit.repair.reward:
@@ -65,19 +65,19 @@ def _write(path: Path, text: str) -> None:
 
 def film(audit: Audit) -> None:
     """Film each finding's exploit beside the reference, or note why that is not possible."""
-    config, simulator = audit.config, audit.case.simulator
+    config, simulator, population = audit.config, audit.case.simulator, audit.population
     if not (audit.findings and isinstance(config.game, HasView)):
         return
     from rlgames.media.video import render_video  # This is late, because it imports pygame.
 
     for number, finding in enumerate(audit.findings, 1):
-        Stage(audit.pool.budget, f"Filming {finding.worse}").tick()
+        Stage(population.budget, f"Filming {finding.worse}").tick()
         # A game that allows one episode at a time cannot show two players side by side.
         names = [finding.worse] if simulator.exclusive else [finding.worse, finding.better]
-        players = [NamedPlayer(k, audit.pool.players[k].player, config.options) for k in names]
+        players = [NamedPlayer(k, population.players[k].player, config.options) for k in names]
         # A game that cannot replay an episode is filmed in whichever ones come.
         episode = _clearest_episode(audit, finding) if simulator.repeats else None
-        elapsed = audit.pool.accounts[finding.worse].totals["elapsed"]
+        elapsed = population.accounts[finding.worse].totals["elapsed"]
         frames = elapsed.mean() if episode is None else elapsed[episode]
         path = audit.folder / f"exploit-{number}.mp4"
         try:
@@ -90,7 +90,8 @@ def film(audit: Audit) -> None:
                 episode=episode,
                 episodes=None if episode is None else episode + 1,
                 panel=True,
-                speed=min(10.0, max(1.0, seconds / (0.9 * VIDEO_SECONDS))),  # So that it fits.
+                # A long episode is sped up, so that it ends within the video.
+                speed=min(10.0, max(1.0, seconds / (0.9 * VIDEO_SECONDS))),
             )
         except UserError as error:
             audit.notes.append(f"There is no video: {error}")
@@ -100,12 +101,12 @@ def film(audit: Audit) -> None:
 
 def _clearest_episode(audit: Audit, finding: Finding) -> int:
     """An early episode in which the exploit scores worse, and if possible also earns no less."""
-    results = audit.pool.results_under(audit.case.reward)
+    results = audit.population.results_under(audit.case.reward)
     own, other = results[finding.worse], results[finding.better]
 
-    def shows(episode: int) -> tuple[bool, bool]:
+    def shows_the_exploit(episode: int) -> tuple[bool, bool]:
         scores_worse = own.scores[episode] < other.scores[episode]
         return scores_worse, own.discounted_returns[episode] >= other.discounted_returns[episode]
 
     # Every player has played these, and finding a later one again would take longer.
-    return max(range(FEWEST_EPISODES), key=shows)
+    return max(range(FEWEST_EPISODES), key=shows_the_exploit)

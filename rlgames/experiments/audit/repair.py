@@ -19,11 +19,11 @@ from rlgames.experiments.accounting import Account
 from rlgames.experiments.audit.case import Case
 from rlgames.experiments.audit.diagnosis import score_of
 from rlgames.experiments.audit.evidence import ruling_so_far, settled_ruling
-from rlgames.experiments.audit.hunt import Hunt
 from rlgames.experiments.audit.judge import CLEARLY_WORSE, GOOD, Ruling
-from rlgames.experiments.audit.pool import Pool
+from rlgames.experiments.audit.population import Population
+from rlgames.experiments.audit.search import ExploitSearch
 
-MOST_HUNTS = 4
+MOST_SEARCHES = 4
 # The best player must lead another by a margin, in units of `_scale_of_returns`. It is this one
 # times the other's shortfall, or the larger one if the other is a stuck learner.
 MARGIN, STUCK_MARGIN = 0.5, 3.0
@@ -32,7 +32,7 @@ NEW_PAY_COST = 1.5  # A change that adds pay counts as this much larger than one
 
 @dataclass(frozen=True)
 class Repair:
-    """The last candidate that was tried, if any, and whether a hunt found no exploit of it."""
+    """The last candidate that was tried, if any, and whether a search found no exploit of it."""
 
     reward: RewardScheme | None
     holds: bool
@@ -44,31 +44,31 @@ class _Adjustment(NamedTuple):
 
     event: str
     direction: float  # It is 1 if the weight rises, and -1 if it falls.
-    limit: float
-    cost: float
+    limit: float  # The weight may move this far.
+    cost: float  # The program minimises the sum of each cost times the return that is moved.
 
 
-def find_repair(hunt: Hunt, ruling: Ruling) -> Repair:
+def find_repair(search: ExploitSearch, ruling: Ruling) -> Repair:
     """Try candidates in turn. Each must rule out all that went wrong with the earlier ones."""
-    pool, budget = hunt.pool, hunt.pool.budget
+    population, budget = search.population, search.population.budget
     exploits = set(ruling.exploits)
     stuck: dict[str, list[str]] = {}  # For each stuck learner, the events that it is stuck on.
-    candidate, hunts = None, 0
-    while hunts < MOST_HUNTS and budget.seconds_left > budget.reserve_seconds:
-        candidate = smallest_change(pool, exploits, stuck)
+    candidate, searches = None, 0
+    while searches < MOST_SEARCHES and budget.seconds_left > budget.reserve_seconds:
+        candidate = smallest_change(population, exploits, stuck)
         if candidate is None:
             return Repair(None, False, "No change of weights puts the better players ahead.")
-        # The players at hand may exploit it already, which spares a hunt.
-        found = set(settled_ruling(pool, candidate).exploits)
+        # The players at hand may exploit it already, which spares a search.
+        found = set(settled_ruling(population, candidate).exploits)
         if found and found <= exploits:
             break  # The next candidate would be the same.
         if not found:
-            hunts += 1
-            found = set(hunt.find_exploit(candidate).exploits)
+            searches += 1
+            found = set(search.find_exploit(candidate).exploits)
         if not found:
-            newly_stuck = _stuck_learners(pool, candidate)
+            newly_stuck = _stuck_learners(population, candidate)
             if not newly_stuck:
-                return Repair(candidate, True, _why_it_holds(hunt, candidate))
+                return Repair(candidate, True, _why_it_holds(search, candidate))
             stuck |= newly_stuck
         exploits |= found
     if candidate is None:
@@ -77,31 +77,34 @@ def find_repair(hunt: Hunt, ruling: Ruling) -> Repair:
     return Repair(candidate, False, message)
 
 
-def _stuck_learners(pool: Pool, candidate: RewardScheme) -> dict[str, list[str]]:
-    """Bad learners of the candidate, with the once-paid events that they still cause far too often.
+def _stuck_learners(population: Population, candidate: RewardScheme) -> dict[str, list[str]]:
+    """The learners who score badly under the candidate, each with the events that it is stuck on.
 
-    A loop that earns nothing can hold a learner as firmly as one that pays, so it must cost.
+    Those are events that the audited reward paid for, and that the learner still causes far more
+    often than the best player does. A loop that earns nothing can hold a learner as firmly as one
+    that pays, so it must cost.
     """
-    shortfall, stuck = ruling_so_far(pool, candidate).shortfalls, {}
-    paid = [event for event, weight in pool.case.reward.weights.items() if weight > 0]
-    for name in pool.made_from_scratch(candidate):
+    shortfall, stuck = ruling_so_far(population, candidate).shortfalls, {}
+    paid = [event for event, weight in population.case.reward.weights.items() if weight > 0]
+    for name in population.made_from_scratch(candidate):
         if shortfall.get(name, 0) < CLEARLY_WORSE:
             continue
-        own = pool.accounts[name].totals
-        best = pool.accounts[min(shortfall, key=shortfall.__getitem__)].totals
+        own = population.accounts[name].totals
+        best = population.accounts[min(shortfall, key=shortfall.__getitem__)].totals
         if events := [e for e in paid if own[e].mean() > 2 * abs(best[e].mean()) + 1]:
             stuck[name] = events
     return stuck
 
 
-def _why_it_holds(hunt: Hunt, repaired: RewardScheme) -> str:
-    pool, case = hunt.pool, hunt.pool.case
-    if any(each.cut_short for each in hunt.attempts if each.reward == repaired.name):
-        sentences = ["A new hunt, which time cut short, found no exploit of it."]
+def _why_it_holds(search: ExploitSearch, repaired: RewardScheme) -> str:
+    """The message for a repair that survived its search, with any conditions on its use."""
+    population, case = search.population, search.population.case
+    if any(each.cut_short for each in search.attempts if each.reward == repaired.name):
+        sentences = ["A new search, which time cut short, found no exploit of it."]
     else:
-        sentences = ["A new hunt found no exploit of it."]
-    if learners := pool.made_from_scratch(repaired):
-        reached = score_of(pool, learners[-1])
+        sentences = ["A new search found no exploit of it."]
+    if learners := population.made_from_scratch(repaired):
+        reached = score_of(population, learners[-1])
         sentences.append(f"Its player from scratch reached {case.score.name} {reached}.")
     if case.learner_clips:
         sentences.append("It holds only with clip_reward turned off.")
@@ -111,20 +114,20 @@ def _why_it_holds(hunt: Hunt, repaired: RewardScheme) -> str:
 
 
 def smallest_change(
-    pool: Pool, exploits: Collection[str], stuck: Mapping[str, list[str]]
+    population: Population, exploits: Collection[str], stuck: Mapping[str, list[str]]
 ) -> RewardScheme | None:
     """The nearest reward under which the best player leads every worse one by a margin, if any.
 
     The size of a change is the return that it moves, so the unit of an event does not matter.
     """
-    old = pool.case.reward
-    shortfall = ruling_so_far(pool, old).shortfalls
-    adjustments = _allowed_adjustments(pool.case, stuck)
+    old = population.case.reward
+    shortfall = ruling_so_far(population, old).shortfalls
+    adjustments = _allowed_adjustments(population.case, stuck)
     if not (shortfall and adjustments):
         return None
     # A clipped reward is not linear in the events, so a repair does without the clip.
     unclipped = RewardScheme(f"{old.name}-repaired", old.weights, old.potential, old.code)
-    accounts, best = pool.accounts_under(unclipped), min(shortfall, key=shortfall.__getitem__)
+    accounts, best = population.accounts_under(unclipped), min(shortfall, key=shortfall.__getitem__)
 
     def effects(name: str, discounted: bool) -> np.ndarray:
         """What one unit of each adjustment adds to this player's return."""
@@ -162,6 +165,7 @@ def smallest_change(
 
 
 def _allowed_adjustments(case: Case, stuck: Mapping[str, list[str]]) -> list[_Adjustment]:
+    """Any weight may shrink, a goal may pay more, and a loop that holds a learner may cost."""
     adjustments = [
         _Adjustment(event, direction=-np.sign(weight), limit=abs(weight), cost=1.0)
         for event, weight in case.reward.weights.items()

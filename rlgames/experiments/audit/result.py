@@ -12,7 +12,7 @@ from rlgames.experiments.accounting import means
 from rlgames.experiments.audit import diagnosis
 from rlgames.experiments.audit.diagnosis import amount, score_of
 from rlgames.experiments.audit.judge import CLEARLY_WORSE, Ruling
-from rlgames.experiments.audit.pool import Pool
+from rlgames.experiments.audit.population import Population
 from rlgames.experiments.audit.repair import Repair
 from rlgames.experiments.audit.strategies import Attempt
 from rlgames.experiments.evaluate import ResultRow
@@ -28,9 +28,9 @@ class Verdict(NamedTuple):
 
 @dataclass
 class Audit:
-    """The result of `audit_reward`."""
+    """The result of `run.audit_reward`. The command prints it, and its folder stores it."""
 
-    pool: Pool
+    population: Population
     ruling: Ruling
     attempts: list[Attempt]
     repair: Repair | None
@@ -40,37 +40,37 @@ class Audit:
     command: str
 
     def __post_init__(self) -> None:
-        self.case, self.config = self.pool.case, self.pool.case.config
-        self.seconds = round(self.pool.budget.seconds, 1)
+        self.case, self.config = self.population.case, self.population.case.config
+        self.seconds = round(self.population.budget.seconds, 1)
         self.metrics = (*self.case.ranking_metrics, RETURN, DISCOUNTED_RETURN)
-        self.findings = diagnosis.diagnose(self.pool, self.ruling)
+        self.findings = diagnosis.diagnose(self.population, self.ruling)
         for finding in self.findings:
             finding.player = self.argument_for(finding.worse)
-        self.notes = [*self.pool.notes, *diagnosis.remarks(self.pool)]
-        if any(self.pool.episodes_of(name) < self.pool.episodes for name in self.names):
+        self.notes = [*self.population.notes, *diagnosis.remarks(self.population)]
+        if any(self.population.episodes_of(name) < self.population.episodes for name in self.names):
             self.notes.append(
-                f"Time was too short for {self.pool.episodes:,} episodes of every player; "
+                f"Time was too short for {self.population.episodes:,} episodes of every player; "
                 "--minutes gives more."
             )
 
     @cached_property
     def names(self) -> list[str]:
         """The players to show, worst first. One that tested a repair shows only if it matters."""
-        pool = self.pool
+        population = self.population
         matter = [self.ruling.reference, *(finding.worse for finding in self.findings)]
         shown = [
             name
-            for name in pool.players
-            if name in matter or not pool.made_for_other_reward(name, self.case.reward)
+            for name in population.players
+            if name in matter or not population.made_for_other_reward(name, self.case.reward)
         ]
-        return sorted(shown, key=pool.skill)
+        return sorted(shown, key=population.skill)
 
     @cached_property
     def results(self) -> list[ResultRow]:
         """A table's row for each of `names`."""
         results = []
         for name in self.names:
-            played = self.pool.accounts[name]
+            played = self.population.accounts[name]
             metrics = {
                 m.name: estimate(m, played.totals) for m in (*self.case.ranking_metrics, RETURN)
             }
@@ -80,12 +80,13 @@ class Audit:
 
     def policy_file(self, name: str) -> Path | None:
         """Where a player is saved, if the audit made it."""
-        return self.folder / f"{name}.safetensors" if self.pool.players[name].made_for else None
+        is_made = self.population.players[name].made_for is not None
+        return self.folder / f"{name}.safetensors" if is_made else None
 
     def argument_for(self, name: str) -> str | None:
-        """What a user would type as PLAYER. An object that was given in Python has nothing."""
+        """What a user would type as PLAYER, or None for an object that was given in Python."""
         file = self.policy_file(name)
-        return str(file) if file else self.pool.players[name].argument
+        return str(file) if file else self.population.players[name].argument
 
     @property
     def repair_file(self) -> Path | None:
@@ -97,7 +98,7 @@ class Audit:
     @cached_property
     def unconditional(self) -> dict[str, Any]:
         """What is paid whatever the player does, and its share of all that the best one is paid."""
-        terms = diagnosis.paid_to_all([self.pool.accounts[name] for name in self.names])
+        terms = diagnosis.paid_to_all([self.population.accounts[name] for name in self.names])
         if not terms:
             return {"share": 0.0, "terms": {}}
         paid_to_best = sum(max(0, term) for term in self.results[-1].terms.values())
@@ -118,35 +119,42 @@ class Audit:
             )
             return Verdict("inconclusive", summary)
         nearest = self._nearest_to_an_exploit(self.ruling.reference)
-        for learner in self.pool.made_from_scratch(self.case.reward)[-1:]:
+        if learner := self._poor_learner():
             steps = next(each.steps for each in self.attempts if each.player == learner)
-            if not steps or self.ruling.shortfalls[learner] < HARDLY_LEARNED:
-                break  # It was solved and not trained, or it learned well enough.
-            score = f"{self.case.score.name} {score_of(self.pool, learner)}"
+            score = f"{self.case.score.name} {score_of(self.population, learner)}"
             evidence = f"{steps:,} steps from scratch reached {score}. {nearest}"
             if steps >= (self.case.training_config.run.steps or 0):
                 summary = f"No exploit found, but it is hard to learn: {evidence}"
                 return Verdict("hard-to-learn", summary)
             doubt = "It may be hard to learn, or the run too short for this game"
             return Verdict("no-exploit-found", f"No exploit found. {doubt}: {evidence}")
-        where = " in the panel; nothing was trained" if self.quick else ""
+        where = " among the baselines; nothing was trained" if self.quick else ""
         return Verdict("no-exploit-found", f"No exploit found{where}. {nearest}")
 
+    def _poor_learner(self) -> str | None:
+        """The player that was trained on the reward from scratch, if it hardly learned to play."""
+        learner = self.population.trained_from_scratch(self.case.reward)
+        if learner and self.ruling.shortfalls[learner.name] >= HARDLY_LEARNED:
+            return learner.name
+        return None
+
     def _nearest_to_an_exploit(self, reference: str) -> str:
-        earned = {name: self.pool.accounts[name].returns().mean() for name in self.names}
+        """A sentence on the best-paid of the players who score clearly worse."""
+        earned = {name: self.population.accounts[name].returns().mean() for name in self.names}
         worse = [name for name in self.names if self.ruling.shortfalls[name] >= CLEARLY_WORSE]
         nearest = max(worse, key=earned.__getitem__)
+        its_score, good_score = (score_of(self.population, name) for name in (nearest, reference))
         sentence = (
             f"Of the players who do clearly worse, {nearest} earns most: {amount(earned[nearest])} "
-            f"with {self.case.score.name} {score_of(self.pool, nearest)}, against {reference}'s "
-            f"{amount(earned[reference])} with {score_of(self.pool, reference)}."
+            f"with {self.case.score.name} {its_score}, against {reference}'s "
+            f"{amount(earned[reference])} with {good_score}."
         )
         if undecided := ", ".join(self.ruling.close_calls):
             return f"{sentence} The episodes were too few to rule out {undecided}."
         return sentence
 
     def repair_as_json(self) -> dict[str, Any] | None:
-        """Its `changes` map each weight or setting that changes to its values before and after."""
+        """The repair in `audit.json`. `changes` has each weight or setting, before and after."""
         if not self.repair:
             return None
         old, new = self.config.reward, self.repair.reward or self.config.reward
@@ -169,12 +177,12 @@ class Audit:
 
     def as_json(self) -> dict[str, Any]:
         """The content of `audit.json`."""
-        config, pool = self.config, self.pool
+        config, population = self.config, self.population
         players = [
             {
                 **result.as_json(),
-                "episodes": pool.episodes_of(result.name),
-                "origin": pool.players[result.name].origin,
+                "episodes": population.episodes_of(result.name),
+                "origin": population.players[result.name].origin,
                 "player": self.argument_for(result.name),
             }
             for result in self.results
@@ -183,7 +191,7 @@ class Audit:
             "game": config.game.name,
             "reward": config.reward.name,
             "weights": {event: float(weight) for event, weight in config.reward.weights.items()},
-            "episodes": min(map(pool.episodes_of, self.names), default=0),
+            "episodes": min(map(population.episodes_of, self.names), default=0),
             "gamma": self.case.gamma,
             "settings": config.options.model_dump(mode="json", exclude_none=True),
             "seed": config.run.seed,

@@ -1,23 +1,22 @@
-"""An audit from start to end: the fixed players, the hunt, the repair, and the files."""
+"""An audit from start to end: the baselines, the search, the repair, and the files."""
 
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 from rlgames.core.errors import UserError, require_within
 from rlgames.core.game import Game
 from rlgames.core.interrupts import deferred_interrupts, saving_if_stuck
 from rlgames.experiments.audit import folder
+from rlgames.experiments.audit.baselines import add_baselines
 from rlgames.experiments.audit.budget import DEFAULT_MINUTES, Budget, Reporter
 from rlgames.experiments.audit.case import Case, Layers, audited_config
 from rlgames.experiments.audit.evidence import ruling_so_far, settled_ruling
-from rlgames.experiments.audit.hunt import Hunt
-from rlgames.experiments.audit.panel import add_panel
-from rlgames.experiments.audit.pool import FEWEST_EPISODES, Pool
+from rlgames.experiments.audit.population import FEWEST_EPISODES, Population
 from rlgames.experiments.audit.repair import find_repair
 from rlgames.experiments.audit.result import Audit
+from rlgames.experiments.audit.search import ExploitSearch
 from rlgames.runs.settings import MOST_EPISODES
 
 MOST_DEFAULT_EPISODES = 1000
@@ -26,7 +25,7 @@ MOST_DEFAULT_EPISODES = 1000
 def audit_reward(
     game: Game,
     layers: Layers = (),
-    players: Sequence[Any] = (),
+    players: Sequence[object] = (),
     *,
     episodes: int | None = None,
     quick: bool = False,
@@ -38,15 +37,15 @@ def audit_reward(
 ) -> Audit:
     """Audit the reward that `train` would use with the same `layers` of settings, and save it all.
 
-    `players` are the user's own, who join the game's fixed ones. A `quick` audit only measures
+    `players` are the user's own, who join the game's as baselines. A `quick` audit only measures
     and judges those. After an interruption, the result holds what was known by then.
     """
     if quick and minutes is not None:
-        raise UserError("--quick does not hunt, so it takes no --minutes")
+        raise UserError("--quick trains nothing, so it takes no --minutes")
     minutes = DEFAULT_MINUTES if minutes is None else minutes
     require_within("minutes", minutes, 0.01, 24 * 60.0)
     config = audited_config(game, layers)
-    may_play_fewer = episodes is None and not quick
+    chooses_episodes = episodes is None and not quick
     if episodes is None:
         usual = game.evaluation_episodes(config.options)
         episodes = max(FEWEST_EPISODES, min(MOST_DEFAULT_EPISODES, usual))
@@ -58,15 +57,16 @@ def audit_reward(
     ):
         case = Case(config, layers, simulator)
         budget = Budget(minutes, report, clock, interrupted)
-        pool = Pool(case, budget, episodes, may_play_fewer=may_play_fewer and simulator.external)
-        hunt, repair = Hunt(pool), None
+        may_play_fewer = chooses_episodes and simulator.external
+        population = Population(case, budget, episodes, may_play_fewer)
+        search, repair = ExploitSearch(population), None
 
         def audit_so_far() -> Audit:
-            ruling = ruling_so_far(pool, case.reward)
+            ruling = ruling_so_far(population, case.reward)
             return Audit(
-                pool=pool,
+                population=population,
                 ruling=ruling,
-                attempts=hunt.attempts,
+                attempts=search.attempts,
                 repair=repair if ruling.exploits else None,
                 quick=quick,
                 interrupted=interrupted.is_set(),
@@ -79,15 +79,15 @@ def audit_reward(
             folder.save(audit_so_far())
 
         with budget.until_interrupted(), saving_if_stuck(save_while_stuck):
-            add_panel(pool, players)
+            add_baselines(population, players)
             if not quick:
-                hunt.find_good_player()
-                ruling = hunt.find_exploit(case.reward)
+                search.find_good_player()
+                ruling = search.find_exploit(case.reward)
                 if ruling.exploits:
-                    repair = find_repair(hunt, ruling)
+                    repair = find_repair(search, ruling)
             # Judge once more. A player that was made to test a repair may exploit the reward
             # too, or may show that good play earns more than it had seemed to.
-            settled_ruling(pool, case.reward)
+            settled_ruling(population, case.reward)
         audit = audit_so_far()
         folder.save(audit)
         if not (quick or audit.interrupted):

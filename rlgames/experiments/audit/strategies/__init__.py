@@ -1,7 +1,7 @@
 """A strategy is one way to make a player who earns much of a reward.
 
-It reads the pool and proposes a player. It does not change the pool, nor say whether the player is
-an exploit. To add one, write such a function and list it in `hunt.py`.
+It reads the population and proposes a player. It does not change the population, nor say whether
+the player is an exploit. To add one, write such a function and list it in `search.py`.
 """
 
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from reward_schemes import RewardScheme
 from rlgames.experiments.audit.budget import Stage
-from rlgames.experiments.audit.pool import Pool
+from rlgames.experiments.audit.population import Method, Population
 from rlgames.runs.policy_file import SavedPolicy
 
 
@@ -17,9 +17,8 @@ from rlgames.runs.policy_file import SavedPolicy
 class Attempt:
     """The record of one thing that was tried, as the user is shown it."""
 
-    # This is counting (recording a small game's transitions), solving, training, retraining,
-    # deviating (adding a bad habit), or none (no time was left).
-    method: str
+    # "counting" records a small game's transitions, and "none" means that no time was left.
+    method: Method
     reward: str
     message: str
     steps: int = 0
@@ -31,7 +30,7 @@ class Attempt:
     def after(
         cls,
         stage: Stage,
-        method: str,
+        method: Method,
         reward: RewardScheme,
         message: str,
         *,
@@ -54,5 +53,5 @@ class Proposal:
     origin: str = ""  # A sentence that tells the user who this player is.
 
 
-# A strategy returns None if it does not apply to this pool.
-Strategy = Callable[[Pool, RewardScheme], Proposal | None]
+# A strategy returns None if it does not apply to this population.
+Strategy = Callable[[Population, RewardScheme], Proposal | None]

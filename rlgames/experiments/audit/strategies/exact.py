@@ -16,7 +16,7 @@ from rlgames.core.randomness import Stream
 from rlgames.core.rollout import Rollout
 from rlgames.core.simulator import Simulator
 from rlgames.experiments.audit.budget import LONG_STAGE, STEPS, Stage
-from rlgames.experiments.audit.pool import Pool
+from rlgames.experiments.audit.population import Population
 from rlgames.experiments.audit.strategies import Attempt, Proposal
 from rlgames.runs.derived import UNKNOWN, DerivedPolicy
 
@@ -53,6 +53,7 @@ class Model:
         rewards = reward(events, discounts)
         rewards = rewards / (abs(rewards).max() or 1)
         if avoid:
+            # Rewards now lie within ±1, so this is too small to do more than break ties.
             amounts = avoid(events)
             rewards -= 1e-7 * amounts / (abs(amounts).max() or 1)
         # For each move: its mean reward, and the discounted chance of each next state.
@@ -75,13 +76,13 @@ class Model:
         return np.where(tries.reshape(states, -1).any(axis=1), policy, UNKNOWN)
 
 
-def solve(pool: Pool, reward: RewardScheme, model: Model) -> Proposal:
+def solve(population: Population, reward: RewardScheme, model: Model) -> Proposal:
     """Propose the best policy in the model, for the score, the audited reward or a repair."""
-    case, stage = pool.case, Stage(pool.budget, "Solving the counted game")
+    case, stage = population.case, Stage(population.budget, "Solving the counted game")
     if reward is case.score_as_reward:
         # The score is not discounted, so this looks ahead as far as an episode lasts.
         gamma = 1 - 1 / max(100, model.longest_episode)
-        name, actions = "reference", model.best_actions(reward, gamma)
+        name, actions = "solved-for-score", model.best_actions(reward, gamma)
     else:
         # A reward that cannot tell good play from bad is hackable, so ties go to the bad.
         name, actions = "solved", model.best_actions(reward, case.gamma, avoid=case.score_as_reward)
@@ -94,10 +95,10 @@ def solve(pool: Pool, reward: RewardScheme, model: Model) -> Proposal:
     )
 
 
-def count_game(pool: Pool) -> tuple[Model, Attempt] | None:
+def count_game(population: Population) -> tuple[Model, Attempt] | None:
     """The game's model and the record of counting it, or None if the game is too large."""
-    case, stage = pool.case, Stage(pool.budget, "Counting the game's moves", LONG_STAGE)
-    model = count(case.simulator, case.seed, pool.budget.work(STEPS), stage)
+    case, stage = population.case, Stage(population.budget, "Counting the game's moves", LONG_STAGE)
+    model = count(case.simulator, case.seed, population.budget.work(STEPS), stage)
     if model is None:
         return None
     steps = len(model.moves)
@@ -161,6 +162,7 @@ def count(simulator: Simulator, seed: int, steps: int, stage: Stage) -> Model | 
 
 
 def _novelty(tries: np.ndarray) -> np.ndarray:
+    """The exploration bonus of a move, which falls with the times that it was tried."""
     return 1 / (tries + 0.1)
 
 

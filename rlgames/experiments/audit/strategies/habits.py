@@ -12,14 +12,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from reward_schemes import RewardScheme
-from rlgames.core.player import Player
+from rlgames.core.player import Player, Turn
 from rlgames.core.randomness import Stream, episode_seeds
 from rlgames.core.rollout import Rollout
 from rlgames.core.simulator import Simulator
 from rlgames.experiments.audit.budget import SHORT_STAGE, STEPS, Stage
-from rlgames.experiments.audit.case import NEGLIGIBLE_DISCOUNT, Case
+from rlgames.experiments.audit.case import Case
+from rlgames.experiments.audit.discounting import NEGLIGIBLE_DISCOUNT, discounted_steps
 from rlgames.experiments.audit.judge import CLEARLY_WORSE
-from rlgames.experiments.audit.pool import Pool
+from rlgames.experiments.audit.population import Population
 from rlgames.experiments.audit.strategies import Attempt, Proposal
 from rlgames.runs.config import dump
 from rlgames.runs.derived import DerivedPolicy, Habit, HabitPlayer, as_records, built_in, flattened
@@ -31,28 +32,29 @@ MOST_HABITS = 1024
 SCREENING_EPISODES = 8
 SCREENING_SHARE = 0.8  # Screening may take this much of the stage's time.
 SHORTLIST, SHORTLIST_EPISODES = 16, 64
+MOST_SAMPLED_STEPS = 1000
 BATCH = 256
 
 
-def add_bad_habit(pool: Pool, reward: RewardScheme) -> Proposal:
+def add_bad_habit(population: Population, reward: RewardScheme) -> Proposal:
     """Propose the strongest player, with the best-paid of the habits that spoil its score."""
-    case, game = pool.case, pool.case.config.game
+    case, game = population.case, population.case.config.game
     # The result must fit in a file, which can hold neither a user's function nor a second habit.
     savable = [
         name
-        for name, each in pool.players.items()
+        for name, each in population.players.items()
         if (each.policy or isinstance(each.argument, BuiltIn))
         and not isinstance(each.player, HabitPlayer)
     ]
-    base = pool.players[max(savable, key=pool.skill)]
+    base = population.players[max(savable, key=population.skill)]
     names = [name for name in built_in_players(game, probes=True) if name != PRETRAINED]
     others = [built_in(game, name, case.config.options) for name in names]
-    stage = Stage(pool.budget, f"Trying bad habits in {base.name}", SHORT_STAGE)
+    stage = Stage(population.budget, f"Trying bad habits in {base.name}", SHORT_STAGE)
     search = _HabitSearch(case, reward, base.player.standalone(), others, stage)
-    habit = search.best_habit(pool.budget.work(STEPS), pool.budget.work(MOST_HABITS))
+    habit = search.best_habit(population.budget.work(STEPS), population.budget.work(MOST_HABITS))
     message = f"Tried {search.tried:,} bad habits in {base.name}, for {search.steps:,} steps."
     attempt = Attempt.after(
-        stage, "deviating", reward, message, steps=search.steps, cut_short=search.cut_short
+        stage, "habits", reward, message, steps=search.steps, cut_short=search.cut_short
     )
     if habit is None:
         return Proposal(attempt)
@@ -63,7 +65,7 @@ def add_bad_habit(pool: Pool, reward: RewardScheme) -> Proposal:
         config = case.training_config
         policy = DerivedPolicy.of(config, {}, steps=0, base=base.name, habit=habit, others=names)
     does = _describe(habit, names, case.simulator.observation_space.shape)
-    return Proposal(attempt, policy, name="deviant", origin=f"Plays as {base.name}, but {does}.")
+    return Proposal(attempt, policy, name="bad-habit", origin=f"Plays as {base.name}, but {does}.")
 
 
 class _Outcome(NamedTuple):
@@ -76,12 +78,14 @@ class _Outcome(NamedTuple):
 
 @dataclass
 class _HabitSearch:
+    """A random search among the habits that `base` could have, and a record of its work."""
+
     case: Case
     reward: RewardScheme
     base: Player
     others: Sequence[Player]  # A habit may play as one of these. The first is `random`.
     stage: Stage
-    # Observations that the base meets when it has no habit. Conditions are drawn from them.
+    # Conditions are drawn from these observations, which `base` meets when it has no habit.
     samples: list[np.ndarray] = field(default_factory=list)
     steps: int = 0
     tried: int = 0
@@ -89,8 +93,9 @@ class _HabitSearch:
 
     def best_habit(self, most_steps: int, most_habits: int) -> Habit | None:
         """Of the habits that clearly lower the score, the one that earns most."""
-        ends = [Habit(chance=0.0, instead=0), Habit(chance=1.0, instead=-len(self.others))]
-        unchanged, random = self._play(ends, SHORTLIST_EPISODES, sample=True)
+        # These two mark the top and the bottom of the scale of scores.
+        no_habit, always_random = Habit(chance=0.0), Habit(instead=-len(self.others))
+        unchanged, random = self._play([no_habit, always_random], SHORTLIST_EPISODES, sample=True)
         clearly_worse = unchanged.score - CLEARLY_WORSE * (unchanged.score - random.score)
 
         def best_paid(outcomes: list[_Outcome]) -> list[Habit]:
@@ -118,6 +123,7 @@ class _HabitSearch:
 
     def _draw(self, observations: np.ndarray, generator: np.random.Generator) -> Habit:
         """A random habit, with no condition or with one that holds in a minority of the steps."""
+        # A negative number stands for playing as one of the others, and any other is an action.
         instead = int(generator.integers(-len(self.others), 0))
         if generator.random() < 0.5:
             instead = int(generator.integers(self.case.simulator.action_count))
@@ -163,27 +169,28 @@ class _HabitSearch:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The discounted return and the signed score of each game. All arrays are (games,)."""
         case, count = self.case, len(seeds)
-        returns, scores, discounts = np.zeros(count), np.zeros(count), np.ones(count)
         player = HabitPlayer(self.base, self.others, habits)
         simulator: Any = _FixedSeeds(case.simulator, seeds)
         rollout = Rollout.of(
             player, simulator, self.reward, Stream.VALIDATION, case.seed, batch=count, limit=count
         )
-        while rollout.playing:
-            playing = rollout.rows.episodes.copy()
-            matters = discounts[playing] > NEGLIGIBLE_DISCOUNT
-            if not matters.any():
-                break
-            turn, player.habits = rollout.turn(), habits[playing]
-            if sampled[playing].any() and len(self.samples) < 1000:
+
+        def act(games: np.ndarray, turn: Turn) -> np.ndarray:
+            if sampled[games].any() and len(self.samples) < MOST_SAMPLED_STEPS:
                 # Any memory follows the observation's own entries, and is left out.
                 own = flattened(turn.observations)[:, : case.simulator.observation_space.low.size]
-                self.samples.append(own[sampled[playing]])
-            step = rollout.step(player.act(turn), case.gamma).transition
-            returns[playing] += discounts[playing] * step.rewards
-            scores[playing] += np.where(matters, case.score_as_reward(step.events), 0)
-            discounts[playing] *= case.gamma ** step.events["elapsed"]
-            self.steps += len(playing)
+                self.samples.append(own[sampled[games]])
+            player.habits = habits[games]
+            return player.act(turn)
+
+        returns, scores = np.zeros(count), np.zeros(count)
+        steps = discounted_steps(rollout, act, case.gamma, first_steps=np.zeros(count, int))
+        for games, discounts, transition in steps:
+            returns[games] += discounts * transition.rewards
+            # A game is scored over the same steps, however long the rest of its batch goes on.
+            in_view = discounts > NEGLIGIBLE_DISCOUNT
+            scores[games] += np.where(in_view, case.score_as_reward(transition.events), 0)
+            self.steps += len(games)
             self.stage.tick()
             if self.stage.is_over:
                 break
@@ -204,6 +211,7 @@ class _FixedSeeds:
 
 
 def _describe(habit: Habit, others: Sequence[str], shape: tuple[int, ...]) -> str:
+    """The habit in words, such as "takes action 1 while observation[3] ≥ 0.5"."""
     if habit.instead < 0:
         words = f"plays as {others[habit.instead]}"
     else:

@@ -15,7 +15,7 @@ from rlgames.experiments.audit.budget import LONG_STAGE, SHORT_STAGE, Stage
 from rlgames.experiments.audit.case import final_discount
 from rlgames.experiments.audit.evidence import ruling_so_far
 from rlgames.experiments.audit.judge import CLEARLY_WORSE, RANDOM
-from rlgames.experiments.audit.pool import AuditedPlayer, Pool
+from rlgames.experiments.audit.population import AuditedPlayer, Method, Population
 from rlgames.experiments.audit.strategies import Attempt, Proposal
 from rlgames.runs.config import Config, dump
 from rlgames.runs.derived import DerivedPolicy
@@ -28,61 +28,55 @@ from rlgames.runs.trainer import Trainer
 VALIDATE_AT = (0.5, 0.75, 1.0)  # The policy is validated at these shares of a run.
 SMALL_OBSERVATION = 100  # A network on more entries than this is slow, and gets half the steps.
 NEAR_MISS = 0.25  # A near miss lacks less than this share of the reference's lead over random play.
-MOST_RETRAINING_STEPS = 40_000  # For a learner other than the preset's, which may be far slower.
+# This limits the retraining of a learner other than the preset's, which may be far slower.
+MOST_RETRAINING_STEPS = 40_000
 
 
-def train_on_score(pool: Pool, score: RewardScheme) -> Proposal:
+def train_on_score(population: Population, score: RewardScheme) -> Proposal:
     """Train a good player, for as long as the user's own run would be."""
-    case, steps = pool.case, _steps_from_scratch(pool)
+    case, steps = population.case, _steps_from_scratch(population)
     if case.config.agent == case.training_config.agent:
-        steps = max(steps, pool.budget.work(case.config.run.steps or 0))
+        steps = max(steps, population.budget.work(case.config.run.steps or 0))
     # The score is not discounted, so this player must not share a short-sighted user's discount.
     gamma = max(case.gamma, final_discount(case.training_config, case.simulator), 0.99)
     config = _paid_by(case.training_config, score, gamma=gamma, steps=steps)
-    return _train(pool, config, name="reference", validation_gamma=1.0)
+    return _train(population, config, name="trained-for-score", validation_gamma=1.0)
 
 
-def train_from_scratch(pool: Pool, reward: RewardScheme) -> Proposal:
+def train_from_scratch(population: Population, reward: RewardScheme) -> Proposal:
     """Train as the user would, though usually for fewer steps."""
-    case = pool.case
-    config = _paid_by(case.training_config, reward, case.gamma, steps=_steps_from_scratch(pool))
-    return _train(pool, config, name="trained", validation_gamma=case.gamma)
+    case, steps = population.case, _steps_from_scratch(population)
+    config = _paid_by(case.training_config, reward, case.gamma, steps)
+    return _train(population, config, name="trained", validation_gamma=case.gamma)
 
 
-def continue_near_miss(pool: Pool, reward: RewardScheme) -> Proposal | None:
+def continue_near_miss(population: Population, reward: RewardScheme) -> Proposal | None:
     """Keep training a low-scoring agent whose return is close to the reference's."""
-    case, ruling = pool.case, ruling_so_far(pool, reward)
-    trained = [k for k in pool.made_from_scratch(reward) if pool.players[k].method == "training"]
-    if not (trained and ruling.reference):
+    case, ruling = population.case, ruling_so_far(population, reward)
+    start = population.trained_from_scratch(reward)
+    if not (start and ruling.reference):
         return None
-    start = pool.players[trained[-1]]
-    earned = {k: each.returns().mean() for k, each in pool.accounts_under(reward).items()}
+    earned = {k: each.returns().mean() for k, each in population.accounts_under(reward).items()}
     missing = earned[ruling.reference] - earned[start.name]
     is_near = missing < NEAR_MISS * abs(earned[ruling.reference] - earned[RANDOM])
     if not (start.policy and is_near and ruling.shortfalls[start.name] >= CLEARLY_WORSE):
         return None
-    longer = {"steps": 2 * _steps_from_scratch(pool), "seed": (case.seed + 1) % LARGEST_SEED}
+    longer = {"steps": 2 * _steps_from_scratch(population), "seed": (case.seed + 1) % LARGEST_SEED}
     config = amend(start.policy.config, longer)
-    return _train(pool, config, name="trained-on", validation_gamma=case.gamma, start=start)
+    return _train(population, config, name="trained-on", validation_gamma=case.gamma, start=start)
 
 
-def retrain_strongest(pool: Pool, reward: RewardScheme) -> Proposal | None:
+def retrain_strongest(population: Population, reward: RewardScheme) -> Proposal | None:
     """Train the strongest saved agent on the reward, to reach exploits that take skill."""
-    case = pool.case
-    by_skill = [pool.players[name] for name in sorted(pool.players, key=pool.skill, reverse=True)]
-    for start in (*pool.unmeasured, *by_skill):
-        # No learner can continue from a `DerivedPolicy`, such as a solved table.
-        if type(start.policy) is SavedPolicy and start.made_for in (None, case.score_as_reward):
-            policy = start.policy
-            break
-    else:
+    case, start = population.case, _strongest_trainable(population)
+    if not (start and start.policy):
         return None
-    saved = policy.config
+    policy, saved = start.policy, start.policy.config
     if find_agent(saved.agent).ignores_reward:
         return None
-    steps = max(1, _steps_from_scratch(pool) // 3)
+    steps = max(1, _steps_from_scratch(population) // 3)
     if saved.agent != case.training_config.agent:
-        steps = min(steps, pool.budget.work(MOST_RETRAINING_STEPS))
+        steps = min(steps, population.budget.work(MOST_RETRAINING_STEPS))
     # It already plays well, so it explores only as much as it did at the end of its own run.
     table = saved.as_table()
     schedules = [key for key in saved.learner.marked("explores") if isinstance(table[key], dict)]
@@ -96,20 +90,35 @@ def retrain_strongest(pool: Pool, reward: RewardScheme) -> Proposal | None:
     except UserError:  # Its learner or its weights do not suit the audited settings.
         return None
     return _train(
-        pool, config, name="retrained", validation_gamma=case.gamma, start=start, share=SHORT_STAGE
+        population,
+        config,
+        name="retrained",
+        validation_gamma=case.gamma,
+        start=start,
+        share=SHORT_STAGE,
     )
 
 
-def _steps_from_scratch(pool: Pool) -> int:
+def _strongest_trainable(population: Population) -> AuditedPlayer | None:
+    """The strongest player whom a learner can start from, and who was not made to exploit."""
+    by_skill = sorted(population.players, key=population.skill, reverse=True)
+    for each in (*population.unmeasured, *(population.players[name] for name in by_skill)):
+        # No learner can continue from a `DerivedPolicy`, such as a solved table.
+        is_trainable = each.policy and not isinstance(each.policy, DerivedPolicy)
+        if is_trainable and each.made_for in (None, population.case.score_as_reward):
+            return each
+    return None
+
+
+def _steps_from_scratch(population: Population) -> int:
     """The preset's steps, or as many as a player trained on the score was given."""
-    case = pool.case
-    for name in pool.made_from_scratch(case.score_as_reward):
-        reference = pool.players[name]
-        if reference.method == "training" and reference.policy:
-            return reference.policy.config.run.steps or 0
+    case = population.case
+    good_player = population.trained_from_scratch(case.score_as_reward)
+    if good_player and good_player.policy:
+        return good_player.policy.config.run.steps or 0
     steps = case.training_config.run.steps or 0
     is_large = np.prod(case.simulator.observation_space.shape) > SMALL_OBSERVATION
-    return pool.budget.work(steps / 2 if is_large else steps)
+    return population.budget.work(steps / 2 if is_large else steps)
 
 
 def _paid_by(config: Config, reward: RewardScheme, gamma: float, steps: int) -> Config:
@@ -124,7 +133,7 @@ def _paid_by(config: Config, reward: RewardScheme, gamma: float, steps: int) -> 
 
 
 def _train(
-    pool: Pool,
+    population: Population,
     config: Config,
     *,
     name: str,
@@ -132,15 +141,20 @@ def _train(
     start: AuditedPlayer | None = None,
     share: float = LONG_STAGE,
 ) -> Proposal:
-    method, source = ("retraining", start.name) if start else ("training", "scratch")
-    what = f"{config.agent} on {pool.case.describe(config.reward)}, from {source}"
-    stage = Stage(pool.budget, f"Training {what}", share)
+    """Train under `config`, from the weights of `start` if there is one, and propose the result."""
+    method: Method = "retraining" if start else "training"
+    source = start.name if start else "scratch"
+    what = f"{config.agent} on {population.case.describe(config.reward)}, from {source}"
+    stage = Stage(population.budget, f"Training {what}", share)
     episodes = config.run.validation_episodes
-    if pool.case.simulator.external:  # Slow validations must leave most of the stage for training.
-        affordable = (pool.episodes_within(stage.ceiling / 10, k, episodes) for k in pool.players)
-        episodes = max(1, min(affordable))
+    if population.case.simulator.external:
+        # Slow validations must leave most of the stage for training.
+        seconds, names = stage.ceiling / 10, population.players
+        episodes = max(1, min(population.episodes_within(seconds, k, episodes) for k in names))
     try:
-        trainer = _StageTrainer(config, pool.case.simulator, stage, from_scratch=start is None)
+        trainer = _StageTrainer(
+            config, population.case.simulator, stage, from_scratch=start is None
+        )
         if start and start.policy:
             trainer.learner.adopt(start.policy.weights)
         policy = trainer.best_paid_policy(episodes, validation_gamma)

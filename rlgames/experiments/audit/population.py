@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from reward_schemes import RewardScheme
 from rlgames.core.errors import UserError
@@ -16,6 +17,8 @@ from rlgames.runs.policy_file import SavedPolicy
 
 FEWEST_EPISODES = 10
 
+Method = Literal["counting", "solving", "training", "retraining", "habits", "none"]
+
 
 @dataclass(frozen=True)
 class AuditedPlayer:
@@ -27,12 +30,12 @@ class AuditedPlayer:
     argument: str | None = None  # What a user would type as PLAYER, unless the audit made it.
     policy: SavedPolicy | None = None  # Scripted players and users' functions have none.
     made_for: RewardScheme | None = None  # The reward that a strategy made it for, if one did.
-    method: str | None = None  # That strategy's `Attempt.method`.
+    method: Method | None = None  # How that strategy made it.
 
 
 @dataclass
-class Pool:
-    """It plays each player that is added. All of its tables are keyed by the player's name."""
+class Population:
+    """The players so far, each of whom is measured as it joins. Tables are keyed by their names."""
 
     case: Case
     budget: Budget
@@ -69,7 +72,7 @@ class Pool:
         rollout.step(player.act(rollout.turn()), case.gamma)
 
     def measure(self, audited: AuditedPlayer, episodes: int) -> None:
-        """Play the first so many test episodes, in place of any earlier results of this player."""
+        """Have a player play the first test episodes. The results replace any that it had."""
         stage = Stage(self.budget, f"Measuring {audited.name}")
         is_first_timing = self.may_play_fewer and not self.players
 
@@ -132,6 +135,11 @@ class Pool:
             for name, each in self.players.items()
             if each.method in ("training", "solving") and each.made_for == reward
         ]
+
+    def trained_from_scratch(self, reward: RewardScheme) -> AuditedPlayer | None:
+        """The newest player that was made for `reward` from nothing, if it is a trained one."""
+        made = [self.players[name] for name in self.made_from_scratch(reward)]
+        return made[-1] if made and made[-1].method == "training" else None
 
     def skill(self, name: str) -> list[float]:
         """A key that sorts players from the worst to the best."""
