@@ -7,20 +7,15 @@ import os
 import warnings
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from rlgames.core.errors import UserError, import_extra
-from rlgames.core.player import ExploringPlayer, Player, Turn
-from rlgames.core.randomness import Stream
-from rlgames.core.rollout import Rollout
+from rlgames.interop.checking import require_same_actions, sample_positions
 from rlgames.runs.lineup import Lineup
 from rlgames.runs.outputs import output_file
 
 INPUTS, OUTPUTS = ("observations", "previous_actions", "masks"), ("actions", "preferences")
-CHECK_GAMES, CHECK_STEPS = 16, 64
-TIE = 1e-4  # Preferences this close count as equal, since two runtimes may round differently.
 
 
 class _Chooser(nn.Module):
@@ -43,42 +38,23 @@ def export(lineup: Lineup, path: Path) -> int:
     network = named.player.preference_network()
     if network is None:
         raise UserError(f"{named.name} has no network to export")
-    if path.suffix.lower() != ".onnx":
-        raise UserError(f"cannot write {path}: the name should end in .onnx")
     # onnxruntime starts its telemetry as it is imported, and onnxscript may import it.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import_extra("onnxscript", "onnx")
     runtime = import_extra("onnxruntime", "onnx")
     with output_file(path, ".onnx") as draft:
-        turn = sample_positions(lineup, named.player)
+        turn = sample_positions(lineup)
         inputs = (turn.frames, turn.previous_actions, turn.masks)
-        _write(
-            _Chooser(network).eval(), tuple(torch.from_numpy(each[:3]) for each in inputs), draft
-        )
+        example = tuple(torch.from_numpy(each[:3]) for each in inputs)
+        _write(_Chooser(network).eval(), example, draft)
         session = runtime.InferenceSession(str(draft), providers=["CPUExecutionProvider"])
         actions, preferences = session.run(None, dict(zip(INPUTS, inputs, strict=True)))
-        rows = np.arange(len(actions))
-        ours, theirs = preferences[rows, named.player.act(turn)], preferences[rows, actions]
-        if not np.allclose(ours, theirs, TIE, TIE):
-            raise UserError(
-                "the ONNX model chooses other actions than the player, and was not kept"
-            )
+        require_same_actions("the ONNX model", preferences, actions, named.player.act(turn))
     return len(actions)
 
 
-def sample_positions(lineup: Lineup, player: Player) -> Turn:
-    """Positions from the player's own games, with a few random moves for variety."""
-    explorer, turns = ExploringPlayer(player, 0.05), []
-    with contextlib.closing(lineup.game.simulator(lineup.players[0].options)) as simulator:
-        games = min(CHECK_GAMES, simulator.largest_batch)
-        rollout = Rollout.of(player, simulator, lineup.reward, Stream.EVALUATION, 0, games)
-        for _ in range(CHECK_STEPS):
-            turns.append(rollout.turn().select(np.arange(games)))
-            rollout.step(explorer.act(turns[-1]))
-    return Turn._make(map(np.concatenate, zip(*turns, strict=True)))._replace(plans=None)
-
-
 def _write(model: nn.Module, example: tuple[Tensor, ...], path: Path) -> None:
+    """Export for a batch of any size, without the exporter's own messages."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     batch = {0: torch.export.Dim("batch")}
     with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):

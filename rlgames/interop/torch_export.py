@@ -8,13 +8,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from rlgames.core.errors import UserError
 from rlgames.foreign.state_dict.exported import PlainPlayer, marked
-from rlgames.interop.onnx_export import TIE, sample_positions
+from rlgames.interop.checking import require_same_actions, sample_positions
 from rlgames.learners.actor_critic import ActorCritic
 from rlgames.learners.dqn import QNetwork
 from rlgames.nn.networks import DenseNetwork, UsersNetwork
@@ -57,7 +56,7 @@ def _chain(body: DenseNetwork, scale: float, dueling: bool) -> dict[str, Tensor]
     """The state dict of one chain of linear layers that computes what `body` and its head do."""
     layers = _folded([*body.trunk, *body.action_stream])
     if dueling and body.state_stream:
-        values, shared = _folded([*body.trunk, *body.state_stream]), _count(body.trunk)
+        values, shared = _folded([*body.trunk, *body.state_stream]), _linear_count(body.trunk)
         for depth in range(shared, len(layers)):
             (weight, bias), (other, others_bias) = layers[depth], values[depth]
             # The streams start from the same features, and then run side by side.
@@ -65,10 +64,13 @@ def _chain(body: DenseNetwork, scale: float, dueling: bool) -> dict[str, Tensor]
                 torch.cat([weight, other]) if depth == shared else torch.block_diag(weight, other)
             )
             layers[depth] = both, torch.cat([bias, others_bias])
-    head = scale * _head(body.actions, len(layers[-1][1]), dueling and bool(body.state_stream))
-    layers[-1] = head @ layers[-1][0], head @ layers[-1][1]
-    history = (layers[0][0].shape[1] + body.actions) // (len(body.scale) + body.actions)
-    layers[0][0][:, : history * len(body.scale)] *= body.scale.repeat(history)
+    # The head folds into the last layer, and the scale of the observations into the first.
+    weight, bias = layers[-1]
+    head = scale * _head(body.actions, len(bias), dueling and bool(body.state_stream))
+    layers[-1] = head @ weight, head @ bias
+    weight, _ = layers[0]
+    history = (weight.shape[1] + body.actions) // (len(body.scale) + body.actions)
+    weight[:, : history * len(body.scale)] *= body.scale.repeat(history)
 
     state: dict[str, Tensor] = {}
     for number, (weight, bias) in enumerate(layers, 1):
@@ -79,7 +81,7 @@ def _chain(body: DenseNetwork, scale: float, dueling: bool) -> dict[str, Tensor]
     return state
 
 
-def _count(modules: Iterable[nn.Module]) -> int:
+def _linear_count(modules: Iterable[nn.Module]) -> int:
     return sum(isinstance(module, nn.Linear) for module in modules)
 
 
@@ -98,7 +100,7 @@ def _folded(modules: list[Any]) -> list[Affine]:
 
 
 def _head(actions: int, outputs: int, dueling: bool) -> Tensor:
-    """From the streams' outputs to the mean over quantiles of V + A - mean(A), or of A alone."""
+    """The matrix from the streams' outputs to Q = V + A - mean(A), or A, averaging quantiles."""
     head = torch.eye(actions, dtype=torch.float64)
     if dueling:
         head = torch.cat([head - 1 / actions, torch.ones(actions, 1)], dim=1)
@@ -109,11 +111,9 @@ def _head(actions: int, outputs: int, dueling: bool) -> Tensor:
 def _check(lineup: Lineup, state: dict[str, Tensor]) -> int:
     """Refuse a state dict that plays unlike the player. Return the number of positions checked."""
     named = lineup.players[0]
-    turn = sample_positions(lineup, named.player)
+    turn = sample_positions(lineup)
     sizes = turn.observations[0].size, turn.masks.shape[1]
-    plain, rows = PlainPlayer(state, *sizes, ""), np.arange(len(turn.keys))
-    values = plain.values(turn)
-    ours, theirs = values[rows, named.player.act(turn)], values[rows, plain.act(turn)]
-    if not np.allclose(ours, theirs, TIE, TIE):
-        raise UserError("the state dict chooses other actions than the player, and was not kept")
-    return len(rows)
+    plain = PlainPlayer(state, *sizes, value_name="")
+    own_actions = named.player.act(turn)
+    require_same_actions("the state dict", plain.values(turn), plain.act(turn), own_actions)
+    return len(own_actions)

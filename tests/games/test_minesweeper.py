@@ -2,12 +2,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage, stats
 
 from reward_schemes.minesweeper import CATALOG
+from rlgames.games import find_game
 from rlgames.games.minesweeper.rules import HIDDEN, MINE
+from rlgames.interop.checking import sample_positions
+from rlgames.runs.lineup import line_up
 from rlgames.runs.policy_file import SavedPolicy
 from support import seeds, simulator_of, totals_of
 
@@ -113,3 +117,17 @@ def test_a_q_table_refuses_another_board(refused, trained):
     assert "only its own board, 4x4/4" in refused(
         "evaluate minesweeper --board 4x4/3", trained("q-table")
     )
+
+
+def test_the_network_stops_early_only_on_boards_with_a_sure_cell():
+    lineup = line_up(find_game("minesweeper"), ["pretrained"], {"board": "intermediate"})
+    network = lineup.players[0].player.preference_network().body
+    frames = torch.as_tensor(sample_positions(lineup).frames[::16])
+    with torch.inference_mode():
+        whole, early = network.estimates(frames), network.estimates_until_sure(frames, 11)
+    after_one_round, last = whole.safety_logits[1], whole.safety_logits[-1]
+    sure = after_one_round.amax(dim=1) > 11
+    assert sure.any() and not sure.all()
+    expected = after_one_round.where(sure[:, None], last)
+    assert torch.allclose(early.safety_logits[-1], expected, atol=1e-3)
+    assert torch.allclose(early.per_action[~sure], whole.per_action[~sure], atol=1e-4)
