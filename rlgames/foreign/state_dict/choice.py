@@ -1,4 +1,7 @@
-"""Choosing how to read a checkpoint: in the plainest way that no other clearly outplays."""
+"""Choosing how to read a checkpoint: in the plainest way that no other clearly outplays.
+
+One reading is *plainer* than another if more authors would have written their network that way.
+"""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -14,40 +17,42 @@ from rlgames.core.metrics import Metric
 from rlgames.core.player import ExploringPlayer, Player, RandomPlayer
 from rlgames.core.randomness import Stream
 from rlgames.core.simulator import Simulator
-from rlgames.foreign.state_dict.files import Tensors, listing, networks_in
+from rlgames.foreign.state_dict.files import Tensors, listing
 from rlgames.foreign.state_dict.layers import layers_of, role
 from rlgames.foreign.state_dict.network import StateDictPlayer, Style
 from rlgames.foreign.state_dict.settings import ACTIVATIONS, AUTO, Reading
 from rlgames.foreign.state_dict.wiring import Wiring, wirings, written
 
 EPISODES, MOST_WIRED_NETWORKS = 64, 24
-# A greedy network can dither for a whole episode, and a wrong reading may just happen not to.
+# Candidates play with some random moves. Otherwise the right one might turn back and forth for a
+# whole episode, and lose to a wrong one that happens not to.
 EPSILON = 0.05
 
 
 class WiredNetwork(NamedTuple):
     """One of the file's networks, wired in one way."""
 
-    key: str
+    key: str  # This is where the file holds it.
     wiring: Wiring
-    left_out: list[str]
-    styles: list[Style]  # the plainest first
+    left_out: list[str]  # The wiring does not use the layers of these names.
+    styles: list[Style]  # The plainest comes first.
 
 
 class Candidate(NamedTuple):
     """One way to read the file. Of two candidates, the lesser is the plainer."""
 
-    network: int  # an index into the list of wired networks
-    style: int  # an index into that network's styles
+    network: int  # This is an index into the list of wired networks.
+    style: int  # This is an index into that network's styles.
 
 
 PLAINEST = Candidate(0, 0)
 
 
-def read(path: Path, simulator: Simulator, score: Metric, reading: Reading) -> tuple[Player, str]:
+def best_reading(
+    path: Path, networks: dict[str, Tensors], simulator: Simulator, score: Metric, reading: Reading
+) -> tuple[Player, str]:
     """Return the player, and a sentence that says how the file was read and why."""
     sizes = simulator.observation_space.shape[0], simulator.action_count
-    networks = networks_in(path, reading.weights_key)
     wired = _wired_networks(path, networks, reading, *sizes)
 
     def player(candidate: Candidate) -> Player:
@@ -106,7 +111,7 @@ def _styles(wiring: Wiring, reading: Reading, inputs: int, actions: int) -> list
     chain = wiring.to_actions
     depth = max(sum(not layer.is_norm for layer in each) for each in wiring)
     norms = [layer for each in wiring for layer in each[1:-1] if layer.is_norm]
-    # What a batch norm saw after a ReLU has no negative mean.
+    # A batch norm that came after a ReLU has seen no negative input, and so has no negative mean.
     after = all(norm.mean is not None and norm.mean.min() >= 0 for norm in norms)
     choices = (
         options(reading.activation, depth > 1, ACTIVATIONS),
@@ -147,10 +152,12 @@ def _choose(
         return PLAINEST  # An unskilled network's score says nothing of how it should be read.
 
     def plainness(candidate: Candidate) -> tuple[bool, bool]:
+        """Whether it has the likeliest wiring, and whether it has the likeliest activation."""
         styles = wired[candidate.network].styles
         return candidate.network == 0, styles[candidate.style].activation == styles[0].activation
 
-    # A wrong activation can lift a half-trained network by half, so it takes more to prove one.
+    # A wrong activation can lift a half-trained network by half, so the wiring and activation
+    # change only if the plainer ones get less than half way from random play to the best score.
     halfway = (best.mean() + random_scores.mean()) / 2
     skilled = [each for each in scores if scores[each].mean() >= halfway]
     plainest = [each for each in skilled if plainness(each) == max(map(plainness, skilled))]
@@ -167,6 +174,7 @@ def _beats(first: np.ndarray, second: np.ndarray) -> bool:
 def _explanation(
     wired: list[WiredNetwork], scores: dict[Candidate, np.ndarray], chosen: Candidate
 ) -> str:
+    """The end of the sentence for the user, which says how the chosen reading scored."""
     best = max(scores, key=lambda each: scores[each].mean())
     said = f"; of {len(scores)} readings tried on validation episodes, it "
     if chosen == PLAINEST:

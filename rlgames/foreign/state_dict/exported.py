@@ -10,9 +10,10 @@ import torch
 from torch import Tensor, nn
 
 from rlgames.core.errors import UserError
-from rlgames.core.player import Player, Turn, best_legal
+from rlgames.core.player import Player
 from rlgames.core.simulator import Simulator
-from rlgames.foreign.state_dict.files import Tensors, content_of
+from rlgames.foreign.state_dict.files import Tensors
+from rlgames.foreign.state_dict.network import ModulePlayer
 
 MARK = "rlgames"
 
@@ -24,22 +25,25 @@ def marked(tensors: Mapping[str, Tensor], plain: bool, value_name: str = "") -> 
     return state
 
 
-class PlainPlayer(nn.Module, Player):
+class PlainPlayer(ModulePlayer):
     """Plays an exported chain of `fc1`, perhaps `norm1`, `fc2` and so on, with ReLUs between."""
 
     def __init__(self, state: Tensors, inputs: int, actions: int, value_name: str) -> None:
         super().__init__()
-        self.actions, self.value_name, layers = actions, value_name, OrderedDict[str, nn.Module]()
-        while (name := f"fc{len(layers) // 3 + 1}") + ".weight" in state:
+        self.actions, self.value_name = actions, value_name
+        layers: OrderedDict[str, nn.Module] = OrderedDict()
+        depth = sum(key.startswith("fc") and key.endswith(".weight") for key in state)
+        for number in range(1, depth + 1):
+            name, norm = f"fc{number}", f"norm{number}"
             outputs, width = state[f"{name}.weight"].shape
-            norm = name.replace("fc", "norm")
             layers[name] = nn.Linear(width, outputs)
             layers[norm] = nn.LayerNorm(outputs) if f"{norm}.weight" in state else nn.Identity()
             layers[f"after_{name}"] = nn.ReLU()
+        # Its input is `history` observations, and the one-hot actions between them.
         self.history, rest = divmod(state["fc1.weight"].shape[1] + actions, inputs + actions)
         if rest or outputs != actions:
             raise ValueError("the sizes differ")
-        self.layers = nn.Sequential(layers)[:-1]
+        self.layers = nn.Sequential(layers)[:-1]  # The last layer has no ReLU.
         self.layers.load_state_dict(state)
         self.requires_grad_(False).eval()
 
@@ -49,19 +53,9 @@ class PlainPlayer(nn.Module, Player):
         moves = previous_actions[:, 1:, None] == torch.arange(self.actions)
         return self.layers(torch.cat([frames.flatten(1).float(), moves.flatten(1).float()], dim=1))
 
-    def values(self, turn: Turn) -> np.ndarray:
-        return self(torch.from_numpy(turn.frames), torch.from_numpy(turn.previous_actions)).numpy()
 
-    def act(self, turn: Turn) -> np.ndarray:
-        return best_legal(self.values(turn), turn.masks)
-
-    def preference_network(self) -> nn.Module:
-        return self
-
-
-def read_exported(path: Path, simulator: Simulator) -> tuple[Player, str] | None:
-    """The player and a sentence about it, or None if `export` did not write this file."""
-    state: Any = content_of(path)
+def read_exported(path: Path, state: Any, simulator: Simulator) -> tuple[Player, str] | None:
+    """The player and a sentence about it, or None if `export` did not write this `state`."""
     if not (mark := (getattr(state, "_metadata", None) or {}).get(MARK)):
         return None
     if not mark["plain"]:

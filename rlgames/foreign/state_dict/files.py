@@ -17,12 +17,12 @@ from rlgames.foreign.state_dict.settings import AUTO
 
 Tensors = dict[str, Tensor]
 WRAPPERS = re.compile(r"(^|(?<=\.))(module|_orig_mod)\.")  # DataParallel and compile add these.
-DEEPEST = 4
+DEEPEST = 4  # Networks are looked for this many containers deep.
 
 
-def networks_in(path: Path, key: str) -> dict[str, Tensors]:
-    """The file's network under `key`, or for AUTO all that are not a copy used as a target."""
-    found = dict(_networks(content_of(path)))
+def networks_in(path: Path, content: object, key: str) -> dict[str, Tensors]:
+    """The network under `key` in a file's `content`. For AUTO, all that are not target networks."""
+    found = dict(_networks(content))
     if not found:
         raise UserError(f"{path} holds no network; save it with torch.save(network.state_dict())")
     if key == AUTO:
@@ -41,10 +41,13 @@ def listing(tensors: Tensors) -> str:
     )
 
 
-def content_of(path: Path) -> Any:
+def content_of(path: Path) -> object:
     """Load a file that may hold only tensors, containers and NumPy's numbers."""
     try:
-        with warnings.catch_warnings(action="ignore"), torch.serialization.safe_globals(_numpy()):
+        with (
+            warnings.catch_warnings(action="ignore"),
+            torch.serialization.safe_globals(_numpy_globals()),
+        ):
             return torch.load(path, map_location="cpu", weights_only=True)
     except Exception:  # torch raises many kinds, depending on where the file is damaged.
         if _is_stable_baselines(path):
@@ -59,8 +62,8 @@ def content_of(path: Path) -> Any:
         ) from None
 
 
-def _numpy() -> list[Any]:
-    """What rebuilds NumPy's numbers, since scores are often saved beside the weights."""
+def _numpy_globals() -> list[Any]:
+    """The functions and types that unpickle NumPy's numbers, as scores saved with weights need."""
     builders: list[Any] = [each.__reduce__()[0] for each in (np.float64(0), np.zeros(0))]
     numpy_1_names = [(each, f"numpy.core.multiarray.{each.__name__}") for each in builders]
     return [
@@ -84,7 +87,8 @@ def _is_target(name: str) -> bool:
     return any(word.startswith("targ") or word.endswith("target") for word in words(name))
 
 
-def _networks(content: Any, keys: tuple[str, ...] = ()) -> Iterator[tuple[str, Tensors]]:
+def _networks(content: object, keys: tuple[str, ...] = ()) -> Iterator[tuple[str, Tensors]]:
+    """Every state dict within nested containers, with the `keys` that lead to it joined by dots."""
     if isinstance(content, list | tuple):
         content = dict(enumerate(content))
     if not isinstance(content, Mapping) or len(keys) > DEEPEST:

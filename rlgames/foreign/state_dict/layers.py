@@ -10,7 +10,7 @@ from torch import Tensor
 
 from rlgames.core.errors import UserError
 
-TRUNK, VALUE, ADVANTAGE = range(3)
+TRUNK, VALUE, ADVANTAGE = range(3)  # These are the parts of a dueling network.
 # The first pattern that matches counts, so that advantage_values is not taken for a value stream.
 STREAM_WORDS = {ADVANTAGE: r"a|adv\w*|actions?", VALUE: r"v|vf|val\w*|critic"}
 # These match the last part of a tensor's name. A noisy layer plays by its means alone.
@@ -44,7 +44,7 @@ class Layer:
     """
 
     name: str
-    place: int  # its position among the file's layers
+    place: int  # This is its position among the file's layers.
     weight: Tensor
     bias: Tensor
     mean: Tensor | None = None
@@ -64,6 +64,7 @@ class Layer:
 
     @cached_property
     def numbers(self) -> list[int]:
+        """The numbers in its name."""
         return [*map(int, re.findall(r"\d+", self.name))]
 
     @cached_property
@@ -92,7 +93,7 @@ class Layer:
         return bool(sizes.max() < 1.001 and (sizes.mean() - 0.5).abs() < 1.2 / len(sizes) ** 0.5)
 
     def repeats(self, other: "Layer") -> bool:
-        """Whether they are one layer under two names. All norms start alike, so those are not."""
+        """Whether they are one layer under two names. Two untrained norms are merely equal."""
         alike = torch.equal(self.weight, other.weight) and torch.equal(self.bias, other.bias)
         if self.mean is not None and other.mean is not None:
             return alike and torch.equal(self.mean, other.mean)
@@ -123,12 +124,18 @@ def layers_of(tensors: Mapping[str, Tensor]) -> list[Layer]:
 
 
 def _layer(name: str, place: int, parts: dict[str, Tensor]) -> Layer:
+    """Make a layer of its tensors, which are keyed by their roles. A bias may be missing."""
     if {"mean", "variance"} <= parts.keys():
         parts.setdefault("weight", torch.ones_like(parts["mean"]))
-    elif "weight" not in parts or "mean" in parts or parts["weight"].ndim == 1 == len(parts):
+    elif "weight" not in parts or "mean" in parts or _is_lone_vector(parts):
         raise UserError(f"{name} is neither a linear layer nor a batch or layer norm")
     weight = parts.pop("weight")
     parts.setdefault("bias", torch.zeros(len(weight)))
     if any(each.shape != weight.shape[:1] for each in parts.values()):
         raise UserError(f"the tensors of {name} differ in size")
     return Layer(name, place, weight, **parts)
+
+
+def _is_lone_vector(parts: dict[str, Tensor]) -> bool:
+    """A vector of weights with no bias, such as a PReLU's, must not be taken for a layer norm."""
+    return len(parts) == 1 and parts["weight"].ndim == 1

@@ -10,10 +10,19 @@ from rlgames.core.player import Player, Turn, best_legal
 from rlgames.foreign.state_dict.layers import Layer
 from rlgames.foreign.state_dict.wiring import Chain, Wiring
 
-MODULES = {
-    **{"relu": nn.ReLU, "leaky_relu": nn.LeakyReLU, "tanh": nn.Tanh, "elu": nn.ELU},
-    **{"selu": nn.SELU, "gelu": nn.GELU, "silu": nn.SiLU, "sigmoid": nn.Sigmoid, "mish": nn.Mish},
-    **{"relu6": nn.ReLU6, "softplus": nn.Softplus, "none": nn.Identity},
+ACTIVATION_MODULES = {
+    "relu": nn.ReLU,
+    "leaky_relu": nn.LeakyReLU,
+    "tanh": nn.Tanh,
+    "elu": nn.ELU,
+    "selu": nn.SELU,
+    "gelu": nn.GELU,
+    "silu": nn.SiLU,
+    "sigmoid": nn.Sigmoid,
+    "mish": nn.Mish,
+    "relu6": nn.ReLU6,
+    "softplus": nn.Softplus,
+    "none": nn.Identity,
 }
 
 
@@ -26,8 +35,21 @@ class Style(NamedTuple):
     distribution: str | None
 
 
-class StateDictPlayer(nn.Module, Player):
-    """Takes the legal action with the highest output of the rebuilt network."""
+class ModulePlayer(nn.Module, Player):
+    """Takes the legal action to which its own `forward` gives the highest value."""
+
+    def values(self, turn: Turn) -> np.ndarray:
+        return self(torch.from_numpy(turn.frames), torch.from_numpy(turn.previous_actions)).numpy()
+
+    def act(self, turn: Turn) -> np.ndarray:
+        return best_legal(self.values(turn), turn.masks)
+
+    def preference_network(self) -> nn.Module:
+        return self
+
+
+class StateDictPlayer(ModulePlayer):
+    """The rebuilt network. `support` has the values of a categorical head's atoms, if known."""
 
     def __init__(
         self, wiring: Wiring, style: Style, inputs: int, actions: int, support: Tensor | None
@@ -59,23 +81,16 @@ class StateDictPlayer(nn.Module, Player):
             return outputs.softmax(dim=2) @ self.support
         return outputs.mean(dim=2)
 
-    def values(self, turn: Turn) -> np.ndarray:
-        return self(torch.from_numpy(turn.frames)).numpy()
-
-    def act(self, turn: Turn) -> np.ndarray:
-        return best_legal(self.values(turn), turn.masks)
-
-    def preference_network(self) -> nn.Module:
-        return self
-
 
 def _sequence(chain: Chain, style: Style) -> nn.Sequential:
+    """The chain's layers, with an activation between each linear one and the next."""
     modules = [_module(layer) for layer in chain]
     linears = [place for place, layer in enumerate(chain) if not layer.is_norm]
+    # An activation directly follows a linear layer, or else directly precedes the next one.
     gaps = [place + 1 for place in linears[:-1]] if style.norm_side == "after" else linears[1:]
     name, _, slope = (style.activation or "none").partition(":")
     for gap in reversed(gaps):
-        modules.insert(gap, nn.LeakyReLU(float(slope)) if slope else MODULES[name]())
+        modules.insert(gap, nn.LeakyReLU(float(slope)) if slope else ACTIVATION_MODULES[name]())
     return nn.Sequential(*modules)
 
 

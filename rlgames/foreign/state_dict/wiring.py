@@ -10,13 +10,14 @@ from rlgames.foreign.state_dict.layers import ADVANTAGE, TRUNK, Layer
 
 Chain = tuple[Layer, ...]
 
-MOST_FRAMES, FEWEST_ATOMS = 32, 5
+MOST_FRAMES = 32  # A first layer may read a stack of up to this many observations.
+FEWEST_ATOMS = 5  # A distributional head has at least this many outputs for each action.
 # The ways to join layers of equal width grow factorially, so each search is cut off.
 MOST_STEPS, MOST_CHAINS, MOST_WIRINGS = 3000, 64, 8
 
 
 class Wiring(NamedTuple):
-    """The layers from the input to the actions' outputs; and to the state's value, if dueling."""
+    """The layers that lead from the input to the actions, and if it is dueling, to the value."""
 
     to_actions: Chain
     to_value: Chain = ()
@@ -30,7 +31,7 @@ class Wiring(NamedTuple):
 
 
 def written(text: str, layers: list[Layer], inputs: int, actions: int) -> Wiring:
-    """The wiring that prints as `text`."""
+    """Parse and check a wiring that the user wrote, such as `fc1-fc2-fc3`."""
     named = {layer.name: layer for layer in layers}
     parts = [[name.strip() for name in part.split("-")] for part in text.split("+", 1)]
     for name in itertools.chain(*parts):
@@ -80,17 +81,19 @@ def _output_width(linears: list[Layer], actions: int) -> int:
 def _chains(linears: list[Layer], inputs: int, ends: set[int]) -> list[Chain]:
     """Chains from the observation, or a stack of them, to a width in `ends`, likeliest first."""
     hidden = {layer.outputs for layer in linears}
+    # A layer is taken to read a stack only if none reads a single observation.
     firsts = [each for each in linears if each.inputs == inputs] or [
         each
         for each in linears
         if each.inputs in range(inputs, inputs * MOST_FRAMES + 1, inputs)
         and (each.inputs not in hidden or each is linears[0])
     ]
-    arrival = itertools.count()
+    arrival = itertools.count()  # This breaks ties in the heap, since layers have no order.
 
     def entry(chain: Chain) -> tuple[int, int, int, Chain]:
         return _crossings(chain) + _disorder(chain), -len(chain), next(arrival), chain
 
+    # The search is best-first: it extends the most orderly chain, and of those the longest.
     frontier, found = sorted(entry((first,)) for first in firsts), list[Chain]()
     for _ in range(MOST_STEPS):
         if not frontier or len(found) == MOST_CHAINS:
@@ -138,11 +141,14 @@ def _penalties(wiring: Wiring, linears: list[Layer]) -> tuple[int, ...]:
         for a, b in itertools.pairwise(chain)
     )
     return (
+        # It leaves out trained layers that could be the head.
         sum(not layer.untrained for layer in left_out if layer.outputs == head.outputs),
+        # It leads to a trained head through untrained layers.
         0 if head.untrained else sum(layer.untrained for layer in used),
         twins if any(layer.outputs == head.outputs for layer in left_out) else 0,
         len(left_out),
         sum(_crossings(chain) + _disorder(chain) for chain in wiring),
+        # After the fork, a layer's name speaks of another stream than the one that it is in.
         sum(layer.stream != chain[-1].stream for chain in wiring for layer in chain[trunk:]),
         head.stream != ADVANTAGE,
         -trunk,
@@ -171,6 +177,7 @@ def _norm_placements(chain: Chain, norms: list[Layer]) -> list[tuple[Layer | Non
         yield from ((None, *later) for later in fill(widths[1:], rest))
 
     def penalties(places: Sequence[Layer | None]) -> tuple[int, ...]:
+        """A norm should be of its layer's stream, be used, follow it, and have its number."""
         pairs = [(layer, norm) for layer, norm in zip(chain, places[1:], strict=True) if norm]
         return (
             sum(norm.stream not in (TRUNK, layer.stream) for layer, norm in pairs),
@@ -186,4 +193,5 @@ def _norm_placements(chain: Chain, norms: list[Layer]) -> list[tuple[Layer | Non
 
 
 def _interleave(chain: Chain, places: Sequence[Layer | None]) -> Chain:
+    """The chain with each norm of `places` put in its place."""
     return tuple(filter(None, itertools.chain(*itertools.zip_longest(places, chain))))

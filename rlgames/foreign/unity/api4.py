@@ -10,7 +10,8 @@ from rlgames.foreign.unity.link import Feedback, Link
 
 CONTINUE, STEP, RESET, EXTERNAL_BRAIN, DISCRETE = 200, 0, 1, 2, 0
 
-# The fields that we use, as number and type. `[T]` repeats; a map is repeated key and value.
+# These are the protocol's fields that we use, each with its number and type. `[T]` is a repeated
+# field, and a map is written as a repeated message with a key and a value.
 SCHEMA = {
     "Message": {"header": (1, "Header"), "output": (2, "Output"), "input": (3, "Input")},
     "Header": {"status": (1, "int32")},
@@ -41,6 +42,7 @@ SCHEMA = {
 
 
 def _message_class() -> Any:
+    """Build the protobuf class from SCHEMA, so that no generated code need be shipped."""
     file = descriptor_pb2.FileDescriptorProto(name="api4.proto", package="rlgames", syntax="proto3")
     for message_name, fields in SCHEMA.items():
         message = file.message_type.add(name=message_name)
@@ -58,6 +60,8 @@ Message = _message_class()
 
 
 class Api4Player:
+    """A build with one external brain and one agent. `greeting` is its first call."""
+
     def __init__(self, link: Link, greeting: bytes, seed: int, real_time: bool) -> None:
         self.link, self.real_time = link, real_time
         hello = self._parse(greeting).greeting

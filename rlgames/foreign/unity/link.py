@@ -15,21 +15,21 @@ import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from rlgames.core.errors import CleanStopError, UserError, import_extra
 
 API_4, MODERN = "communicator_objects.UnityToExternal", "communicator_objects.UnityToExternalProto"
-GOODBYE = b"\n\x03\x08\x90\x03"  # a message whose header has status 400, in either protocol
+GOODBYE = b"\n\x03\x08\x90\x03"  # In either protocol, this is a header with the status 400.
 POLL_SECONDS, GRACE_SECONDS = 0.1, 2
 
 
 class Feedback(NamedTuple):
     """What a player reports of its agent."""
 
-    observation: np.ndarray | None  # None where the player's own is not to be trusted
+    observation: np.ndarray | None  # It is None if the player has already begun a new episode.
     mask: np.ndarray | None = None
     reward: float = 0.0
     terminated: bool = False
@@ -47,6 +47,8 @@ def find_executable(path: Path) -> Path:
 
 
 class Link:
+    """Starts a player and exchanges messages with it. `close` stops both it and the server."""
+
     def __init__(self, program: Path, timeout: float, graphics: bool) -> None:
         grpc = import_extra("grpc", "unity")
         self.program, self.timeout, self.service = program, timeout, ""
@@ -80,7 +82,7 @@ class Link:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
-                start_new_session=True,  # so that it outlives Ctrl-C until the run is saved
+                start_new_session=True,  # It must outlive Ctrl-C until the run is saved.
             )
         except OSError as error:
             raise UserError(
@@ -88,6 +90,7 @@ class Link:
             ) from None
 
     def receive(self) -> bytes:
+        """Wait for the player's next call, and fail if it stops or stays silent."""
         deadline = time.monotonic() + self.timeout
         while time.monotonic() < deadline:
             with contextlib.suppress(queue.Empty):
@@ -106,20 +109,22 @@ class Link:
 
 
 def _answer(
-    service: str, calls: queue.SimpleQueue, replies: queue.SimpleQueue, call: bytes, _: Any
+    service: str, calls: queue.SimpleQueue, replies: queue.SimpleQueue, call: bytes, _: object
 ) -> bytes:
+    """Run in the server's thread: hand a call over to `Link.receive`, and wait for the reply."""
     calls.put((service, call))
     reply = replies.get()
     if reply is GOODBYE:
-        replies.put(reply)  # for any later call, which would otherwise wait for ever
+        replies.put(reply)  # A later call would otherwise wait for ever.
     return reply
 
 
 def _dismiss(process: subprocess.Popen[bytes], replies: queue.SimpleQueue) -> None:
+    """Ask the player to stop, and kill it if it does not."""
     replies.put(GOODBYE)
     with contextlib.suppress(subprocess.TimeoutExpired):
         process.wait(GRACE_SECONDS)
-    if hasattr(os, "killpg"):  # with whatever it started
+    if hasattr(os, "killpg"):  # This also ends any process that the player started.
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
     process.kill()

@@ -15,24 +15,26 @@ from mlagents_envs.side_channel.engine_configuration_channel import EngineConfig
 from rlgames.foreign.unity.link import Feedback, Link
 
 CONTINUE, TRAINING_TIME_SCALE = 200, 15
-PATIENCE = 1000  # exchanges in which our agent must ask for a decision
+MOST_EXCHANGES = 1000  # Our agent must ask for a decision within this many exchanges.
 
 
 class _Communicator:
+    """Takes the place of the library's own gRPC server, with the same methods."""
+
     def __init__(self, link: Link, greeting: bytes) -> None:
         self.link, self.greeting = link, greeting
 
-    def initialize(self, inputs: Any, poll_callback: Any = None) -> Any:
+    def initialize(self, inputs: Any, poll_callback: object = None) -> Any:
         self._send(inputs)
         return UnityMessageProto.FromString(self.greeting).unity_output
 
-    def exchange(self, inputs: Any, poll_callback: Any = None) -> Any:
+    def exchange(self, inputs: Any, poll_callback: object = None) -> Any:
         answer = self._send(inputs)
         if answer.header.status != CONTINUE:
             raise self.link.failure("closed the connection")
         return answer.unity_output
 
-    def _send(self, inputs: Any) -> Any:
+    def _send(self, inputs: Any) -> UnityMessageProto:
         message = UnityMessageProto(header={"status": CONTINUE}, unity_input=inputs)
         return UnityMessageProto.FromString(self.link.exchange(message.SerializeToString()))
 
@@ -46,7 +48,7 @@ class ModernPlayer:
     def __init__(self, link: Link, greeting: bytes, seed: int, real_time: bool) -> None:
         class Environment(UnityEnvironment):
             @staticmethod
-            def _get_communicator(*_: Any) -> _Communicator:
+            def _get_communicator(*_: object) -> _Communicator:
                 return _Communicator(link, greeting)
 
         self.link, engine = link, EngineConfigurationChannel()
@@ -81,7 +83,8 @@ class ModernPlayer:
         return self._await_agent()
 
     def _await_agent(self) -> Feedback:
-        for _ in range(PATIENCE):
+        """Step the build until our agent asks for a decision or its episode ends."""
+        for _ in range(MOST_EXCHANGES):
             deciding, ended = self.env.get_steps(self.behaviour)
             if self.agent in ended.agent_id_to_index:
                 last = ended[self.agent]

@@ -9,17 +9,20 @@ from rlgames.foreign.unity.link import API_4, Feedback, Link, find_executable
 
 
 class UnityPlayer(Protocol):
+    """A running build, whichever protocol it speaks."""
+
     link: Link
     action_count: int
-    sensors: list[tuple[str, int]]  # the name and size of each part of an observation, if told
+    # These are the name and size of each part of an observation. API-4 does not tell them.
+    sensors: list[tuple[str, int]]
 
     def reset(self) -> Feedback: ...
 
     def step(self, action: int) -> Feedback: ...
 
 
-class Lease:
-    """Gives its player back on `release`, or when its episode is abandoned."""
+class BorrowedPlayer:
+    """Its player goes back to the pool on `release`, or once nothing refers to this object."""
 
     def __init__(self, player: UnityPlayer, idle: list[UnityPlayer]) -> None:
         self.player = player
@@ -27,14 +30,18 @@ class Lease:
 
 
 class Pool:
+    """The processes of one build. They are slow to start, so an idle one is used again."""
+
     def __init__(self, path: Path, timeout: float) -> None:
         self.program, self.timeout = find_executable(path), timeout
         self.links: list[Link] = []
         self.idle: list[UnityPlayer] = []
 
-    def lease(self, seed: int, real_time: bool) -> Lease:
-        """A player takes its seed once, at its start. The seed must be below 2**31."""
-        return Lease(self.idle.pop() if self.idle else self._start(seed, real_time), self.idle)
+    def borrow(self, seed: int, real_time: bool) -> BorrowedPlayer:
+        """Lend an idle player, or start one. Only a new one takes `seed`, which is below 2**31."""
+        return BorrowedPlayer(
+            self.idle.pop() if self.idle else self._start(seed, real_time), self.idle
+        )
 
     def _start(self, seed: int, real_time: bool) -> UnityPlayer:
         import_extra("google.protobuf", "unity")

@@ -18,8 +18,8 @@ MARKS = 64  # When the map is full, a new mark replaces the farthest one.
 MARK = np.dtype([("x", "f4"), ("z", "f4"), ("kind", "i2"), ("sightings", "i2")], align=True)
 MAP = np.dtype(
     [
-        ("heading", "i4"),  # in turns, clockwise
-        ("count", "i4"),
+        ("heading", "i4"),  # This counts turns to the right, less those to the left.
+        ("count", "i4"),  # This many of the marks are in use.
         *((name, "f4") for name in ("x", "z", "vx", "vz")),
         ("marks", MARK, MARKS),
     ],
@@ -93,7 +93,9 @@ def remove_marks(known: Record, observation: np.ndarray, sin: float, cos: float)
         for ray in range(seen.RAYS):
             off_ray = abs(right * seen.RAY_AHEAD[ray] - ahead * seen.RAY_RIGHT[ray])
             if ahead > 0 and off_ray < SEEN_THROUGH_WITHIN:
-                share = observation[5 * ray + seen.DISTANCE] + observation[5 * ray + seen.NOTHING]
+                # A ray that hit nothing has the distance 0, and went its whole length.
+                first = seen.RAY_VALUES * ray
+                share = observation[first + seen.DISTANCE] + observation[first + seen.NOTHING]
                 along = right * seen.RAY_RIGHT[ray] + ahead * seen.RAY_AHEAD[ray]
                 gone |= along < share * seen.RAY_LENGTH - DEPTH
         if gone:
@@ -105,11 +107,11 @@ def remove_marks(known: Record, observation: np.ndarray, sin: float, cos: float)
 def add_marks(known: Record, observation: np.ndarray, sin: float, cos: float) -> None:
     """Each hit is a new mark, or moves the mark of the same banana toward it."""
     for ray in range(seen.RAYS):
-        kind = seen.YELLOW if observation[5 * ray + seen.YELLOW] else seen.BLUE
-        if not observation[5 * ray + kind]:
+        kind = seen.YELLOW if observation[seen.RAY_VALUES * ray + seen.YELLOW] else seen.BLUE
+        if not observation[seen.RAY_VALUES * ray + kind]:
             continue
         dx, dz = seen.ray_direction(ray, sin, cos)
-        reach = observation[5 * ray + seen.DISTANCE] * seen.RAY_LENGTH + DEPTH
+        reach = observation[seen.RAY_VALUES * ray + seen.DISTANCE] * seen.RAY_LENGTH + DEPTH
         x, z = known.x + reach * dx, known.z + reach * dz
         mark = known.marks[mark_for(known, x, z, kind)]
         mark.kind, mark.sightings = kind, min(4, mark.sightings + 1)

@@ -19,9 +19,16 @@ from rlgames.games.banana.rules import (
 RAY_DEGREES = np.array([20, 90, 160, 45, 135, 70, 110])  # 0 is to the right, and 90 is ahead.
 RAY_RIGHT, RAY_AHEAD = np.cos(np.radians(RAY_DEGREES)), np.sin(np.radians(RAY_DEGREES))
 RAYS, RAY_LENGTH, RAY_RADIUS = 7, 50.0, 0.5
-YELLOW, HIT_WALL, BLUE, NOTHING, DISTANCE = range(5)  # These are each ray's five values.
-VELOCITY_RIGHT, VELOCITY_AHEAD = 35, 36
+RAY_VALUES = 5
+YELLOW, HIT_WALL, BLUE, NOTHING, DISTANCE = range(RAY_VALUES)
+VELOCITY_RIGHT, VELOCITY_AHEAD = RAYS * RAY_VALUES, RAYS * RAY_VALUES + 1
 GRAZE = BANANA_RADIUS + RAY_RADIUS  # A ray that passes farther from a banana's centre misses it.
+
+
+def rays_of(observations: np.ndarray) -> np.ndarray:
+    """The rays of one observation or of a batch, with the shape (..., RAYS, RAY_VALUES)."""
+    rays = observations[..., : RAYS * RAY_VALUES]
+    return rays.reshape(*observations.shape[:-1], RAYS, RAY_VALUES)
 
 
 @kernel
@@ -44,10 +51,10 @@ def look(game: Record) -> None:
             if abs(right * RAY_AHEAD[ray] - ahead * RAY_RIGHT[ray]) <= GRAZE:
                 dx, dz = ray_direction(ray, sin, cos)
                 distance = to_banana(banana, -x, -z, dx, dz, radius)
-                if distance < observation[5 * ray + DISTANCE] * RAY_LENGTH:
+                if distance < observation[RAY_VALUES * ray + DISTANCE] * RAY_LENGTH:
                     record_hit(observation, ray, YELLOW if index < YELLOW_COUNT else BLUE, distance)
     for ray in range(RAYS):
-        if observation[5 * ray + DISTANCE] > 1:
+        if observation[RAY_VALUES * ray + DISTANCE] > 1:
             record_hit(observation, ray, NOTHING, 0.0)
     observation[VELOCITY_RIGHT] = game.vx * cos - game.vz * sin
     observation[VELOCITY_AHEAD] = game.vx * sin + game.vz * cos
@@ -57,8 +64,8 @@ def look(game: Record) -> None:
 def record_hit(observation: np.ndarray, ray: int, kind: int, distance: float) -> None:
     """Set a ray's values: what it hit, as a one-hot vector, and how far away that is."""
     for value in range(DISTANCE):
-        observation[5 * ray + value] = value == kind
-    observation[5 * ray + DISTANCE] = distance / RAY_LENGTH
+        observation[RAY_VALUES * ray + value] = value == kind
+    observation[RAY_VALUES * ray + DISTANCE] = distance / RAY_LENGTH
 
 
 @kernel
@@ -82,6 +89,7 @@ def to_banana(banana: Record, x: float, z: float, dx: float, dz: float, radius: 
     That is a ray against the box grown by `radius`, with rounded corners. As in Unity, a banana
     that the sphere already overlaps is passed over.
     """
+    # In the banana's own frame, u runs across it and v along it.
     u, v = x * banana.cos - z * banana.sin, x * banana.sin + z * banana.cos
     du, dv = dx * banana.cos - dz * banana.sin, dx * banana.sin + dz * banana.cos
     if max(0.0, abs(u) - HALF_WIDTH) ** 2 + max(0.0, abs(v) - HALF_LENGTH) ** 2 < radius**2:
@@ -114,6 +122,7 @@ def yellow_nearness(observation: np.ndarray) -> float:
     nearness = 0.0
     for ray in range(RAYS):
         nearness = max(
-            nearness, observation[5 * ray + YELLOW] * (1 - observation[5 * ray + DISTANCE])
+            nearness,
+            observation[RAY_VALUES * ray + YELLOW] * (1 - observation[RAY_VALUES * ray + DISTANCE]),
         )
     return nearness

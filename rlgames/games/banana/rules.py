@@ -33,17 +33,17 @@ STATE = np.dtype(
     [
         ("rng", "u8"),
         ("tick", "i8"),
-        ("heading", "i8"),  # degrees
+        ("heading", "i8"),  # This is in degrees.
         ("x", "f8"),
         ("z", "f8"),
-        ("height", "f8"),  # above the resting height
+        ("height", "f8"),  # This is 0 once the agent has landed.
         ("vx", "f8"),
         ("vy", "f8"),
         ("vz", "f8"),
         ("yellow", "i8"),
         ("blue", "i8"),
         ("bananas", BANANA, BANANA_COUNT),
-        ("observation", "f4", 37),  # the observation of this moment
+        ("observation", "f4", 37),  # `observation.look` keeps this up to date.
     ],
     align=True,
 )
@@ -75,6 +75,7 @@ def facing(game: Record) -> tuple[float, float]:
 
 @kernel
 def play_step(game: Record, action: int, events: Record) -> None:
+    """Hold the action for the five ticks of a step."""
     nearby = np.uint64(0)  # This has a bit set for each banana that the step could reach.
     for index, banana in enumerate(game.bananas):
         if (banana.x - game.x) ** 2 + (banana.z - game.z) ** 2 < STEP_REACH**2:
@@ -96,6 +97,7 @@ def play_step(game: Record, action: int, events: Record) -> None:
 
 @kernel
 def accelerate(game: Record, action: int, sin: float, cos: float) -> None:
+    """Apply one tick's braking, thrust, gravity and drag, in that order."""
     braking = BRAKING if game.vx**2 + game.vy**2 + game.vz**2 > BRAKING_SPEED**2 else 1.0
     thrust = THRUST if action == FORWARD else -THRUST if action == BACK else 0.0
     game.vx = (game.vx * braking + thrust * sin) * DRAG

@@ -1,4 +1,4 @@
-"""A reference player of a few rules, which sees only the rays and its last actions."""
+"""A player of a few rules, which sees only the rays and its last actions."""
 
 import numpy as np
 
@@ -9,8 +9,8 @@ from rlgames.games.banana.observation import (
     HIT_WALL,
     RAY_DEGREES,
     RAY_LENGTH,
-    RAYS,
     YELLOW,
+    rays_of,
 )
 from rlgames.games.banana.rules import FORWARD, LEFT, RIGHT
 
@@ -30,7 +30,7 @@ class ScriptedPlayer(Player):
         self.wanted, self.avoided = wanted, avoided
 
     def act(self, turn: Turn) -> np.ndarray:
-        rays = turn.observations[:, : 5 * RAYS].reshape(-1, RAYS, 5)
+        rays = rays_of(turn.observations)
         distances = rays[..., DISTANCE] * RAY_LENGTH
         wanted = (rays[..., self.wanted] > 0) & ((BEARINGS == 0) | (distances < SIDE_REACH))
         costs = np.where(wanted, distances + COST_PER_DEGREE * abs(BEARINGS), np.inf)
@@ -42,6 +42,7 @@ class ScriptedPlayer(Player):
         turns_back = ((actions == LEFT) & (last == RIGHT)) | ((actions == RIGHT) & (last == LEFT))
         actions[turns_back] = FORWARD
 
+        # If the way is blocked, it keeps turning as it was, or else turns to the more open side.
         ahead, room = rays[:, AHEAD], distances[:, AHEAD]
         blocked = room < NEAR_BANANA * ahead[:, self.avoided] + NEAR_WALL * ahead[:, HIT_WALL]
         space = np.where(distances > 0, distances, RAY_LENGTH) @ np.sign(BEARINGS)

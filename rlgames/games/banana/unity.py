@@ -1,6 +1,6 @@
 """A Unity player as a Banana simulator.
 
-It shows us no positions, so its record holds the agent at the centre, facing north, among the
+Unity tells us no positions, so its record holds the agent at the centre, facing north, among the
 bananas that its rays touch. The view draws that like any other game.
 """
 
@@ -19,7 +19,7 @@ from rlgames.games.banana.rules import STATE, TICKS_PER_STEP, YELLOW_COUNT
 from rlgames.games.banana.simulator import BananaSimulator
 from rlgames.games.banana.unity_layout import in_our_layout
 
-MIRROR = np.dtype([*STATE.descr, ("mask", bool, 4), ("lease", object)])
+MIRROR = np.dtype([*STATE.descr, ("mask", bool, 4), ("borrowed", object)])
 MOST_STEPS = 3000  # This ends an episode in a build that never does.
 OUT_OF_SIGHT = 1000.0
 
@@ -37,9 +37,11 @@ class UnitySimulator(BananaSimulator):
     def start(self, seeds: np.ndarray) -> np.ndarray:
         state = np.zeros(len(seeds), MIRROR)
         live = self.watched == "live"
-        state["lease"] = np.array([self.pool.lease(short_seed(s), live) for s in seeds.tolist()])
+        state["borrowed"] = np.array(
+            [self.pool.borrow(short_seed(s), live) for s in seeds.tolist()]
+        )
         for game in state:
-            self._mirror(game, game["lease"].player.reset())
+            self._mirror(game, game["borrowed"].player.reset())
         return state
 
     def observe(self, state: np.ndarray) -> Observation:
@@ -47,7 +49,7 @@ class UnitySimulator(BananaSimulator):
 
     def advance(self, state: np.ndarray, actions: np.ndarray, events: Events) -> None:
         for game, action, happened in zip(state, actions.tolist(), events, strict=True):
-            feedback = game["lease"].player.step(action)
+            feedback = game["borrowed"].player.step(action)
             happened["nearness_before"] = seen.yellow_nearness(game["observation"].copy())
             self._mirror(game, feedback)
             happened["nearness_after"] = seen.yellow_nearness(game["observation"].copy())
@@ -60,14 +62,14 @@ class UnitySimulator(BananaSimulator):
             happened["elapsed"], happened["terminated"] = 1, feedback.terminated
             happened["truncated"] = feedback.truncated or overdue
             if happened["terminated"] or happened["truncated"]:
-                game["lease"].release()
+                game["borrowed"].release()
 
     def _mirror(self, game: Record, feedback: Feedback) -> None:
         """Copy Unity's answer into the record. If it has no observation, the last one stays."""
         game["mask"] = True
         if feedback.observation is None:
             return
-        player = game["lease"].player
+        player = game["borrowed"].player
         sizes = len(feedback.observation), player.action_count
         if sizes != (len(game["observation"]), self.action_count):
             raise player.link.failure(
@@ -75,7 +77,7 @@ class UnitySimulator(BananaSimulator):
             )
         game["observation"] = in_our_layout(feedback.observation, player)
         game["mask"] = True if feedback.mask is None else feedback.mask
-        rays = game["observation"][: 5 * seen.RAYS].reshape(seen.RAYS, 5)
+        rays = seen.rays_of(game["observation"])
         game["bananas"]["x"] = OUT_OF_SIGHT
         for first, colour in ((0, seen.YELLOW), (YELLOW_COUNT, seen.BLUE)):
             distances = np.where(

@@ -12,7 +12,14 @@ from rlgames.core.kernels import Record
 from rlgames.drawing import canvas
 from rlgames.drawing.canvas import GOLD, MUTED, NIGHT, PANEL, TEXT, TRACK, Point, Sketch, box, text
 from rlgames.drawing.view import Scene, View
-from rlgames.games.banana.observation import DISTANCE, NOTHING, RAY_DEGREES, RAY_LENGTH, RAYS, look
+from rlgames.games.banana.observation import (
+    DISTANCE,
+    NOTHING,
+    RAY_DEGREES,
+    RAY_LENGTH,
+    look,
+    rays_of,
+)
 from rlgames.games.banana.rules import EPISODE_TICKS, FALL_TICKS, TICKS_PER_STEP, WALL, YELLOW_COUNT
 
 ARENA = Rect(20, 20, 600, 600)
@@ -21,7 +28,8 @@ PIXELS_PER_UNIT = ARENA.width / (2 * WALL)
 FRAMES_PER_STEP = 3
 SKY_BLUE = (84, 150, 255)
 FLOOR = ((38, 62, 58), (42, 68, 63))
-RAY_COLOURS = (GOLD, (150, 165, 170), SKY_BLUE, (78, 104, 100))  # by what the ray hit
+# A ray has one of these colours if it hit a yellow banana, a wall, a blue one or nothing.
+RAY_COLOURS = (GOLD, (150, 165, 170), SKY_BLUE, (78, 104, 100))
 ACTION_NAMES = ("forward", "back", "left", "right")
 
 
@@ -49,7 +57,8 @@ class BananaView(View):
         game = scene.state
         surface.blit(_backdrop(self.size), (0, 0))
         _draw_rays(surface, game)
-        for index, (x, z, sin, cos, lands_at) in enumerate(game["bananas"].tolist()):
+        bananas = game["bananas"][["x", "z", "sin", "cos", "lands_at"]].tolist()
+        for index, (x, z, sin, cos, lands_at) in enumerate(bananas):
             falling = max(0, lands_at - int(game["tick"])) / FALL_TICKS
             heading = round(math.degrees(math.atan2(sin, cos)) / 10) * 10
             sprite = _banana(index < YELLOW_COUNT, heading, 1 + round(4 * falling) / 4)
@@ -67,9 +76,7 @@ def _on_screen(x: float, z: float) -> Point:
 
 def _draw_rays(surface: Surface, game: Record) -> None:
     x, z = float(game["x"]), float(game["z"])
-    for degrees, ray in zip(
-        RAY_DEGREES, game["observation"][: 5 * RAYS].reshape(RAYS, 5), strict=True
-    ):
+    for degrees, ray in zip(RAY_DEGREES, rays_of(game["observation"]), strict=True):
         length = RAY_LENGTH * (1 if ray[NOTHING] else float(ray[DISTANCE]))
         heading = math.radians(game["heading"] + 90 - degrees)
         end = _on_screen(x + length * math.sin(heading), z + length * math.cos(heading))
