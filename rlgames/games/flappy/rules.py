@@ -13,7 +13,7 @@ FLAP_SPEED, TOP_FALL, HIGHEST_FLAP = -9, 10, -48
 FLAP_ANGLE, ANGLE_STEP, LOWEST_ANGLE = 45, 3, -90
 PIPE_WIDTH, PIPE_SPEED, PIPE_RETURN_X = 52, 4, 397.6
 GAP, HIGHEST_GAP, GAP_STEP, GAP_CHOICES = 100, 100, 10, 8
-ALIGNMENT_RANGE = 200
+ALIGNMENT_RANGE = 200  # The alignment falls to 0 at this distance from the middle of a gap.
 # A near miss is within this many pixels of a pipe's lip, from this far before the pipe to after it.
 NEAR_MISS_ROOM, NEAR_MISS_REACH = 12, 4
 ZIGZAG_CHOICES = 3  # A zigzag picks among this many of the highest gaps, or of the lowest.
@@ -23,11 +23,11 @@ STATE = np.dtype(
         ("rng", "u8"),
         ("frame", "i8"),
         ("score", "i8"),
-        ("y", "f8"),  # of the bird's top
+        ("y", "f8"),  # This is the bird's top.
         ("speed", "i8"),
-        ("angle", "i8"),  # degrees, upward
-        ("pipe_x", "f8", 3),  # of each pair's left edge
-        ("gap_y", "i8", 3),  # of each gap's top
+        ("angle", "i8"),  # This is in degrees, and positive when the bird points up.
+        ("pipe_x", "f8", 3),  # These are the left edges of the three pairs of pipes.
+        ("gap_y", "i8", 3),  # These are the tops of their gaps.
     ],
     align=True,
 )
@@ -54,6 +54,7 @@ def draw_gap(game: Record, pipe: int, zigzag: float) -> int:
 
 @kernel
 def play_frame(game: Record, flap: bool, events: Record, zigzag: float) -> None:
+    """Play one frame. It is a crash, above the screen, a pipe or alive: the first that applies."""
     game.frame += 1
     scored = passes_pipe(game)
     game.score += scored

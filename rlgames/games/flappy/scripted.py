@@ -26,10 +26,10 @@ from rlgames.games.flappy.rules import (
 )
 
 # A pipe's countdown is the number of frames until the last in which the bird is inside it.
-LAST_LEVEL_X = rules.BIRD_X - rules.PIPE_WIDTH + 1
-LEVEL_FRAMES = 21
+LAST_INSIDE_X = rules.BIRD_X - rules.PIPE_WIDTH + 1
+FRAMES_INSIDE = 21  # The bird is inside a pipe for this many frames.
 SPACINGS = (36, 41)  # A pipe comes one of these numbers of frames after the last.
-LONGEST_COUNTDOWN = (rules.WIDTH - LAST_LEVEL_X) // rules.PIPE_SPEED
+LONGEST_COUNTDOWN = (rules.WIDTH - LAST_INSIDE_X) // rules.PIPE_SPEED
 HEIGHTS, SPEEDS = int(rules.GROUND) - BIRD_HEIGHT, rules.TOP_FALL - FLAP_SPEED + 1
 # When both actions are safe, the bird flaps once it is this far below the top of the next gap.
 CRUISE_DEPTH = GAP - BIRD_HEIGHT - 22
@@ -57,7 +57,7 @@ class Planner(Player):
 
 def _next_pipes(state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The number of each game's next gap, and that pipe's countdown."""
-    countdowns = (state["pipe_x"] - LAST_LEVEL_X) // rules.PIPE_SPEED
+    countdowns = (state["pipe_x"] - LAST_INSIDE_X) // rules.PIPE_SPEED
     nearest = np.arange(len(state)), np.where(countdowns < 0, np.inf, countdowns).argmin(axis=1)
     gaps = (state["gap_y"][nearest] - HIGHEST_GAP) // GAP_STEP
     gaps = gaps.clip(0, GAP_CHOICES - 1)  # The third-party game reports none beyond the screen.
@@ -95,7 +95,7 @@ def _is_safe(
     for frame in range(frames):
         speed = next_speed(y, speed, frame == 0 and action == FLAP)
         y, countdown = y + speed, countdown - 1
-        hits_pipe = 0 <= countdown < LEVEL_FRAMES and not fits_gap(y, HIGHEST_GAP + GAP_STEP * gap)
+        hits_pipe = 0 <= countdown < FRAMES_INSIDE and not fits_gap(y, HIGHEST_GAP + GAP_STEP * gap)
         if y < 0 or is_grounded(y) or hits_pipe:
             return False
     if countdown >= 0:

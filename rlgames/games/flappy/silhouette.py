@@ -25,8 +25,8 @@ STEEPEST_CLIMB = 20  # The bird is never drawn turned up by more degrees than th
 class Look(NamedTuple):
     """How bird and pipes are drawn, in pixels. Their hitboxes never change."""
 
-    bird_radii: tuple[float, float]  # of the ellipse that stands for it
-    bird_shift: float  # to the right; it is always drawn at its true height
+    bird_radii: tuple[float, float]  # The bird is drawn as an ellipse.
+    bird_shift: float  # It is drawn this far to the right, but always at its true height.
     lip_height: float
     lip_overhang: float
 
@@ -79,16 +79,14 @@ def draw_bird(game: Record, mask: np.ndarray, look: Look) -> None:
     x += look.bird_shift
     sin, cos = math.sin(math.radians(angle)), math.cos(math.radians(angle))
     long, short = look.bird_radii
-    reach = math.hypot(long * sin, short * cos)  # half its height
+    reach = math.hypot(long * sin, short * cos)  # This is half of the turned ellipse's height.
     slant = (short**2 - long**2) * sin * cos / reach**2
     slices = 12
     for index in range(slices):
         top, bottom = reach * (2 * index / slices - 1), reach * (2 * (index + 1) / slices - 1)
         middle = (top + bottom) / 2
-        centre, half = (
-            x + slant * middle,
-            long * short / reach * math.sqrt(1 - (middle / reach) ** 2),
-        )
+        centre = x + slant * middle
+        half = long * short / reach * math.sqrt(1 - (middle / reach) ** 2)
         cover(mask, centre - half, centre + half, y + top, y + bottom)
 
 
@@ -104,6 +102,7 @@ def cover(mask: np.ndarray, left: float, right: float, top: float, bottom: float
     for row in range(int(y0), math.ceil(y1)):
         line, full = mask[row], 255 * (min(row + 1, y1) - max(row, y0))
         line[first] = min(255, line[first] + int(full * first_share + 0.5))
+        # With an unsigned index, numba need not check for a negative one, and can vectorise.
         for column in range(np.uint64(first + 1), np.uint64(last)):
             line[column] = min(255, line[column] + int(full + 0.5))
         if last > first:

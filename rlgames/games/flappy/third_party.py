@@ -28,7 +28,7 @@ class ThirdPartySimulator(FlappySimulator):
 
     def __init__(self, options: Options) -> None:
         super().__init__(options)
-        importlib.import_module("rlgames.drawing")  # silences pygame's greeting
+        importlib.import_module("rlgames.drawing")  # This silences pygame's greeting.
         if not all(map(importlib.util.find_spec, ("flappy_bird_gymnasium", "cv2"))):
             raise UserError(f"this needs the third-party game; run: {INSTALL}")
         self.make = importlib.import_module("flappy_bird_gymnasium").FlappyBirdEnv
@@ -74,11 +74,12 @@ class ThirdPartySimulator(FlappySimulator):
 
 def _mirror(game: Record, features: np.ndarray, info: dict[str, Any]) -> None:
     """Copy the third-party game's positions into our own fields."""
-    game["pipe_x"], game["gap_y"] = features[0:9:3], features[1:9:3]
-    game["y"], game["speed"], game["angle"] = features[9:]
+    pipes, bird = np.split(features, [9])
+    game["pipe_x"], game["gap_y"], _ = pipes.reshape(3, 3).T  # The third is each gap's bottom.
+    game["y"], game["speed"], game["angle"] = bird
     game["score"] = info["score"]
 
 
 def _ours(game: Record) -> Record:
     """A game's record without its objects, which kernels cannot take."""
-    return np.array([tuple(game)[:-2]], STATE)[0]
+    return np.array([tuple(game[name] for name in STATE.names or ())], STATE)[0]

@@ -6,7 +6,7 @@ from rlgames.core.errors import import_extra
 
 SIDE, KEPT_ROWS = 84, 410
 
-# Lowest and highest hue, saturation and value, on OpenCV's scale.
+# Each range has a lowest and a highest hue, saturation and value, on OpenCV's scale.
 BACKGROUND = {
     "sky": ((90, 50, 50), (130, 255, 255)),
     "clouds": ((40, 0, 130), (100, 120, 255)),

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 FOLDER = Path(__file__).parent
 # A board of each size has at most this many cells.
 TINY_BOARD, SMALL_BOARD, MEDIUM_BOARD, EXPERT_BOARD = 16, 30, 128, 480
+# The bundled Q-table was trained with this board, first click and flood fill.
 TABLES_GAME = Board(4, 4, 4), "safe", True
 
 

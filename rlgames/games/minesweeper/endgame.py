@@ -22,10 +22,11 @@ WORK = 12_000_000  # A search gives up after reading this many clues.
 class Search(NamedTuple):
     """The state of one endgame search, with a memo of the sets of layouts that it has solved."""
 
-    clues: np.ndarray  # (layouts, cells): what each cell would show, or MINE
-    keys: np.ndarray  # hashes of sets of layouts that were solved; a newer one may take a place
-    wins: np.ndarray  # of those sets; negated where it is only an upper bound
-    work: np.ndarray  # (1,): how much work is left
+    clues: np.ndarray  # (layouts, cells): what each cell would show, or MINE.
+    # The memo is a hash table of sets of layouts, in which a newer set may replace an older one.
+    keys: np.ndarray
+    wins: np.ndarray  # The layouts that can be won in each set, negated if only an upper bound.
+    work: np.ndarray  # Its one entry is the work that is left.
 
 
 def win_chances(
@@ -129,6 +130,7 @@ def wins_after(search: Search, layouts: np.ndarray, cell: int, to_beat: int) -> 
                 group[size], key = layout, key + derive(np.uint64(0), layout)
                 size += 1
         place = np.int64(key) & (len(keys) - 1)
+        # If this group wins no more than this, the click cannot beat `to_beat` whatever follows.
         too_few = to_beat - wins - unsearched
         if keys[place] != key or -memo[place] > max(0, too_few):
             work[0] -= (size + 8) * clues.shape[1]

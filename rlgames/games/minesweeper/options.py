@@ -31,7 +31,7 @@ def parse_board(name: str) -> Board:
     if not match:
         raise ValueError(f"write WIDTHxHEIGHT/MINES, like 9x9/10, or {', '.join(NAMED_BOARDS)}")
     board = Board(*map(int, match.groups()))
-    if not all(2 <= side <= LONGEST_SIDE for side in board[:2]):
+    if not all(2 <= side <= LONGEST_SIDE for side in (board.width, board.height)):
         raise ValueError(f"each side should be from 2 to {LONGEST_SIDE}")
     if board.mines < 1:
         raise ValueError("it needs at least one mine")

@@ -13,11 +13,11 @@ UNKNOWN, SAFE, MINED = -1, 0, 1
 class Position(NamedTuple):
     """What is known of a board. Each array has an entry for each cell."""
 
-    known: np.ndarray  # UNKNOWN, SAFE or MINED
-    needs: np.ndarray  # for each clue, the mines among its unknown neighbours
-    room: np.ndarray  # for each clue, its unknown neighbours; 0 for other cells
+    known: np.ndarray  # Each cell is UNKNOWN, SAFE or MINED.
+    needs: np.ndarray  # A clue has this many mines among its unknown neighbours.
+    room: np.ndarray  # A clue has this many unknown neighbours. Other cells have 0.
     neighbours: np.ndarray
-    mines: int  # on the whole board
+    mines: int  # The whole board has this many.
 
 
 @kernel

@@ -21,6 +21,7 @@ from rlgames.games.minesweeper.position import MINED, UNKNOWN, Position, frontie
 from rlgames.games.minesweeper.rules import NO_CELL
 
 NO_NODE = NO_SLOT = -1
+FEWEST, MOST = range(2)  # These are the columns of `Graph.spans`.
 FEW_NODES, MOST_NODES, MOST_COUNTS = 2**9, 2**18, 2**22
 MOST_SLOTS = 64  # At most this many clues can be partly decided at once.
 
@@ -28,19 +29,19 @@ MOST_SLOTS = 64  # At most this many clues can be partly decided at once.
 class Odds(NamedTuple):
     """The result of counting a position's layouts."""
 
-    chances: np.ndarray  # of a mine; 0 where a cell is open
-    log_layouts: float  # -inf if none fits
-    exact: bool
-    work: int  # about the steps that the count took
+    chances: np.ndarray  # This is each cell's chance of a mine, which is 0 if it is open.
+    log_layouts: float  # This is minus infinity if no layout fits.
+    exact: bool  # This is false if some clues had to be ignored.
+    work: int  # This is about the number of steps that the count took.
 
 
 class Graph(NamedTuple):
     """Nodes are numbered step by step, and the last one ends every layout."""
 
-    starts: np.ndarray  # each step's first node, then the last node, then the number of nodes
-    links: np.ndarray  # (nodes, 2): where a node leads if its step's cell is safe or mined
-    spans: np.ndarray  # (nodes, 2): the fewest and the most mines used on the way to a node
-    size: int  # the counts that its nodes need; 0 if no layout fits
+    starts: np.ndarray  # It has each step's first node, the last node, and the number of nodes.
+    links: np.ndarray  # (nodes, 2): where a node leads if its step's cell is safe, or mined.
+    spans: np.ndarray  # (nodes, 2): the FEWEST and the MOST mines used on the way to a node.
+    size: int  # Its nodes need this many counts in all. It is 0 if no layout fits.
     exact: bool
 
 
@@ -86,7 +87,7 @@ def link_nodes(
     table = np.zeros(2 * capacity, np.int64)  # This finds a node by a hash of its `placed`.
     left, slot_of, taken = room.copy(), room.copy(), np.zeros(MOST_SLOTS, np.int8)
     clues, nodes, size, exact = np.zeros(8, np.int64), 1, 1, True
-    spans[0, 0] = spans[0, 1] = keys[0] = 0
+    spans[0, FEWEST] = spans[0, MOST] = keys[0] = 0
     for slot in range(MOST_SLOTS):
         placed[0, slot] = 0
     for step in range(len(frontier)):
@@ -109,7 +110,7 @@ def link_nodes(
                 mine_key += derive(np.uint64(0), clue)
         for node in range(starts[step], starts[step + 1]):
             for mine in range(2):
-                links[node, mine], possible = NO_NODE, spans[node, 0] + mine <= mines
+                links[node, mine], possible = NO_NODE, spans[node, FEWEST] + mine <= mines
                 for index in range(clue_count):
                     clue = clues[index]
                     possible &= 0 <= needs[clue] - placed[node, slot_of[clue]] - mine <= left[clue]
@@ -124,7 +125,7 @@ def link_nodes(
                         starts[-1] = nodes
                         return Graph(starts, links, spans, MOST_COUNTS + 1, exact)
                     table[place], keys[nodes] = nodes, key
-                    spans[nodes, 0], spans[nodes, 1] = mines, 0
+                    spans[nodes, FEWEST], spans[nodes, MOST] = mines, 0
                     for slot in range(MOST_SLOTS):
                         placed[nodes, slot] = placed[node, slot]
                     for index in range(clue_count):
@@ -132,12 +133,12 @@ def link_nodes(
                         placed[nodes, slot] = placed[node, slot] + mine if left[clues[index]] else 0
                     nodes += 1
                 links[node, mine] = target = table[place]
-                spans[target, 0] = min(spans[target, 0], spans[node, 0] + mine)
-                spans[target, 1] = max(spans[target, 1], min(spans[node, 1] + mine, mines))
+                spans[target, FEWEST] = min(spans[target, FEWEST], spans[node, FEWEST] + mine)
+                spans[target, MOST] = max(spans[target, MOST], min(spans[node, MOST] + mine, mines))
         for index in range(clue_count):
             taken[slot_of[clues[index]]] = left[clues[index]] > 0
         for node in range(starts[step + 1], nodes):
-            size += spans[node, 1] - spans[node, 0] + 1
+            size += spans[node, MOST] - spans[node, FEWEST] + 1
         if nodes == starts[step + 1]:
             size = 0
             break
@@ -159,10 +160,11 @@ def fill_chances(
     last, interior = starts[-1] - 1, unknown - len(frontier)
     rows, filled = np.empty(last + 1, np.int64), 0  # A node's counts are at row + mines used.
     for node in range(last + 1):
-        rows[node] = filled - spans[node, 0]
-        filled += spans[node, 1] - spans[node, 0] + 1
+        rows[node] = filled - spans[node, FEWEST]
+        filled += spans[node, MOST] - spans[node, FEWEST] + 1
     # Each mine is weighted by the odds of one, and each step is rescaled, so no count overflows.
     odds, scales, log_scale = (mines + 1) / (unknown - mines + 1), np.zeros(len(frontier) + 1), 0.0
+    # The forward pass counts the ways to reach each node, by the number of mines used.
     counts, futures = np.zeros(size), np.zeros(size)
     counts[0] = scales[0] = 1
     for step in range(len(frontier)):
@@ -170,13 +172,19 @@ def fill_chances(
             for mine in range(2):
                 target, weight = links[node, mine], (odds if mine else 1.0) / scales[step]
                 if target != NO_NODE:
-                    for used in range(spans[node, 0], min(spans[node, 1], mines - mine) + 1):
+                    for used in range(
+                        spans[node, FEWEST], min(spans[node, MOST], mines - mine) + 1
+                    ):
                         ways = counts[rows[node] + used] * weight
                         counts[rows[target] + used + mine] += ways
                         scales[step + 1] += ways
         log_scale += math.log(scales[step])
 
-    endings, peak = range(max(spans[last, 0], mines - interior), spans[last, 1] + 1), -np.inf
+    # The mines that the frontier does not use lie in the interior, in a binomial number of ways.
+    endings, peak = (
+        range(max(spans[last, FEWEST], mines - interior), spans[last, MOST] + 1),
+        -np.inf,
+    )
     for used in endings:
         log_ways = log_binomial(interior, mines - used) - used * math.log(odds)
         futures[rows[last] + used], peak = log_ways, max(peak, log_ways)
@@ -191,13 +199,16 @@ def fill_chances(
         if known[cell] == UNKNOWN:
             chances[cell] = interior_mines / layouts / max(1, interior)
 
+    # The backward pass counts the ways from each node to the end, and so each cell's share.
     for step in range(len(frontier) - 1, -1, -1):
         mined = total = 0.0
         for node in range(starts[step], starts[step + 1]):
             for mine in range(2):
                 target, weight = links[node, mine], (odds if mine else 1.0) / scales[step]
                 if target != NO_NODE:
-                    for used in range(spans[node, 0], min(spans[node, 1], mines - mine) + 1):
+                    for used in range(
+                        spans[node, FEWEST], min(spans[node, MOST], mines - mine) + 1
+                    ):
                         ways = futures[rows[target] + used + mine] * weight
                         futures[rows[node] + used] += ways
                         total += counts[rows[node] + used] * ways

@@ -15,13 +15,16 @@ HIDDEN, MINE, NO_CELL = -1, 9, -1
 SPARE_NOTHING, SPARE_CELL, SPARE_AREA = range(3)  # These say what the first click keeps mine-free.
 CLICKS_PER_CELL = 4  # This caps a game. Only a player who clicks open cells can reach it.
 
+# `blast` is the cell of the mine that was clicked, or NO_CELL.
 GAME = np.dtype([("rng", "u8"), ("clicks", "i4"), ("opened", "i4"), ("blast", "i4")], align=True)
 
 
 class Rules(NamedTuple):
-    neighbours: np.ndarray  # (cells, 8), filled up with NO_CELL
+    """The settings of the game, in a form that kernels can take."""
+
+    neighbours: np.ndarray  # This is the `neighbour_table`, with the shape (cells, 8).
     mines: int
-    spare: int
+    spare: int  # This is one of the SPARE constants.
     flood_fill: bool
 
 

@@ -1,4 +1,4 @@
-"""The reference player. It reads the board as shown and the number of mines, nothing else.
+"""The solver, which reads the board as shown and the number of mines, and nothing else.
 
 Its work is bounded by counts and never by time, so the same board always gets the same move.
 """
@@ -69,6 +69,7 @@ class Solver(Player):
         return deduce(_flat(board), self.neighbours, self.mines)
 
     def _guess(self, shown: np.ndarray) -> int:
+        """The cell with the best score, on a board that has no safe cell."""
         if (key := shown.tobytes()) not in self.guesses:
             if len(self.guesses) == REMEMBERED_GUESSES:
                 self.guesses.clear()
@@ -76,6 +77,7 @@ class Solver(Player):
         return self.guesses[key]
 
     def _opening_scores(self, within: float) -> np.ndarray:
+        """Score the first click by search on a small board, and by a rule of thumb on others."""
         width, height, mines = self.size
         blank, scores = np.full(self.size.cells, HIDDEN), np.full(self.size.cells, np.nan)
 

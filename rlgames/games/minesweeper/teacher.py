@@ -54,6 +54,7 @@ class Teacher:
         pool = int(random.integers(max(0, newest - LATEST_POOLS), newest + 1))
         board, positions = self.pool(key, pool, cells)
         batch = random.choice(positions, len(positions) // BATCHES, replace=False)
+        # Mirror the boards along each of their two axes, and transpose them, each at random.
         batch = np.flip(batch, tuple(2 + np.flatnonzero(random.integers(2, size=2))))
         batch = batch.swapaxes(2, 3) if random.integers(2) else batch
         clues, chances, scores = batch.reshape(len(batch), 3, -1).swapaxes(0, 1)
@@ -111,6 +112,7 @@ def _play(rules: Rules, solver: Solver, random: np.random.Generator) -> Iterator
         chosen = hidden & (safety == 1)
         if not chosen.any():
             scores = _scores(solver, shown)
+            # Among the cells that are in fact safe, take the best score, and then the best odds.
             ranks = np.where(hidden & (clues != MINE), np.nan_to_num(scores) + safety / 100, -1)
             chosen = cells == ranks.argmax()
         yield np.array([shown, safety, scores])

@@ -147,7 +147,7 @@ class MinesweeperView(View):
                 size = max(10, self.side // (4 if is_share else 5))
                 text(surface, label(values[cell]), self.square(cell).center, size, NIGHT, "center")
         middle, centre = self.size[1] - LEGEND / 2, self.size[0] / 2 + 80
-        name = scene.value_name + ", %" * is_share
+        name = f"{scene.value_name}, %" if is_share else scene.value_name
         text(surface, name, (centre - 124, middle), 13, GOLD, "midright")
         canvas.heat_legend(surface, (centre, middle), *map(label, scene.scale))
 
@@ -155,8 +155,8 @@ class MinesweeperView(View):
 @functools.lru_cache(maxsize=256)
 def _tile(side: int, colour: Colour) -> Surface:
     sketch = Sketch(32, 32, side / 32, NIGHT)
-    raised = colour != OPEN
-    sketch.box(blend(colour, NIGHT, 0.3 * raised), (0, 0, 32, 32), 3.5)
+    shadow = 0 if colour == OPEN else 0.3  # A hidden cell looks raised.
+    sketch.box(blend(colour, NIGHT, shadow), (0, 0, 32, 32), 3.5)
     sketch.box(colour, (0, 0, 32, 30), 3.5)
     return sketch.finish()
 

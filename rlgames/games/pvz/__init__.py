@@ -48,10 +48,8 @@ class Pvz(Game):
     }
 
     def metrics(self, options: Options) -> tuple[Metric, ...]:
-        wins, waves = (
-            Metric("win_rate", total("win"), "rate"),
-            Metric("waves", total("wave"), lowest=0),
-        )
+        wins = Metric("win_rate", total("win"), "rate")
+        waves = Metric("waves", total("wave"), lowest=0)
         kills = Metric("kills", total("kill"), lowest=0, breaks_ties=True)
         ticks = Metric("ticks", total("tick"), lowest=0)
         return (waves, kills, ticks, wins) if options.endless else (wins, kills, ticks, waves)

@@ -18,7 +18,7 @@ SHADOW = (0, 0, 0, 50)
 
 @functools.cache
 def plant(kind: int, zoom: float = 1, ready: bool = True) -> Surface:
-    """`ready` is false for a mine that is still arming."""
+    """A plant's sprite. `ready` is false for a mine that is still arming."""
     sketch = Sketch(80, 80, zoom)
     sketch.oval(SHADOW, 40, 71, 24, 6)
     if kind == pieces.SUNFLOWER:
@@ -103,10 +103,10 @@ def _mine(sketch: Sketch, armed: bool) -> None:
 
 @functools.cache
 def zombie(kind: int, stride: int, slowed: bool, has_pole: bool) -> Surface:
-    """Facing left. `stride` runs from -2 to 2."""
+    """A zombie that faces left. `stride` runs from -2 to 2."""
     skin = FROST if slowed else (176, 190, 164)
     coat: Colour = (206, 64, 70) if kind == pieces.VAULTER else (104, 78, 132)
-    coat = blend(coat, (60, 120, 220), 0.6 * slowed)
+    coat = blend(coat, (60, 120, 220), 0.6 if slowed else 0)
     sketch = Sketch(84, 104)
     sketch.oval(SHADOW, 44, 98, 20, 5)
     for step in (3 * stride, -3 * stride):

@@ -24,7 +24,7 @@ NOTICE_FRAMES = 60
 
 
 def obstacle(game: Record, kind: int, cell: int) -> str | None:
-    """Why the plant cannot go there."""
+    """A sentence on why the plant cannot go in the cell, or None if it can."""
     if kind == EMPTY:
         return "Choose a plant card first"
     if game["plants"][cell]["kind"] != EMPTY:

@@ -1,4 +1,4 @@
-"""What a player sees: planes for each lane, then global values. Nothing of future spawns."""
+"""What a player sees: planes for each lane, then global values. It tells of no future spawn."""
 
 import math
 
@@ -17,6 +17,7 @@ from rlgames.games.pvz.pieces import (
     ROWS,
     SUNFLOWER,
     VOLLEY,
+    WAIT,
     action_for,
 )
 from rlgames.games.pvz.rules import (
@@ -34,17 +35,18 @@ from rlgames.games.pvz.waves import WAVE_PERIOD, WAVES, more_waves, wave_start
 # A lane is planes of one value for each column. Planes 0 to 6 are the seven kinds of plant.
 (
     PLANT_HEALTH_LEFT,
-    RIPENESS,  # of a mine's arming, or a Sunflower's next drop
-    ZOMBIES,  # how many; those beyond the lawn count in its last column
+    RIPENESS,  # This rises to 1 as a mine arms, or as a Sunflower nears its next drop.
+    ZOMBIES,  # This counts them. Those beyond the lawn are in its last column.
     ZOMBIE_HEALTH_LEFT,
     SLOWING,
-    CHERRY_YIELD,  # the damage that a Cherry Bomb would do here
-    LANE_VALUES,  # not by column: see `describe_lane`
+    CHERRY_YIELD,  # This is the damage that a Cherry Bomb would do here.
+    LANE_VALUES,  # This plane is not by column, but has nine values of the whole lane.
 ) = range(7, 14)
 PLANES = LANE_VALUES + 1
 LANE_SIZE, GLOBALS = PLANES * COLUMNS, 16
 SIZE = ROWS * LANE_SIZE + GLOBALS
 CEILING = 4.0  # No value of an observation exceeds this.
+# These are the nine values of a whole lane, which `describe_lane` fills in.
 NEAREST, NEAREST_HEALTH, NEAREST_PACE, THREAT, CROWD, FIREPOWER, IN_FLIGHT, POLES, DANGER = range(9)
 
 
@@ -59,7 +61,7 @@ def observe(game: Record, observation: np.ndarray, mask: np.ndarray) -> None:
     describe_game(game, observation[ROWS * LANE_SIZE :])
     for index in range(SIZE):
         observation[index] = min(CEILING, observation[index])
-    mask[0] = True
+    mask[WAIT] = True
     for kind in range(1, PLANT_KINDS):
         if not is_ready(game, kind):
             continue
@@ -98,6 +100,7 @@ def describe_zombies(game: Record, lanes: np.ndarray) -> None:
 
 @kernel
 def describe_lane(game: Record, row: int, values: np.ndarray) -> None:
+    """Sum up a lane: its nearest zombie, all of its zombies, and the peas against them."""
     for index in range(game.zombie_count):
         zombie = game.zombies[index]
         if zombie.row != row:
@@ -120,6 +123,7 @@ def describe_lane(game: Record, row: int, values: np.ndarray) -> None:
 
 @kernel
 def describe_game(game: Record, values: np.ndarray) -> None:
+    """Write each card's recharge, and then the sun, the waves and the difficulty."""
     sunflowers = 0
     for index in range(game.plant_count):
         sunflowers += game.plants[game.planted[index]].kind == SUNFLOWER

@@ -9,7 +9,7 @@ CELLS = ROWS * COLUMNS
 
 EMPTY, SUNFLOWER, PEASHOOTER, WALL_NUT, SNOW_PEA, CHERRY_BOMB, REPEATER, POTATO_MINE = range(8)
 _PLANTS = {
-    # cost, health, recharge, peas in a volley, damage of a pea
+    # The columns are the cost, health, recharge, peas in a volley, and damage of a pea.
     "": (0, 1, 1, 0, 0),
     "Sunflower": (50, 300, 60, 0, 0),
     "Peashooter": (100, 300, 60, 1, 30),
@@ -24,7 +24,7 @@ COST, PLANT_HEALTH, RECHARGE, VOLLEY, PEA_DAMAGE = np.array(list(_PLANTS.values(
 
 NORMAL, CONEHEAD, BUCKETHEAD, FLAG, VAULTER = range(5)
 ZOMBIE_HEALTH = np.array([200, 560, 1300, 200, 340])
-ZOMBIE_SPEED = np.array([0.40, 0.40, 0.40, 0.53, 0.80])  # cells a second
+ZOMBIE_SPEED = np.array([0.40, 0.40, 0.40, 0.53, 0.80])  # These are in cells a second.
 
 WAIT, ACTIONS = 0, 1 + CELLS * (PLANT_KINDS - 1)
 MOST_ZOMBIES = 96  # The five waves hold 51. In an endless game, any more wait for room.
@@ -36,11 +36,11 @@ ZOMBIE = np.dtype(
         ("x", "f8"),
         ("health", "i4"),
         ("full_health", "i4"),
-        ("slowed", "i2"),  # ticks left
+        ("slowed", "i2"),  # It stays slowed for this many more ticks.
         ("kind", "i1"),
         ("row", "i1"),
         ("wave", "i1"),
-        ("chewing", "i1"),  # eating ticks since its last bite
+        ("chewing", "i1"),  # It has eaten for this many ticks since its last bite.
         ("has_pole", "?"),
     ],
     align=True,
@@ -48,7 +48,7 @@ ZOMBIE = np.dtype(
 PEA = np.dtype([("x", "f8"), ("row", "i1"), ("source", "i1")], align=True)
 STATE = np.dtype(
     [
-        ("rng", "u8"),  # all that is hidden: spawns are drawn as they happen
+        ("rng", "u8"),  # Nothing else is hidden, because spawns are drawn as they happen.
         ("difficulty", "i4"),
         ("endless", "?"),
         ("flag_to_come", "?"),
@@ -56,16 +56,16 @@ STATE = np.dtype(
         ("tick", "i4"),
         ("sun", "i4"),
         ("kills", "i4"),
-        ("score", "i4"),  # for display: a tenth of the full health of each zombie killed
-        ("wave", "i4"),  # how many have begun
-        ("to_come", "i4"),  # zombies of the current wave, besides its Flag
+        ("score", "i4"),  # This is only displayed. A kill adds a tenth of the zombie's health.
+        ("wave", "i4"),  # This many waves have begun.
+        ("to_come", "i4"),  # The current wave has this many more zombies, besides its Flag.
         ("recharge", "i4", PLANT_KINDS),
         ("plant_count", "i4"),
         ("zombie_count", "i4"),
         ("pea_count", "i4"),
-        ("planted", "i1", CELLS),  # the cells that hold a plant, oldest first
+        ("planted", "i1", CELLS),  # These are the cells that hold a plant, oldest first.
         ("plants", PLANT, CELLS),
-        ("zombies", ZOMBIE, MOST_ZOMBIES),  # oldest first
+        ("zombies", ZOMBIE, MOST_ZOMBIES),  # The oldest comes first.
         ("peas", PEA, MOST_PEAS),
     ],
     align=True,

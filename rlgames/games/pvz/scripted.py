@@ -1,4 +1,4 @@
-"""Reference players. They read the plants and zombies that are on the screen."""
+"""Scripted players, which read the plants and zombies that are on the screen."""
 
 import math
 
@@ -78,6 +78,7 @@ def bomb(game: Record) -> int:
     if leader < 0:
         return WAIT
     zombie = game.zombies[leader]
+    # Its own row comes first. Adding 0 gives all three one type, as numba needs in a tuple.
     for row in (zombie.row + 0, zombie.row - 1, zombie.row + 1):
         if not 0 <= row < ROWS:
             continue

@@ -130,7 +130,7 @@ def suggestions(scene: Scene, values: np.ndarray) -> list[int]:
 
 
 def _draw_values(surface: Surface, scene: Scene, values: np.ndarray) -> None:
-    """Under the pieces: a tint for how good each suggestion is, and the ghost of its plant."""
+    """Tint each suggested cell by its value, and show a faded plant in it."""
     for action in suggestions(scene, values):
         kind, cell = pieces.kind_and_cell(action)
         area = square(cell).inflate(-6, -6)
@@ -161,7 +161,7 @@ def _draw_value_tags(surface: Surface, scene: Scene, values: np.ndarray) -> None
 
 def _draw_plants(surface: Surface, game: Record) -> None:
     for cell in game["planted"][: game["plant_count"]].tolist():
-        kind, health, timer, _ = game["plants"][cell].tolist()
+        kind, health, timer = game["plants"][["kind", "health", "timer"]][cell].tolist()
         arming, area = kind == pieces.POTATO_MINE and timer < MINE_ARMING, square(cell)
         canvas.place(surface, art.plant(kind, ready=not arming), area.center)
         _health_bar(
