@@ -63,7 +63,7 @@ def content_of(path: Path) -> object:
 
 
 def _numpy_globals() -> list[Any]:
-    """The functions and types that unpickle NumPy's numbers, as scores saved with weights need."""
+    """What unpickles NumPy's numbers, since scores are often saved beside the weights."""
     builders: list[Any] = [each.__reduce__()[0] for each in (np.float64(0), np.zeros(0))]
     numpy_1_names = [(each, f"numpy.core.multiarray.{each.__name__}") for each in builders]
     return [

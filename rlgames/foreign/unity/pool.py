@@ -39,9 +39,8 @@ class Pool:
 
     def borrow(self, seed: int, real_time: bool) -> BorrowedPlayer:
         """Lend an idle player, or start one. Only a new one takes `seed`, which is below 2**31."""
-        return BorrowedPlayer(
-            self.idle.pop() if self.idle else self._start(seed, real_time), self.idle
-        )
+        player = self.idle.pop() if self.idle else self._start(seed, real_time)
+        return BorrowedPlayer(player, self.idle)
 
     def _start(self, seed: int, real_time: bool) -> UnityPlayer:
         import_extra("google.protobuf", "unity")

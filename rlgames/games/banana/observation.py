@@ -121,8 +121,6 @@ def yellow_nearness(observation: np.ndarray) -> float:
     """How near the nearest yellow banana in sight is: 1 at the agent, and 0 for none."""
     nearness = 0.0
     for ray in range(RAYS):
-        nearness = max(
-            nearness,
-            observation[RAY_VALUES * ray + YELLOW] * (1 - observation[RAY_VALUES * ray + DISTANCE]),
-        )
+        first = RAY_VALUES * ray
+        nearness = max(nearness, observation[first + YELLOW] * (1 - observation[first + DISTANCE]))
     return nearness

@@ -37,9 +37,8 @@ class UnitySimulator(BananaSimulator):
     def start(self, seeds: np.ndarray) -> np.ndarray:
         state = np.zeros(len(seeds), MIRROR)
         live = self.watched == "live"
-        state["borrowed"] = np.array(
-            [self.pool.borrow(short_seed(s), live) for s in seeds.tolist()]
-        )
+        players = [self.pool.borrow(short_seed(seed), live) for seed in seeds.tolist()]
+        state["borrowed"] = np.array(players)
         for game in state:
             self._mirror(game, game["borrowed"].player.reset())
         return state

@@ -54,7 +54,7 @@ def draw_gap(game: Record, pipe: int, zigzag: float) -> int:
 
 @kernel
 def play_frame(game: Record, flap: bool, events: Record, zigzag: float) -> None:
-    """Play one frame. It is a crash, above the screen, a pipe or alive: the first that applies."""
+    """Play one frame. Of `crash`, `above`, `pipe` and `alive`, the first that applies counts."""
     game.frame += 1
     scored = passes_pipe(game)
     game.score += scored

@@ -172,19 +172,16 @@ def fill_chances(
             for mine in range(2):
                 target, weight = links[node, mine], (odds if mine else 1.0) / scales[step]
                 if target != NO_NODE:
-                    for used in range(
-                        spans[node, FEWEST], min(spans[node, MOST], mines - mine) + 1
-                    ):
+                    most = min(spans[node, MOST], mines - mine)
+                    for used in range(spans[node, FEWEST], most + 1):
                         ways = counts[rows[node] + used] * weight
                         counts[rows[target] + used + mine] += ways
                         scales[step + 1] += ways
         log_scale += math.log(scales[step])
 
     # The mines that the frontier does not use lie in the interior, in a binomial number of ways.
-    endings, peak = (
-        range(max(spans[last, FEWEST], mines - interior), spans[last, MOST] + 1),
-        -np.inf,
-    )
+    endings = range(max(spans[last, FEWEST], mines - interior), spans[last, MOST] + 1)
+    peak = -np.inf
     for used in endings:
         log_ways = log_binomial(interior, mines - used) - used * math.log(odds)
         futures[rows[last] + used], peak = log_ways, max(peak, log_ways)
@@ -206,9 +203,8 @@ def fill_chances(
             for mine in range(2):
                 target, weight = links[node, mine], (odds if mine else 1.0) / scales[step]
                 if target != NO_NODE:
-                    for used in range(
-                        spans[node, FEWEST], min(spans[node, MOST], mines - mine) + 1
-                    ):
+                    most = min(spans[node, MOST], mines - mine)
+                    for used in range(spans[node, FEWEST], most + 1):
                         ways = futures[rows[target] + used + mine] * weight
                         futures[rows[node] + used] += ways
                         total += counts[rows[node] + used] * ways

@@ -91,7 +91,7 @@ class RecurrentNetwork(IterativeNetwork):
         return Estimates([logits], per_action, None)
 
     def _cell_features(self, frames: Tensor, mines: Tensor | None) -> tuple[Tensor, list[Tensor]]:
-        """The final features, and the logits of safety at first and after each round."""
+        """The final features as (batch, cells, channels), and each round's logits of safety."""
         boards = self._boards(frames, mines)
         cells, logits = self._before_rounds(boards)
         all_logits = [logits]
