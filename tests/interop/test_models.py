@@ -43,6 +43,8 @@ def test_a_model_keeps_its_recurrent_state_or_its_normaliser(env, inputs, recurr
     envs = DummyVecEnv([env])
     if recurrent:
         model = RecurrentPPO(f"{inputs}LstmPolicy", envs, seed=0)
+        for weights in model.policy.lstm_actor.parameters():
+            weights.data.normal_()  # As initialised, its memory is too faint to change an action.
     else:
         envs = VecNormalize(envs, norm_reward=False)
         model = PPO(f"{inputs}Policy", envs, n_steps=64, seed=0).learn(64)
