@@ -14,7 +14,6 @@ from rlgames.core.simulator import Simulator
 
 # Observation entries in a batch: enough to hide Python's overhead, few enough to stay in cache.
 _BATCH_ENTRIES = 2**15
-_SMALLEST_BATCH = 128
 
 
 def play_episodes(
@@ -35,7 +34,7 @@ def play_episodes(
     shaped with `gamma`. If play is slow, lines under the `title` say how far it has come.
     """
     entries = int(np.prod(simulator.observation_space.shape))
-    batch = batch or max(_SMALLEST_BATCH, _BATCH_ENTRIES // entries)
+    batch = batch or max(player.smallest_batch, _BATCH_ENTRIES // entries)
     rollout = Rollout.of(player, simulator, reward, stream, seed, batch, episodes)
     totals = np.zeros(episodes, rollout.totals_type)
     lines, steps, ended = ProgressLines(title), 0, 0

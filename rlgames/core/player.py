@@ -46,6 +46,7 @@ class Player(ABC):
     memory: Memory = NO_MEMORY  # This appends what it remembers to each frame.
     value_name = "Q-value"  # A window shows `values` under this name.
     sequential = False  # This is true if it keeps state, and so plays one episode at a time.
+    smallest_batch = 128  # An evaluation gives it at least this many games at once, if it can.
 
     @abstractmethod
     def act(self, turn: Turn) -> np.ndarray:

@@ -4,8 +4,6 @@ The network learns each action's chance of being safe, and which action the solv
 The games of the run only show its progress.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -33,7 +31,7 @@ from rlgames.nn.parameters import export_weights, import_weights, seeded, traini
 CERTAIN_LOGIT = 6.0
 # In play, an action above this logit is queued, and later taken without running the network again.
 QUEUED_LOGIT = 11.0
-ACTIONS_PER_PASS = 8192  # A larger pass of the network would not stay in the processor's cache.
+ACTIONS_PER_PASS = 16_384  # A larger pass of the network would leave the processor's cache.
 # These weigh the other terms of the loss. The last round's chances of safety have the weight 1.
 EARLIER_ROUND_WEIGHT, CERTAINTY_WEIGHT, CHOICE_WEIGHT = 0.15, 0.15, 0.3
 TEMPERATURE = 0.02  # An action whose score is lower by this much is chosen e times less often.
@@ -58,8 +56,12 @@ class Student(Head):
     def predict(self, frames: Tensor) -> tuple[Tensor, Tensor]:
         """The logits of safety, and preferences that put any certain action before any guess."""
         estimates = self.body.estimates(frames)
-        logits = estimates.safety_logits[-1]
-        return logits, logits.where(logits > CERTAIN_LOGIT, guess_scores(estimates))
+        return estimates.safety_logits[-1], preferences_of(estimates)
+
+
+def preferences_of(estimates: Estimates) -> Tensor:
+    logits = estimates.safety_logits[-1]
+    return logits.where(logits > CERTAIN_LOGIT, guess_scores(estimates))
 
 
 def guess_scores(estimates: Estimates) -> Tensor:
@@ -73,6 +75,8 @@ def guess_scores(estimates: Estimates) -> Tensor:
 
 class QueueingPlayer(GreedyPlayer):
     """Queues all clearly safe actions in `turn.plans`, and runs the network when none is left."""
+
+    smallest_batch = 1024  # Few games need the network at any one step, so it takes many.
 
     def __init__(self, student: Student) -> None:
         def chances(frames: Tensor, previous_actions: Tensor, masks: Tensor) -> Tensor:
@@ -91,25 +95,27 @@ class QueueingPlayer(GreedyPlayer):
         # none ever would, so such a game starts with an empty queue on every turn.
         queued &= masks
         queued[masks.all(axis=1)] = False
-        # Try one round of the network before running all of them.
-        for rows, frames in self._with_empty_queues(queued, turn):
-            logits = self.student.body.safety_after_one_round(frames).cpu().numpy()
-            queued[rows] = masks[rows] & (logits > QUEUED_LOGIT)
-        for rows, frames in self._with_empty_queues(queued, turn):
-            logits, preferences = (each.cpu().numpy() for each in self.student.predict(frames))
-            queued[rows] = masks[rows] & (logits > QUEUED_LOGIT)
-            queued[rows, best_legal(preferences, masks[rows])] = True
+        # Many games share a position, above all at their start, and the network sees it once.
+        rows_by_position: dict[bytes, list[int]] = {}
+        for row in np.flatnonzero(~queued.any(axis=1)).tolist():
+            rows_by_position.setdefault(turn.frames[row].tobytes(), []).append(row)
+        groups = list(rows_by_position.values())
+        size = max(1, ACTIONS_PER_PASS // queued.shape[1])
+        for first in range(0, len(groups), size):
+            batch = groups[first : first + size]
+            chosen = self._actions_to_queue(turn.select(np.array([rows[0] for rows in batch])))
+            for rows, actions in zip(batch, chosen, strict=True):
+                queued[rows] = actions
         return queued.argmax(axis=1)
 
-    def _with_empty_queues(
-        self, queued: np.ndarray, turn: Turn
-    ) -> Iterator[tuple[np.ndarray, Tensor]]:
-        """The rows and frames of the games that have nothing queued, one pass's worth at a time."""
-        empty = np.flatnonzero(~queued.any(axis=1))
-        size = max(1, ACTIONS_PER_PASS // queued.shape[1])
-        for first in range(0, len(empty), size):
-            rows = empty[first : first + size]
-            yield rows, tensors_for(self.student, turn.frames[rows])
+    def _actions_to_queue(self, turn: Turn) -> np.ndarray:
+        """A mask of the clearly safe actions in each game, or else of its best guess."""
+        body = self.student.body
+        estimates = body.estimates_until_sure(tensors_for(body, turn.frames), QUEUED_LOGIT)
+        chosen = turn.masks & (estimates.safety_logits[-1] > QUEUED_LOGIT).cpu().numpy()
+        best = best_legal(preferences_of(estimates).cpu().numpy(), turn.masks)
+        chosen[np.arange(len(best)), best] = True
+        return chosen
 
 
 class Imitation(Learner):

@@ -27,6 +27,10 @@ LARGE_BYTES = 2e7
 
 _log = logging.getLogger(__name__)
 
+# glibc hands freed memory back to the system, and each pass of a network then faults it in again.
+# It keeps twice the size of the largest block under 32 MiB that it has freed, so this frees one.
+np.empty(31 * 2**20, np.uint8)
+
 
 def use_threads(threads: int) -> None:
     """Let torch use this many threads, or every core for 0."""

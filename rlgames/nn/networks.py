@@ -255,8 +255,11 @@ class IterativeNetwork(Network):
         """Run every round. `context` gives each position's rules, if not those of this game."""
         raise NotImplementedError
 
-    def safety_after_one_round(self, frames: Tensor) -> Tensor:
-        """The logits of safety after a single round, with the shape (batch, actions)."""
+    def estimates_until_sure(self, frames: Tensor, sure_logit: float) -> Estimates:
+        """As `estimates`, but a position gets one round only if that finds a sure action.
+
+        Its `per_action` is then 0. The list of logits has only each position's last.
+        """
         raise NotImplementedError
 
     def forward(self, frames: Tensor, previous_actions: Tensor) -> Outputs:

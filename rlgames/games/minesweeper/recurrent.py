@@ -70,11 +70,6 @@ class RecurrentNetwork(IterativeNetwork):
         cells, _ = self._cell_features(frames, None)
         return cells.mean(dim=1)
 
-    def safety_after_one_round(self, frames: Tensor) -> Tensor:
-        boards = self._boards(frames, None)
-        _, logits = self._round(*self._before_rounds(boards), boards)
-        return logits
-
     def estimates_until_sure(self, frames: Tensor, sure_logit: float) -> Estimates:
         """Stop after one round on each board where that finds a cell above `sure_logit`."""
         boards = self._boards(frames, None)

@@ -20,7 +20,7 @@ from types import ModuleType
 
 DIGESTS = {
     "rlgames.learners.dqn": "11b38b9767187a91",
-    "rlgames.nn.networks": "81a3e08206809fa8",
+    "rlgames.nn.networks": "e39cf1631c893e9b",
     "rlgames.nn.optimizer": "f21220c0ea6b6797",
     "rlgames.nn.target": "edb82f255f110748",
 }
