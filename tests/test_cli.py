@@ -38,7 +38,6 @@ def test_train_says_what_is_on_and_what_to_try_next(cli):
         tiny_options("banana").replace("--set dueling=true", ""),
     ).out
     assert "On: double, prioritized. Off: dueling" in said
-    assert "The update runs compiled" in said
     assert "\x1b" not in said
     assert all(words in said for words in ("random", "Not solved", "rlgames play banana run"))
     assert {path.name for path in Path("run").iterdir()} == {

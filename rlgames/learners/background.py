@@ -9,20 +9,28 @@ from rlgames.nn.hardware import flushing_denormals
 
 
 class Background:
-    """Runs one job at a time. A run that has only one thread does each job at once, by itself."""
+    """Runs one job at a time, with all of the run's threads but the one that is left to the games.
 
-    def __init__(self) -> None:
-        threads = torch.get_num_threads()
-        self.has_thread = threads > 1
-        # torch's number of threads belongs to the thread that sets it. One is left for the games.
-        self.pool = ThreadPoolExecutor(1, "rlgames-updates", _use_threads, (threads - 1,))
+    If it is not `enabled`, or the run has only one thread, the caller's thread does each job.
+    """
+
+    def __init__(self, enabled: bool) -> None:
+        self.threads = torch.get_num_threads()
+        self.pool: ThreadPoolExecutor | None = None
         self.running: Future[None] | None = None
+        if enabled and self.threads > 1:
+            self.threads -= 1
+            self.pool = ThreadPoolExecutor(1, "rlgames-updates", _use_threads, (self.threads,))
+            _use_threads(1)
 
     def start(self, job: Callable[[], None], may_overlap: bool) -> None:
-        if self.has_thread and may_overlap:
-            self.running = self.pool.submit(_run, job)
-        else:
+        """A job that may not overlap with the games is done when this returns."""
+        if not self.pool:
             _run(job)
+            return
+        self.running = self.pool.submit(_run, job)
+        if not may_overlap:
+            self.wait()
 
     def wait(self) -> None:
         """Return when the job is done, and raise any error that it met."""
@@ -31,6 +39,7 @@ class Background:
 
 
 def _use_threads(threads: int) -> None:
+    """Set the number of torch's threads, of which each of our own threads has its own."""
     torch.get_num_threads()  # A thread's first use of torch would undo an earlier setting.
     torch.set_num_threads(threads)
 

@@ -132,6 +132,8 @@ class Dqn(Learner):
         self.replay = self.new_replay(network.body.prepare, label_type)
         self.online = on_best_device(network, task, self.history, settings.batch_size)
         self.target, self.actor = Target(self.online), Target(self.online)
+        self.may_overlap = settings.compiled and vars(type(self)).get("acts_during_updates", False)
+        self.background = Background(self.may_overlap)
         self.optimizer = Optimizer(
             self.online, settings.muon, settings.clip_gradient_norm, settings.clip_gradient_value
         )
@@ -139,9 +141,13 @@ class Dqn(Learner):
         self.reward_scale, self.meter = RewardScale(task.envs), Meter("loss")
         self.exploration = ExtendedExploration(exploring_key, task.envs, settings.roam_after)
         self.compiled_gradient = Compiled(
-            self.gradient, self.online, settings.compiled, self.precision, title="The update"
+            self.gradient,
+            self.online,
+            settings.compiled,
+            self.precision,
+            self.background.threads,
+            "The update",
         )
-        self.background = Background()
         self.by_hand = UpdateByHand(self) if is_covered(self) else None
         # These are the slots and TD errors of the latest updates, until replay is told of them.
         self.new_errors = np.zeros(0, np.int64), np.zeros(0, np.float32)
@@ -149,13 +155,15 @@ class Dqn(Learner):
     def new_replay(
         self, prepare: Callable[[np.ndarray], np.ndarray], label_type: np.dtype
     ) -> Replay:
+        """If the network reduces a stack to less than one frame, replay stores that instead."""
         task, settings, capacity = self.task, self.settings, self.settings.replay_size
         frame = task.observation_space.low
         if settings.replay_gigabytes:
             capacity = min(capacity, int(1e9 * settings.replay_gigabytes / frame.nbytes))
         stack = np.zeros((1, self.history, *frame.shape), frame.dtype)
         is_reduced = prepare(stack).nbytes < frame.nbytes
-        return (partial(PreparedReplay, prepare) if is_reduced else Replay)(
+        make = partial(PreparedReplay, prepare) if is_reduced else Replay
+        return make(
             task,
             capacity=capacity,
             history=self.history,
@@ -184,18 +192,16 @@ class Dqn(Learner):
         self.exploration.observe(transition)
         if settings.scale_rewards:
             self.reward_scale.observe(transition, gamma, self.reward_limit)
-        due, beta = (
-            (clock.steps - settings.warmup) // settings.update_every,
-            settings.beta.at(clock),
-        )
+        due = (clock.steps - settings.warmup) // settings.update_every
         while self.sampled < due:
             draws = range(self.sampled + 1, min(self.sampled + BATCHES_AHEAD, due) + 1)
             self.sampled = draws[-1]
-            samples = self.sample(self.replay, gamma, beta, draws)
+            samples = self.sample(self.replay, gamma, settings.beta.at(clock), draws)
             job: Callable[[], None] = partial(self.learn, samples, clock)
             if self.by_hand:
                 job = self.by_hand.job(samples, draws, clock)
 
+            # Up to here, the previous updates may still have been running.
             self.background.wait()
             slots, errors = self.new_errors
             self.actor.follow(self.optimizer.weights, 1.0, not self.is_self_contained)
@@ -245,7 +251,10 @@ class Dqn(Learner):
         return (weights * distances).mean(dim=(1, 2))
 
     def gradient(self, batch: Batch[Tensor], bootstraps: bool) -> tuple[Tensor, Tensor, Tensor]:
-        """The gradient of the batch's loss, that loss, and each sample's TD error."""
+        """The gradient of the batch's loss, that loss, and each sample's TD error.
+
+        At gamma = 0 nothing `bootstraps`, so the targets need no network.
+        """
         if bootstraps:
             targets = self.td_target(self.online, self.target.network, batch, self.settings)
         else:
@@ -281,8 +290,7 @@ class Dqn(Learner):
     @property
     def is_self_contained(self) -> bool:
         """Whether updates are known to change no buffer, and to share nothing with acting."""
-        is_pure = bool(self.by_hand) or self.compiled_gradient.is_pure
-        return is_pure and vars(type(self)).get("acts_during_updates", False)
+        return self.may_overlap and (bool(self.by_hand) or self.compiled_gradient.is_pure)
 
     def tau(self, update: int, clock: Clock) -> float:
         """How far the target network moves toward the online network in this update.

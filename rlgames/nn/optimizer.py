@@ -34,7 +34,9 @@ class Optimizer:
         self.steps = self.weights.new_zeros(())
         if muon:
             self.lookahead = torch.zeros_like(self.weights)
-            self.muon_direction = Compiled(self._muon_direction, network)
+            self.muon_direction = Compiled(
+                self._muon_direction, network, threads=torch.get_num_threads()
+            )
             marks = [torch.full_like(each, not _suits_muon(each)) for each in self.parameters]
             self.left_to_adam = torch.cat([each.flatten() for each in marks])
 

@@ -110,7 +110,7 @@ def train(
             for line in (*trainer.learner.describe(), *unseen_notes(config)):
                 announce(line)
             with (
-                threadpool_limits(1, "blas"),  # the compiled update's matrices are too small
+                threadpool_limits(1, "blas"),  # Its idle threads would spin beside ours.
                 saving_if_stuck(lambda: _save_all(trainer, folder)),
             ):
                 _Loop(trainer, folder, report, usual_test).run(interrupted)

@@ -177,7 +177,7 @@ def test_workers_give_the_same_episodes_and_show_a_traceback(cli):
         ("discrete", "q-table"),
     ],
 )
-def test_each_kind_of_observation_is_learned_and_taken_raw(kind, agent):
+def test_each_kind_of_observation_is_learned_and_taken_raw(kind, agent, caplog):
     sizes = {"trunk": [16], "stream": [], "channels": 4, "batch_size": 16}
     sizes["learning_rate"] = 0.004 if kind == "picture" else 0.01
     own = {
@@ -186,9 +186,10 @@ def test_each_kind_of_observation_is_learned_and_taken_raw(kind, agent):
     }
     settings = {**SMALL, "steps": 960, "envs": 16, "validate_every": 160, **own.get(agent, {})}
     settings["validation_episodes"] = 12
-    config, said = config_of(gym_envs.Guess, env_arg={"kind": kind}, agent=agent, **settings), []
-    train(config, Path("run"), announce=said.append)
-    assert ("runs compiled" in str(said)) == (agent == "dqn" and kind in ("huge", "discrete"))
+    with caplog.at_level("INFO"):
+        train(config_of(gym_envs.Guess, env_arg={"kind": kind}, agent=agent, **settings), Path("run"))
+    is_compiled = "runs in ONNX Runtime" in caplog.text
+    assert is_compiled == (agent != "q-table" and kind in ("huge", "discrete"))
     policy, env = rlgames.load_policy("run", env=gym_envs.Guess), gym_envs.Guess(kind)
     for seed in range(8):
         assert policy(env.reset(seed=seed)[0], env.action_masks()) == env.answer
@@ -216,7 +217,7 @@ def test_a_resumed_run_keeps_its_learner_and_its_scaling(monkeypatch):
     assert not trainer.rollout.rows.steps.any()
     policy = read_arrays(Path("run/policy.safetensors"), "policy")[1]
     assert np.array_equal(
-        policy["q.body.encoder.running_scale"], trainer.learner.compiled.encoder_buffers[3]
+        policy["q.body.encoder.running_scale"], trainer.learner.actor.network.body.encoder.running_scale
     )
 
 

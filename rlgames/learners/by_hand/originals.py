@@ -19,9 +19,9 @@ from pathlib import Path
 from types import ModuleType
 
 DIGESTS = {
-    "rlgames.learners.dqn": "11b38b9767187a91",
+    "rlgames.learners.dqn": "52cb4769b426c985",
     "rlgames.nn.networks": "e39cf1631c893e9b",
-    "rlgames.nn.optimizer": "f21220c0ea6b6797",
+    "rlgames.nn.optimizer": "eeebeeb1a3aa60f0",
     "rlgames.nn.target": "edb82f255f110748",
 }
 

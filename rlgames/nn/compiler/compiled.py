@@ -110,8 +110,8 @@ class Compiled:
 
         if name := assumptions.unknowable or assumptions.broken():
             self._give_up(f"reads `{name}`, which may change", is_pure=False)
-        elif reason := recorder.side_effect or recorder.obstacle:
-            self._give_up(reason, is_pure=not recorder.side_effect)
+        elif reason := recorder.impurity or recorder.obstacle:
+            self._give_up(reason, is_pure=not recorder.impurity)
         else:
             try:
                 session = Session([recorder.node_of(each) for each in results], self.threads)

@@ -23,13 +23,13 @@ SHAPE_OR_VALUE_FROM_DATA = {torch.Tag.dynamic_output_shape, torch.Tag.data_depen
 class Recorder(TorchDispatchMode):
     """While it is `recording`, each operator runs as usual, and its result also gets a node.
 
-    `side_effect` says how the function did more than compute its results, if it did. `obstacle`
-    says what else could not be put in the graph. Neither stops the function.
+    `impurity` says how the function may do more than compute its results in one fixed way, if it
+    may. `obstacle` says what else could not be put in the graph. Neither stops the function.
     """
 
     def __init__(self) -> None:
         super().__init__()
-        self.side_effect = self.obstacle = ""
+        self.impurity = self.obstacle = ""
         # The nodes are listed by the memory that their tensors lie in, and by the view of it.
         self.nodes: dict[int, dict[tuple[Any, ...], Node]] = defaultdict(dict)
         # This keeps all results alive, so that no two of them lie in the same memory by chance.
@@ -65,16 +65,16 @@ class Recorder(TorchDispatchMode):
         name, given = operator.overloadpacket.__name__, _tensors((args, kwargs))
         changed = _changed_by(operator, args, kwargs)
         if torch.Tag.nondeterministic_seeded in operator.tags:
-            self.side_effect = "draws random numbers"
+            self.impurity = "draws random numbers"
         elif any(_storage(each) not in self.results for each in changed):
-            self.side_effect = "changes a tensor that it did not make"
+            self.impurity = "changes a tensor that it did not make"
         elif name == "convolution":
             self.obstacle = "has convolutions, which are faster there"
         elif SHAPE_OR_VALUE_FROM_DATA & set(operator.tags):
-            self.obstacle = self.obstacle or "lets a tensor's values decide what it computes"
+            self.impurity = "lets a tensor's values decide what it computes"
 
         result = operator(*args, **kwargs)
-        if not (self.side_effect or self.obstacle):
+        if not (self.impurity or self.obstacle):
             try:
                 self._translate(operator, args, kwargs, result, changed)
             except Exception:  # Whatever stops the translation, torch's own result is still good.

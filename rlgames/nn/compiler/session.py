@@ -31,6 +31,8 @@ class Session:
         options.intra_op_num_threads, options.log_severity_level = threads, ONLY_FATAL_ERRORS
         # Between runs, its threads would otherwise keep the cores from stepping the games.
         options.add_session_config_entry("session.force_spinning_stop", "1")
+        if threads > 1:
+            torch.set_num_threads(1)  # torch's idle threads would spin, and slow these down.
         self.session = onnxruntime.InferenceSession(
             serialize(outputs), options, ["CPUExecutionProvider"]
         )
