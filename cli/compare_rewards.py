@@ -13,7 +13,8 @@ TRAINS = True
 def command(
     game: Game,
     rewards: Annotated[
-        str | None, option(metavar="A,B,FILE", help="Schemes and files. Default: all built-in.")
+        str | None,
+        option(metavar="A,B,FILE", help="Schemes, files and FILE.py:NAME. Default: all built-in."),
     ] = None,
     *,
     study_options: studies.StudyOptions,

@@ -9,6 +9,7 @@ import typer
 from rlgames.core.game import Game
 from rlgames.runs.config import Table
 from rlgames.runs.layers import merged, parse_assignments, with_code
+from rlgames.runs.rewards import brought_reward
 
 
 def option(*flags: str, metavar: str | None = None, help: str, **extra: Any) -> Any:
@@ -27,14 +28,17 @@ Players = Annotated[
         show_default=False,
     ),
 ]
-Reward = Annotated[str | None, option(metavar="NAME|FILE", help="A reward scheme, or a TOML file.")]
+Reward = Annotated[
+    str | None,
+    option(metavar="NAME|FILE", help="A reward scheme, a TOML file, or your own FILE.py:NAME."),
+]
 Assignments = Annotated[
     list[str] | None, option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable.")
 ]
 EpisodeSeed = Annotated[int, option(metavar="N", help="Chooses the episodes. Default: 0.")]
 Json = Annotated[bool, option("--json", help="Print one JSON document.")]
 TrustCode = Annotated[
-    bool | None, option("--trust-code", help="Import and run the code that a saved run names.")
+    bool | None, option("--trust-code", help="Import and run the code that a run or a file names.")
 ]
 Overlay = Annotated[bool | None, option("--overlay/--no-overlay", help="Show the player's values.")]
 
@@ -99,7 +103,9 @@ class Playing:
         layers = [given(**options), *parse_assignments(self.assignments or ())]
         table = with_code(game, merged(layers))
         if "reward" in table:
-            table["reward"] = tuple(layer["reward"] for layer in layers if "reward" in layer)
+            table["reward"] = brought_reward(
+                tuple(each["reward"] for each in layers if "reward" in each)
+            )
         return {
             **table,
             **given(agent=self.agent, network=self.network, trust_code=self.trust_code),

@@ -34,6 +34,7 @@ def command(
     game: Annotated[list[str] | None, _named_again("game")] = None,
     agent: Annotated[list[str] | None, _named_again("learner")] = None,
     network: Annotated[list[str] | None, _named_again("network")] = None,
+    reward: Annotated[list[str] | None, _named_again("reward function")] = None,
     env: Annotated[list[str] | None, _named_again("environment")] = None,
     env_arg: Annotated[
         list[str] | None, _named_again("environment's argument", "KEY=VALUE")
@@ -45,7 +46,11 @@ def command(
     from rlgames.runs.layers import parse_assignments
 
     named: dict[str, Any] = {"game": game, "agent": agent, "network": network, "env": env}
-    named |= {"env_arg": parse_assignments(env_arg or ()), "trust_code": trust_code}
+    named |= {
+        "reward": reward,
+        "env_arg": parse_assignments(env_arg or ()),
+        "trust_code": trust_code,
+    }
     path = output.expanduser()
     with err.status("Reading") as status:
         notes = write_report(

@@ -59,7 +59,7 @@ def as_layers(
     if trusts:
         path = start and locate_policy(game, as_text(start), {})
         saved = merged([saved_settings(path) if path else {}, *below])
-        below.append(trusted_settings(game, saved, unless=merged(typed)))
+        below.append({**trusted_settings(game, saved, unless=merged(typed)), "trust_code": True})
         vouched_for(code_within(merged([*below, *typed]).values()))
     return [*below, *typed]
 

@@ -17,7 +17,7 @@ from rlgames.reports.plots import Plot, plot_bands
 from rlgames.reports.wording import in_words
 from rlgames.runs.config import require_known_keys
 
-CODE = ["game", "agent", "network", "env", "env_arg", "trust_code"]
+CODE = ["game", "agent", "network", "reward", "env", "env_arg", "trust_code"]
 
 
 def list_runs(game: Any = None, folder: Location | None = None) -> pd.DataFrame:
@@ -39,7 +39,7 @@ def report(
     """Write one HTML page of runs, studies and audits, and return its path.
 
     `{LABEL: FOLDER}` gives a folder a short name. To be filmed, a run that was made with your own
-    `game`, `agent`, `network` or `env` needs that named again, or `trust_code=True`.
+    `game`, `agent`, `network`, `reward` or `env` needs that named again, or `trust_code=True`.
     """
     from rlgames.reports.page.writer import write_report  # which brings pygame
 

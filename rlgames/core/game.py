@@ -6,11 +6,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from reward_schemes import Catalog
+from reward_schemes import Catalog, RewardScheme
 from rlgames.core.metrics import Metric
 from rlgames.core.outside import outside
 from rlgames.core.settings import Settings
@@ -36,8 +36,8 @@ class Game(ABC):
         """`rewards` under these options, for a game whose events depend on them."""
         return self.rewards
 
-    def reporting(self, options: Any, events: Iterable[str]) -> Any:
-        """Options under which its simulator reports `events`, even those not in its catalog."""
+    def reporting(self, options: Any, reward: RewardScheme) -> Any:
+        """Options under which its simulator reports all that `reward` weighs."""
         return options
 
     def check(self, options: Any) -> None:  # noqa: B027 (most games have nothing to check)
@@ -62,6 +62,10 @@ class Game(ABC):
     def bring(self, key: str, value: Any) -> Any:
         """The value that the user has just given for an option marked "code", with its object."""
         return outside(value)
+
+    def subject(self, settings: Mapping[str, Any]) -> str:
+        """What the title of a run with these saved settings calls the game."""
+        return self.title
 
     def evaluation_episodes(self, options: Any) -> int:
         return 1000

@@ -48,10 +48,13 @@ def without_secrets(value: Any, key: str = "") -> Any:
     return _secrets_hidden(value) if isinstance(value, str) else value
 
 
-def shareable(content: Any) -> Any:
-    """Any settings or page content, with no secret and no folder of this machine in its text."""
+def shareable(content: Any, sources: Any = ()) -> Any:
+    """Any settings or page content, with no secret and no folder of this machine in its text.
+
+    `sources` are the settings from which that text was written.
+    """
     # Within a sentence, a path seems to end at its first space. On its own, it shows its true end.
-    paths = (_WHOLE_PATH.fullmatch(text) for text in _texts_in(content))
+    paths = (_WHOLE_PATH.fullmatch(text) for text in _texts_in([content, sources]))
     folders = sorted({path["folder"] for path in paths if path}, key=len, reverse=True)
 
     def cleaned(thing: Any) -> Any:

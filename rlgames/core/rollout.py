@@ -13,6 +13,7 @@ from rlgames.core.memory import NO_MEMORY, Memory
 from rlgames.core.metrics import TERM, Totals
 from rlgames.core.player import Player, Turn
 from rlgames.core.randomness import Stream, derive_each, episode_seeds
+from rlgames.core.reward_events import RewardEvents
 from rlgames.core.simulator import Simulator
 from rlgames.core.storage import Arrays, as_bytes, by_field, fill_fields, nest, part
 
@@ -32,6 +33,10 @@ class Rows(NamedTuple):
     keys: np.ndarray
     steps: np.ndarray
     sums: np.ndarray  # of the events, any terms, the steps and the reward
+    histories: np.ndarray  # for a reward function
+
+
+_SAVED_AS_BYTES = [name for name in Rows._fields if name not in ("sums", "histories")]
 
 
 class Step(NamedTuple):
@@ -44,8 +49,8 @@ class Step(NamedTuple):
     final_states: np.ndarray  # of those episodes
 
 
-def totals_type(simulator: Simulator, terms: Sequence[str] = ()) -> np.dtype:
-    events = simulator.event_type.names or ()
+def totals_type(source: Simulator | RewardEvents, terms: Sequence[str] = ()) -> np.dtype:
+    events = source.event_type.names or ()
     names = [*events, *(TERM + term for term in terms), "steps", "return"]
     return np.dtype([(name, np.float64) for name in names])
 
@@ -72,7 +77,8 @@ class Rollout:
     ) -> None:
         self.simulator, self.reward, self.history, self.limit = simulator, reward, history, limit
         self.stream, self.seed, self.terms, self.memory = stream, seed, terms, memory
-        self.totals_type = totals_type(simulator, terms)
+        self.reward_events = RewardEvents(simulator, reward)
+        self.totals_type = totals_type(self.reward_events, terms)
         self.started = first
         self.rows = self._start(min(batch, limit - first) if limit else batch)
 
@@ -109,7 +115,11 @@ class Rollout:
     def step(self, actions: np.ndarray, gamma: float = 1.0) -> Step:
         """Take an action in each game. A potential is shaped with the discount `gamma`."""
         rows = self.rows
-        events = self.simulator.step(rows.state, actions)
+        if self.reward_events.adds_any:
+            so_far = self.totals_so_far()
+            events = self.reward_events.step(rows.state, actions, rows.histories, so_far)
+        else:
+            events = self.simulator.step(rows.state, actions)
         discounts = gamma ** events["elapsed"] if self.reward.potential else 1.0
         paid = self.reward.terms(events, discounts)
         rewards = sum(paid.values(), np.zeros(len(events)))
@@ -142,7 +152,7 @@ class Rollout:
     def _start(self, count: int) -> Rows:
         episodes = np.arange(self.started, self.started + count)
         self.started += count
-        seeds = episode_seeds(self.stream.value, self.seed, episodes, self.simulator.hashes_seeds)
+        seeds = self._seeds(episodes)
         state = self.simulator.start(seeds)
         observations, masks = self.simulator.observe(state)
         memories = self.memory.start(count)
@@ -157,7 +167,11 @@ class Rollout:
             seeds ^ _PLAYER_SALT,
             np.zeros(count, np.int64),
             np.zeros((count, 1), self.totals_type).view(np.float64),
+            self.reward_events.start(count),
         )
+
+    def _seeds(self, episodes: np.ndarray) -> np.ndarray:
+        return episode_seeds(self.stream.value, self.seed, episodes, self.simulator.hashes_seeds)
 
     def _replace(self, ended: np.ndarray) -> None:
         count = len(ended) if self.limit is None else min(len(ended), self.limit - self.started)
@@ -176,8 +190,11 @@ class Rollout:
     def state(self) -> Arrays:
         state = {"started": np.array(self.started)}
         if not self.simulator.external:
-            state |= {name: as_bytes(getattr(self.rows, name)) for name in Rows._fields[:-1]}
+            state |= {name: as_bytes(getattr(self.rows, name)) for name in _SAVED_AS_BYTES}
             state |= nest(totals=by_field(self.totals_so_far()))
+            if self.reward.function:
+                actions = [action for history in self.rows.histories for action in history.actions]
+                state["actions"] = np.array(actions, np.int64)
         return state
 
     def restore(self, state: Arrays) -> None:
@@ -186,9 +203,13 @@ class Rollout:
         if self.simulator.external:
             self.restart()
             return
-        for name in Rows._fields[:-1]:
+        for name in _SAVED_AS_BYTES:
             as_bytes(getattr(self.rows, name))[:] = state[name]
         fill_fields(self.totals_so_far(), part(state, "totals"))
+        if self.reward.function:
+            seeds = self._seeds(self.rows.episodes)[:, None]
+            actions = np.split(state["actions"], self.rows.steps.cumsum()[:-1])
+            self.rows.histories[:] = list(map(self.reward_events.replayed, seeds, actions))
 
 
 @kernel

@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete, Space
 
 from reward_schemes import Catalog, Events
+from reward_schemes.function import Amounts, RewardFunction, Step
 from rlgames.core.errors import UserError
 
 
@@ -68,15 +69,38 @@ class Simulator(ABC):
         """Change `state` in place, and add what happened to `events`."""
 
     def step(self, state: np.ndarray, actions: np.ndarray) -> Events:
+        events = np.zeros(len(state), self.event_type)
+        self.advance(state, self._checked_actions(state, actions), events)
+        return events
+
+    def step_with(
+        self,
+        function: RewardFunction,
+        state: np.ndarray,
+        actions: np.ndarray,
+        memories: list[dict[Any, Any]],
+    ) -> tuple[Events, list[Amounts]]:
+        """Take a step, and show each game's part of it to a reward function, with its memory."""
+        before = np.array(self.observe(state).observations)
+        events, names = self.step(state, actions), self.event_type.names or ()
+        after = np.array(self.observe(state).observations)
+        amounts = []
+        for row, numbers in enumerate(events.tolist()):
+            info = dict(zip(names, numbers, strict=True))
+            ending = bool(info["terminated"]), bool(info["truncated"])
+            step = Step(before[row], int(actions[row]), after[row], info, *ending, memories[row])
+            amounts.append(function.amounts(step))
+        return events, amounts
+
+    def _checked_actions(self, state: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        """The actions as `advance` takes them, if there is a possible one for each game."""
         given, actions = np.asarray(actions), np.ascontiguousarray(actions, dtype=np.int64)
         if given.dtype.kind == "f" and (given != actions).any():
             raise UserError(f"an action should be a whole number, not {given[given != actions][0]}")
         # Compiled code checks no index. As unsigned numbers, negative actions are too large.
         if actions.shape != state.shape or actions.view(np.uint64).max() >= self.action_count:
             raise UserError(f"each game needs one action from 0 to {self.action_count - 1}")
-        events = np.zeros(len(state), self.event_type)
-        self.advance(state, actions, events)
-        return events
+        return actions
 
     @property
     def episodes_used(self) -> int:

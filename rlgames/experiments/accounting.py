@@ -11,6 +11,7 @@ from rlgames.core.episodes import play_episodes
 from rlgames.core.metrics import Totals
 from rlgames.core.player import Player
 from rlgames.core.randomness import Stream
+from rlgames.core.reward_events import RewardEvents
 from rlgames.core.rollout import Step
 from rlgames.core.simulator import Simulator
 
@@ -56,7 +57,8 @@ def account(
 ) -> Account:
     """Play episodes, and add up each term of the reward, both as it is and under the discount."""
     plain, discounted = (defaultdict[str, np.ndarray](lambda: np.zeros(episodes)) for _ in range(2))
-    happened = np.zeros((episodes, 1), simulator.event_type).view(np.float64)
+    event_type = RewardEvents(simulator, reward).event_type
+    happened = np.zeros((episodes, 1), event_type).view(np.float64)
     discounts = np.ones(episodes)  # of a reward now, seen from the episode's start
 
     def add(numbers: np.ndarray, step: Step) -> None:
@@ -74,7 +76,7 @@ def account(
     totals = play_episodes(
         simulator, player, reward, episodes, seed, stream, watch=add, gamma=gamma
     )
-    return Account(totals, dict(plain), dict(discounted), happened.view(simulator.event_type)[:, 0])
+    return Account(totals, dict(plain), dict(discounted), happened.view(event_type)[:, 0])
 
 
 def means(terms: Terms) -> dict[str, float]:

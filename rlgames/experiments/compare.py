@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from reward_schemes import RewardScheme
 from rlgames.core.errors import UserError
 from rlgames.core.game import Game
 from rlgames.experiments.study import Study
@@ -16,7 +15,7 @@ from rlgames.runs.loop import unseen_notes
 from rlgames.runs.presets import read_presets
 from rlgames.runs.registry import find_agent
 from rlgames.runs.resume import new_config
-from rlgames.runs.rewards import RewardInFile, is_amendment
+from rlgames.runs.rewards import RewardInFile, brought_reward, is_amendment
 
 Layers = Sequence[Mapping[str, Any]]
 SEEDS = 3
@@ -24,7 +23,7 @@ SEEDS = 3
 
 def reward_study(
     game: Game,
-    rewards: Sequence[str | RewardScheme] = (),
+    rewards: Sequence[Any] = (),
     seeds: int | None = None,
     layers: Layers = (),
 ) -> Study:
@@ -37,19 +36,21 @@ def reward_study(
         raise UserError("a comparison takes its rewards from --rewards, and not from `reward`")
     amendments = [each for each in given if is_amendment(each)]
     setups: dict[str, Config] = {}
-    schemes = []
-    for choice in rewards or game.catalog(study_base(game, layers).options).schemes:
-        schemes.append(study_base(game, [*layers, {"reward": choice}]).reward)
-        name = schemes[-1].name
+    choices = [
+        *map(brought_reward, rewards or game.catalog(study_base(game, layers).options).schemes)
+    ]
+    for choice in choices:
+        name = study_base(game, [*layers, {"reward": choice}]).reward.name
         # Two files may share a stem, and a file may share one with a built-in scheme.
-        name = choice if name in setups and isinstance(choice, str) else name
+        name = str(choice) if name in setups and isinstance(choice, str) else name
         if name in setups:
             raise UserError(f"the reward '{name}' is named twice")
         setups[name] = study_base(game, [*layers, {"reward": (choice, *amendments)}])
     notes = [f"Each reward has the change {each}." for each in amendments if isinstance(each, dict)]
     study = study_of("compare", setups, seeds, layers, notes)
     launch = Launch.of("compare-rewards", study.first, layers)
-    launch.words += ["--rewards", ",".join(launch.reward_word(study.first, s) for s in schemes)]
+    words = [launch.reward_word(study.first, layers, choice) for choice in choices]
+    launch.words += ["--rewards", ",".join(words)]
     return replace(study, launch=launch)
 
 

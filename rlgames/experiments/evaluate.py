@@ -137,6 +137,11 @@ def measure(
             else:
                 played.append((play_episodes(*what, episodes, seed, stream, title=title), {}))
 
+    # A term that only some players met is 0 for the others.
+    names = dict.fromkeys(name for _, terms in played for name in terms)
+    played = [
+        (totals, {k: own.get(k, np.zeros(episodes)) for k in names}) for totals, own in played
+    ]
     metrics = _metrics(lineup, any(totals["truncated"].any() for totals, _ in played))
     shared, own = shared_and_own([rules_of(named.options) for named in lineup.players])
     players = [

@@ -16,7 +16,7 @@ from rlgames.experiments.study import MOST_SETUPS, Study
 from rlgames.runs.config import Config, Table
 from rlgames.runs.launch import Launch
 from rlgames.runs.layers import as_assignment, as_layer, parse_value, with_code
-from rlgames.runs.rewards import choose_reward, is_amendment
+from rlgames.runs.rewards import brought_reward, is_amendment
 
 FIXED = {"seed": "use --seeds", "game": "run one sweep for each game", "threads": "trials take one"}
 OUTER_COMMA = re.compile(r",(?![^\[{]*[\]}])")  # not inside a list or a table
@@ -80,8 +80,7 @@ def sweep_launch(config: Config, variations: Mapping[str, Axis], layers: Layers)
         if isinstance(axis, Range):
             typed = axis.typed
         elif key == "reward":
-            schemes = [choose_reward(config.game.catalog(config.options), each) for each in axis]
-            typed = ",".join(launch.reward_word(config, scheme) for scheme in schemes)
+            typed = ",".join([launch.reward_word(config, layers, each) for each in axis])
         else:
             typed = ",".join(as_assignment("", each)[1:] for each in axis)
         launch.words += ["--vary", f"{key}={typed}"]
@@ -104,7 +103,7 @@ def setup_at(game: Game, layers: Layers, values: Table) -> Config:
     changes = [with_code(game, as_layer(k, v)) for k, v in values.items() if k != "reward"]
     if "reward" in values:
         amendments = [each["reward"] for each in layers if is_amendment(each.get("reward"))]
-        changes.insert(0, {"reward": (values["reward"], *amendments)})
+        changes.insert(0, {"reward": (brought_reward(values["reward"]), *amendments)})
     return study_base(game, [*layers, *changes])
 
 

@@ -10,14 +10,19 @@ from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from reward_schemes import Events, RewardScheme
+from reward_schemes import Events
 from rlgames.core.errors import UserError
+from rlgames.core.reward_events import RewardEvents
 from rlgames.games import all_games
 from rlgames.runs.config import require_known_keys, validated
-from rlgames.runs.rewards import choose_reward
+from rlgames.runs.rewards import brought_reward, choose_reward
 
 Info = dict[str, Any]
 RENDER_MODES = ["rgb_array", "human"]
+
+
+def _seeds(random: np.random.Generator, count: int) -> np.ndarray:
+    return random.integers(2**64, size=count, dtype=np.uint64)
 
 
 class _Games:
@@ -26,7 +31,7 @@ class _Games:
     def __init__(
         self,
         name: str,
-        reward: str | RewardScheme | None,
+        reward: Any,
         gamma: float,
         render_mode: str | None,
         options: dict[str, Any],
@@ -37,23 +42,40 @@ class _Games:
         if render_mode not in (None, *RENDER_MODES):
             raise UserError(f"render_mode cannot be {render_mode!r}: choose from {RENDER_MODES}")
         self.options = validated(self.game.options, options)
-        self.reward = choose_reward(self.game.catalog(self.options), reward or ())
+        self.reward = choose_reward(self.game, self.options, brought_reward(reward or ()))
         self.gamma, self.render_mode = gamma, render_mode
         self.simulator = self.game.simulator(self.options)
         self.view = self.game.view(self.options) if render_mode else None
-        self.state = np.empty(0)
+        self.reward_events = RewardEvents(self.simulator, self.reward)
+        self.state: np.ndarray = np.empty(0)
+        self.histories, self.sums = self.state, self.state  # as `RewardEvents.step` takes them
         self._clock: Any = None
         self._window: Any = None
 
-    def start(self, random: np.random.Generator, count: int) -> np.ndarray:
-        return self.simulator.start(random.integers(2**64, size=count, dtype=np.uint64))
+    def start(self, seeds: np.ndarray, rows: np.ndarray | None = None) -> None:
+        """Begin new episodes in all the games, or else in those `rows`."""
+        state, histories = self.simulator.start(seeds), self.reward_events.start(len(seeds))
+        sums = np.zeros(len(seeds), self.reward_events.event_type)
+        if rows is None:
+            self.state, self.histories, self.sums = state, histories, sums
+        else:
+            self.state[rows], self.histories[rows], self.sums[rows] = state, histories, sums
 
     def require_reset(self) -> None:
         if not len(self.state):
             raise gymnasium.error.ResetNeeded("no episode has begun; call reset()")
 
-    def step(self, state: np.ndarray, actions: Any) -> tuple[Events, np.ndarray]:
-        events = self.simulator.step(state, np.reshape(actions, -1))
+    def step(self, actions: Any, rows: Any = slice(None)) -> tuple[Events, np.ndarray]:
+        """Take an action in each of the games in `rows`."""
+        state, actions = self.state[rows], np.reshape(actions, -1)
+        if self.reward_events.adds_any:
+            events = self.reward_events.step(state, actions, self.histories[rows], self.sums[rows])
+            for name in events.dtype.names or ():
+                self.sums[name][rows] += events[name]
+        else:
+            events = self.simulator.step(state, actions)
+        if not isinstance(rows, slice):  # Only a slice is a view of the games themselves.
+            self.state[rows] = state
         return events, self.reward(events, self.gamma)
 
     def picture(self, row: int) -> np.ndarray | None:
@@ -102,7 +124,7 @@ class GameEnv(gymnasium.Env):
     def __init__(
         self,
         game: str,
-        reward: str | RewardScheme | None = None,
+        reward: Any = None,
         gamma: float = 0.99,
         render_mode: str | None = None,
         **options: Any,
@@ -116,14 +138,15 @@ class GameEnv(gymnasium.Env):
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
         super().reset(seed=seed)
-        self._games.state, self._over = self._games.start(self.np_random, 1), False
+        self._games.start(_seeds(self.np_random, 1))
+        self._over = False
         return self._observe()
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
         self._games.require_reset()
         if self._over:
             raise gymnasium.error.ResetNeeded("the episode is over; call reset()")
-        (events,), rewards = self._games.step(self._games.state, action)
+        (events,), rewards = self._games.step(action)
         observation, info = self._observe()
         info["events"] = {name: float(events[name]) for name in self._games.game.rewards.events}
         terminated, truncated = bool(events["terminated"]), bool(events["truncated"])
@@ -161,7 +184,7 @@ class GameVectorEnv(VectorEnv):
         self,
         game: str,
         num_envs: int = 1,
-        reward: str | RewardScheme | None = None,
+        reward: Any = None,
         gamma: float = 0.99,
         render_mode: str | None = None,
         max_episode_steps: int | None = None,
@@ -196,26 +219,24 @@ class GameVectorEnv(VectorEnv):
             for row, own in enumerate(seed):
                 if rows[row] and own is not None:
                     self._own_random[row] = seeding.np_random(int(own))[0]
-        if chosen is None:
-            self._games.state = self._start(rows)
-        else:
+        if chosen is not None:
             self._games.require_reset()
-            self._games.state[rows] = self._start(rows)
+        self._games.start(self._next_seeds(rows), chosen)
         return self._observe()
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, Info]:
         games, playing = self._games, ~self._over
         games.require_reset()
         if playing.all():
-            events, rewards = games.step(games.state, actions)
+            events, rewards = games.step(actions)
         else:
-            events = np.zeros(self.num_envs, games.simulator.event_type)
+            events = np.zeros(self.num_envs, games.reward_events.event_type)
             rewards = np.zeros(self.num_envs)
             if playing.any():
-                state = games.state[playing]
-                events[playing], rewards[playing] = games.step(state, np.asarray(actions)[playing])
-                games.state[playing] = state
-            games.state[~playing] = self._start(~playing)
+                events[playing], rewards[playing] = games.step(
+                    np.asarray(actions)[playing], playing
+                )
+            games.start(self._next_seeds(~playing), ~playing)
         self._steps += playing
         terminated = events["terminated"] > 0
         truncated = (events["truncated"] > 0) | (self._steps >= self._most_steps)
@@ -226,14 +247,15 @@ class GameVectorEnv(VectorEnv):
             info["events"] |= {name: events[name], f"_{name}": playing}
         return observations, rewards, terminated, truncated, info
 
-    def _start(self, rows: np.ndarray) -> np.ndarray:
+    def _next_seeds(self, rows: np.ndarray) -> np.ndarray:
+        """Count these games as begun, and draw the seeds of their episodes."""
         self._over[rows], self._steps[rows] = False, 0
         if not self._own_random:
-            return self._games.start(self.np_random, int(rows.sum()))
+            return _seeds(self.np_random, int(rows.sum()))
         randoms = [
             self._own_random.get(row, self.np_random) for row in np.flatnonzero(rows).tolist()
         ]
-        return np.concatenate([self._games.start(random, 1) for random in randoms])
+        return np.concatenate([_seeds(random, 1) for random in randoms])
 
     def _observe(self) -> tuple[np.ndarray, Info]:
         observations, self._masks = self._games.simulator.observe(self._games.state)

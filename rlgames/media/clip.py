@@ -75,7 +75,7 @@ def render_clip(
         values = list(_state_values(lineup, named, episode, kept[0]))
 
     times = np.unique(kept, return_index=True)[1] / speed / view.fps
-    terms = {name: np.array([each[name] for each in paid[kept[0] :]]) for name in paid[0]}
+    terms = {name: np.array([each.get(name, 0) for each in paid[kept[0] :]]) for name in paid[-1]}
     shown = np.array(values) if values else None
     return Clip(count / view.fps, sheet.size, speed, kept[0], times, shown, terms)
 

@@ -13,6 +13,7 @@ from rlgames.core.game import Game
 from rlgames.core.metrics import Totals
 from rlgames.core.player import Turn
 from rlgames.core.randomness import Stream
+from rlgames.core.reward_events import RewardEvents
 from rlgames.core.rollout import Rollout
 from rlgames.core.simulator import Simulator
 from rlgames.drawing.view import SHARES, Controls, Ledger, Scene, View, are_shares
@@ -31,8 +32,9 @@ def view_of(game: Game, options: Any) -> View:
 
 
 def term_names(lineup: Lineup, simulator: Simulator) -> list[str]:
+    nothing = np.zeros(1, RewardEvents(simulator, lineup.reward).event_type)
     with np.errstate(all="ignore"):
-        return list(lineup.reward.terms(np.zeros(1, simulator.event_type)))
+        return list(lineup.reward.terms(nothing))
 
 
 class Playback:
@@ -168,6 +170,6 @@ def frames_for(scenes: int, speed: float) -> int:
 
 
 def _booked(ledger: Ledger, terms: Mapping[str, np.ndarray]) -> Ledger:
-    last = {name: float(np.sum(paid)) for name, paid in terms.items()}
-    total = {name: ledger.total[name] + paid for name, paid in last.items()}
+    last = {name: float(np.sum(terms.get(name, 0))) for name in {**ledger.total, **terms}}
+    total = {name: ledger.total.get(name, 0) + paid for name, paid in last.items()}
     return Ledger(last, total, (*ledger.recent, sum(last.values()))[-RECENT_STEPS:])

@@ -23,12 +23,13 @@ from rlgames.reports.plots import Plot, plot_run
 from rlgames.reports.wording import counted, describe_settings, mean_and_interval
 from rlgames.runs import loop
 from rlgames.runs.config import Config, Table, code_keys, validated
-from rlgames.runs.layers import with_code
+from rlgames.runs.layers import merged, with_code
 from rlgames.runs.policy_file import SavedPolicy
 from rlgames.runs.record import RunRecord, Trained
 from rlgames.runs.resume import departures, saved_config
+from rlgames.runs.rewards import brought_reward, functions_in
 from rlgames.runs.run_folder import read_json
-from rlgames.runs.trust import trusted_settings, vouched_for
+from rlgames.runs.trust import trusted_function, trusted_settings, vouched_for
 
 UNUSABLE = (UserError, SchemeError)
 
@@ -36,7 +37,7 @@ UNUSABLE = (UserError, SchemeError)
 class SavedRun(RunRecord):
     """A run that can be read, plotted and played.
 
-    `named` has the user's code that they named again: any `game`, `agent`, `network` or `env`.
+    `named` has the user's code that they named again: such as a `game`, `agent` or `reward`.
     """
 
     def __init__(self, path: Path, named: Mapping[str, Any] | None = None) -> None:
@@ -73,11 +74,15 @@ class SavedRun(RunRecord):
             for each in self._named(key)
         ]
         saved = {**self.settings, "files": self.files}
+        functions = functions_in(brought_reward(tuple(self._named("reward"))))
         if self.named.get("trust_code"):
-            named = {key: self._named(key) for key in code_keys(self.game) if key != "env_arg"}
+            functions = trusted_function(saved, functions)
+            named: Table = {key: self._named(key) for key in code_keys(self.game)}
+            # A table of arguments is named entry by entry, and `trusted_settings` wants it whole.
+            named |= {k: merged(v) for k, v in named.items() if isinstance(saved.get(k), dict)}
             code += trusted_settings(self.game, saved, unless=named).values()
-            vouched_for(code_within(code))
-        return saved_config(self.game, saved, code_within(code))
+            vouched_for([*code_within(code), *functions])
+        return saved_config(self.game, saved, [*code_within(code), *functions])
 
     def _named(self, key: str) -> list[Any]:
         given = self.named.get(key)
@@ -135,7 +140,7 @@ class SavedRun(RunRecord):
     def subject(self) -> str:
         """The game, with the environment if it has one."""
         with suppress(*UNUSABLE):
-            return self.settings.get("env") or self.game.title
+            return self.game.subject(self.settings)
         return str(self.settings["game"]).capitalize()
 
     @property

@@ -14,11 +14,17 @@ from reward_schemes.scheme import unknown
 from rlgames.core.errors import UserError
 from rlgames.core.game import Game
 from rlgames.core.outside import names_code
-from rlgames.core.references import Code, code_within, digests_in, require_named_again
+from rlgames.core.references import (
+    Code,
+    code_within,
+    digests_in,
+    require_named_again,
+    with_named_code,
+)
 from rlgames.core.settings import Settings
 from rlgames.games.protocols import HasNetwork
 from rlgames.runs.registry import find_agent
-from rlgames.runs.rewards import choose_reward
+from rlgames.runs.rewards import choose_reward, with_named_function
 from rlgames.runs.settings import DefaultArchitecture, RunSettings
 
 Table = dict[str, Any]
@@ -48,12 +54,17 @@ class Config:
         require_known_keys(table, known_keys(game, table))
         run, options, learner, architecture = (validated(group, table) for group in groups)
         assert isinstance(run, RunSettings)
-        # A game that finds its events by playing need not be played just to read a file.
-        catalog = game.rewards if saved and game.rewards.objection else game.catalog(options)
-        reward = choose_reward(catalog, table["reward"])
-        options = game.reporting(options, reward.weights)
+        reward = choose_reward(game, options, table["reward"], saved=saved)
+        options = game.reporting(options, reward)
         agent, preset = table["agent"], table["preset"]
         return cls(game, agent, preset, reward, run, options, learner, architecture, network)
+
+    @classmethod
+    def from_saved(cls, game: Game, table: Mapping[str, Any], code: Iterable[Code]) -> Config:
+        """Saved settings, with the objects among `code` that they name."""
+        code = list(code)
+        table = with_named_code(with_named_function(table, code), code_keys(game), code)
+        return cls.from_table(game, table, saved=True)
 
     def as_table(self) -> Table:
         table = {"game": self.game.name, "agent": self.agent, "preset": self.preset}

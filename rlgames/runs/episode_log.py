@@ -8,17 +8,20 @@ import numpy as np
 import pandas as pd
 
 from reward_schemes import RewardScheme
+from reward_schemes.function import UNLISTED
 from rlgames.core.metrics import TERM, Metric, Totals, total
+from rlgames.core.reward_events import RewardEvents
 from rlgames.core.schedule import Clock
+from rlgames.core.simulator import Simulator
 from rlgames.core.storage import Arrays, by_field, fill_fields, nest, part
 
 MOST_ROWS = 100_000
 
 
-def summed_terms(reward: RewardScheme, event_type: np.dtype) -> list[str]:
+def summed_terms(reward: RewardScheme, simulator: Simulator) -> list[str]:
     """The terms that must be summed step by step. A weighted event follows from its total."""
     stand_in = replace(reward, code=dict.fromkeys(reward.code, lambda _: np.zeros(0)))
-    names = stand_in.terms(np.zeros(0, event_type))
+    names = stand_in.terms(np.zeros(0, RewardEvents(simulator, reward).event_type))
     return [name for name in names if name in reward.code or name not in reward.weights]
 
 
@@ -27,6 +30,8 @@ def term_metrics(reward: RewardScheme, summed: Sequence[str]) -> list[Metric]:
         return Metric(TERM + event, lambda totals: weight * totals[event] + 0.0)  # never -0.0
 
     terms = {event: weighted(event, weight) for event, weight in reward.weights.items()}
+    if reward.function:
+        terms[UNLISTED] = weighted(UNLISTED, 1)
     terms |= {name: Metric(TERM + name, total(TERM + name)) for name in summed}
     return list(terms.values())
 
@@ -68,6 +73,8 @@ class EpisodeLog:
     def table(self) -> pd.DataFrame:
         episode, steps = self._clocks[: self.count].T
         measured = {metric.name: metric.each(self.totals) for metric in self.metrics}
+        if not np.any(measured.get(TERM + UNLISTED)):
+            measured.pop(TERM + UNLISTED, None)
         return pd.DataFrame({"episode": episode, "steps": steps, **measured})
 
     def state(self) -> Arrays:

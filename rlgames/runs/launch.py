@@ -8,12 +8,12 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
 
 import tomli_w
 
-from reward_schemes import RewardScheme
 from reward_schemes.files import as_table
 from rlgames.core.game import Game
 from rlgames.core.privacy import without_secrets
@@ -22,8 +22,8 @@ from rlgames.core.settings import Settings
 from rlgames.core.storage import replacing
 from rlgames.games import all_games
 from rlgames.runs.config import Config
-from rlgames.runs.layers import as_assignment, merged
-from rlgames.runs.rewards import RewardInFile, choose_reward, is_amendment
+from rlgames.runs.layers import Layers, as_assignment, merged, whole_reward
+from rlgames.runs.rewards import RewardInFile, brought_reward, is_amendment
 from rlgames.runs.run_folder import RunFolder, read_json
 from rlgames.runs.settings import BUDGETS
 
@@ -45,7 +45,7 @@ class Launch:
         game, layers = config.game, list(layers)
         launch = cls([command, game_word(game)], found=game.findings(config.options))
         for key, value in merged(layers).items():
-            if key not in ("game", "reward", *_OF_THE_MACHINE):
+            if key not in ("game", "reward", "trust_code", *_OF_THE_MACHINE):
                 launch.words += setting_words(game, key, value)
         # Only the last whole reward counts, with the changes that came after it.
         rewards: list[str] = []
@@ -54,16 +54,24 @@ class Launch:
                 table = choice.choice if isinstance(choice, RewardInFile) else choice
                 rewards += [word for each in _leaves("reward", table) for word in ("--set", each)]
             elif command != "compare-rewards":
-                scheme = choose_reward(game.catalog(config.options), choice)
-                rewards = ["--reward", launch.reward_word(config, scheme)]
+                rewards = ["--reward", launch.reward_word(config, layers, choice)]
         launch.words += rewards
         return launch
 
-    def reward_word(self, config: Config, scheme: RewardScheme) -> str:
-        """A built-in name, or else a file, which joins `files`."""
+    def reward_word(self, config: Config, layers: Layers, choice: Any) -> str:
+        """A built-in name, the user's code, or else a file, which joins `files`."""
+        choice = brought_reward(choice)
+        scheme = whole_reward(config, layers, choice)
         if scheme in config.game.catalog(config.options).schemes:
             return scheme.name
-        text, stem = tomli_w.dumps(as_table(scheme)), re.sub(r"\W+", "-", scheme.name).strip("-")
+        if isinstance(choice, Code) and scheme == whole_reward(config, [], choice):
+            return _as_reference(choice)
+        table = as_table(scheme)
+        if scheme.function and isinstance(scheme.function.reference, Code):
+            table["function"] = _as_reference(scheme.function.reference)
+            if "--trust-code" not in self.words:
+                self.words.append("--trust-code")
+        text, stem = tomli_w.dumps(table), re.sub(r"\W+", "-", scheme.name).strip("-")
         name = f"{stem or 'reward'}.toml"
         if self.files.setdefault(name, text) != text:
             name = f"{stem}-{len(self.files) + 1}.toml"
@@ -83,8 +91,8 @@ def record_launch(config: Config, folder: RunFolder) -> None:
         launch = Launch(**read_json(folder.launch, "words", "files", "found"))
         before, now = folder.read_settings(), config.as_table()
         if any(before.get(key) != now.get(key) for key in BUDGETS):
-            options = zip(launch.words[2::2], launch.words[3::2], strict=True)
-            kept = [word for pair in options if pair[0][2:] not in BUDGETS for word in pair]
+            flags = {f"--{key}" for key in BUDGETS}
+            kept = [word for last, word in pairwise(launch.words[1:]) if not flags & {last, word}]
             budget = [w for key in BUDGETS if key in now for w in (f"--{key}", str(now[key]))]
             launch.words[2:] = [*kept, *budget]
             launch.save(folder.path)
@@ -117,6 +125,9 @@ def code_words(configs: Iterable[Config], programs: bool = True, secrets: bool =
     pairs: list[tuple[str, str]] = []
     for config in configs:
         for key, value in (config.named_code | (config.programs if programs else {})).items():
+            if key == "reward":
+                pairs.append(("--reward", _as_reference(value["function"])))
+                continue
             if isinstance(value, Mapping):
                 value = {
                     each.key: each for each in code_within([value]) if isinstance(each, Argument)

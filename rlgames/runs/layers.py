@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from reward_schemes import RewardScheme
 from reward_schemes.files import read_toml
 from rlgames.core.errors import UserError
 from rlgames.core.game import Game
@@ -30,7 +31,7 @@ from rlgames.runs.config import (
 )
 from rlgames.runs.migrations import agent_by_labels, migrate_config_file
 from rlgames.runs.presets import Preset
-from rlgames.runs.rewards import RewardInFile
+from rlgames.runs.rewards import TRUSTED, RewardInFile, brought_reward, choose_reward, is_amendment
 from rlgames.runs.settings import BUDGETS
 
 Layers = Iterable[Mapping[str, Any]]
@@ -76,6 +77,14 @@ def amend(config: Config, *layers: Mapping[str, Any]) -> Config:
     table = {**config.as_table(), "reward": (config.reward,)}
     groups = setting_groups(config.game, table)
     return Config.from_table(config.game, overlay(groups, table, layers))
+
+
+def whole_reward(config: Config, layers: Layers, choice: Any) -> RewardScheme:
+    """One choice of reward as it comes out among `layers`, before any of their changes to it."""
+    layers = list(layers)
+    others = [layer.get("reward", ()) for layer in layers if not is_amendment(layer.get("reward"))]
+    trust = [TRUSTED] if merged(layers).get("trust_code") else []
+    return choose_reward(config.game, config.options, *trust, *others, choice)
 
 
 def _keys_of(kind: type, groups: Iterable[type[Settings]]) -> list[str]:
@@ -134,7 +143,9 @@ def overlay(groups: tuple[type[Settings], ...], table: Table, layers: Layers) ->
     for layer in layers:
         table = _without_rivals(table, layer, BUDGETS)
         for key, value in layer.items():
-            if key == "reward":
+            if key == "trust_code":
+                key, value = "reward", (*table["reward"], TRUSTED)
+            elif key == "reward":
                 value = (*table["reward"], value)
             elif key in schedules and isinstance(value, Mapping):
                 # Part of a schedule, such as `epsilon.end`, keeps the rest of it.
@@ -159,13 +170,15 @@ def with_code(game: Game, layer: Mapping[str, Any]) -> Table:
     """A layer that the user has just written, with the code that it names imported."""
 
     def brought(key: str, value: Any) -> Any:
+        if key == "reward":
+            return brought_reward(value)
         if key not in ENTRY_POINTS:
             return game.bring(key, value)
         if isinstance(value, list):  # for several saved players, each made with its own
             return [outside(each, ENTRY_POINTS[key]) for each in value]
         return outside(value, ENTRY_POINTS[key])
 
-    named = [key for key in code_keys(game) if layer.get(key) is not None]
+    named = [key for key in (*code_keys(game), "reward") if layer.get(key) is not None]
     return {**layer, **{key: brought(key, layer[key]) for key in named}}
 
 

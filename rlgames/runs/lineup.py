@@ -25,10 +25,10 @@ from rlgames.runs.layers import ENTRY_POINTS, merged
 from rlgames.runs.policy_file import PRETRAINED, SavedPolicy
 from rlgames.runs.presets import agents_of
 from rlgames.runs.registry import AGENTS
-from rlgames.runs.rewards import choose_reward
+from rlgames.runs.rewards import TRUSTED, choose_reward, functions_in
 from rlgames.runs.run_folder import is_run, latest_run
 from rlgames.runs.study_folder import find_setup
-from rlgames.runs.trust import saved_settings, trusted_settings, vouched_for
+from rlgames.runs.trust import saved_settings, trusted_function, trusted_settings, vouched_for
 
 
 class BuiltIn(str):
@@ -77,6 +77,7 @@ def line_up(game: Game, choices: Sequence[Any], changes: Mapping[str, Any]) -> L
     and `network` name the user's code that saved players were made with, each once or as a list.
     """
     read = partial(_read_policy, game, changes)
+    trusted = [TRUSTED] if changes.get("trust_code") else []
     changes = {key: value for key, value in changes.items() if key != "trust_code"}
     notes: list[str] = []
     sources = [_source(game, choice, read, notes) for choice in choices]
@@ -100,8 +101,13 @@ def line_up(game: Game, choices: Sequence[Any], changes: Mapping[str, Any]) -> L
     if rules_of(options) != theirs or not games:
         game.check(options)
     brought = [p.config.reward for p in saved[:1] if not p.config.reward.missing_code]
-    reward = choose_reward(game.catalog(options), *brought, changes.get("reward", ()))
-    options = game.reporting(options, reward.weights)
+    reward = choose_reward(game, options, *trusted, *brought, changes.get("reward", ()))
+    if saved and not brought and not changes.get("reward"):
+        notes.append(
+            f"Returns are under the reward {reward.name}, since {saved[0].config.reward.name} "
+            "needs its code. Name that again with --reward."
+        )
+    options = game.reporting(options, reward)
     play_settings = {key: changes[key] for key in play_keys if key in changes}
     lineup = Lineup(game, options, reward, [], play_settings, notes)
     for name, source in sources:
@@ -109,7 +115,7 @@ def line_up(game: Game, choices: Sequence[Any], changes: Mapping[str, Any]) -> L
         labels = (name, *(f"{name} ({number})" for number in range(2, len(sources) + 1)))
         label = next(each for each in labels if each not in taken)
         named = _named_player(lineup, label, source, changes)
-        own = game.reporting(named.options, reward.weights)
+        own = game.reporting(named.options, reward)
         lineup.players.append(replace(named, options=own))
     return lineup
 
@@ -123,10 +129,12 @@ def _named_code(game: Game, changes: Mapping[str, Any], path: Path) -> list[Code
         if each is not None
     ]
     code += [changes.get(key) for key in game.options.marked("code")]
+    functions = functions_in(changes.get("reward"))
     if changes.get("trust_code"):
-        code += trusted_settings(game, saved_settings(path), unless=changes).values()
-        return vouched_for(code_within(code))
-    return code_within(code)
+        saved = saved_settings(path)
+        code += trusted_settings(game, saved, unless=changes).values()
+        return vouched_for([*code_within(code), *trusted_function(saved, functions)])
+    return [*code_within(code), *functions]
 
 
 def line_up_with_latest(game: Game, others: Sequence[Any], changes: Mapping[str, Any]) -> Lineup:

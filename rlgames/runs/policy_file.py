@@ -11,7 +11,7 @@ from rlgames.core.errors import UserError
 from rlgames.core.game import Game
 from rlgames.core.player import Player
 from rlgames.core.privacy import shareable
-from rlgames.core.references import Code, with_named_code
+from rlgames.core.references import Code
 from rlgames.core.storage import Arrays, write_arrays
 from rlgames.games import all_games
 from rlgames.games.protocols import HasPretrained
@@ -47,6 +47,8 @@ def save_policy(
         header["episodes_used"] = episodes_used
     table = header["config"] = _portable(config.game, header["config"])
     table |= shareable({key: table[key] for key in code_keys(config.game) if key in table})
+    if function := config.reward.function:
+        table["reward"]["function"] = shareable(function.reference)
     write_arrays(path, "policy", header, weights)
 
 
@@ -104,8 +106,7 @@ class SavedPolicy:
         table, options = _portable(game, header["config"]), game.options.marked("code")
         try:
             table = merged([table, {k: v for k, v in (chosen or {}).items() if k in options and v}])
-            table = with_named_code(table, code_keys(game), code)
-            config = Config.from_table(game, table, saved=True)
+            config = Config.from_saved(game, table, code)
             return cls(path, config, weights, header["steps"], header.get("episodes_used", 0))
         except UserError as error:
             raise UserError(f"{path}: {error}") from None

@@ -1,5 +1,6 @@
 """The settings of a new run, and of one that continues another."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 
 from rlgames.core.errors import UserError
 from rlgames.core.game import Game
-from rlgames.core.references import Code, code_within, with_named_code
+from rlgames.core.references import Code, Digests, code_within
 from rlgames.runs.config import Config, Table, code_keys, setting_groups
 from rlgames.runs.layers import (
     Layers,
@@ -21,17 +22,21 @@ from rlgames.runs.layers import (
 from rlgames.runs.migrations import agent_by_labels
 from rlgames.runs.policy_file import SavedPolicy, locate_policy
 from rlgames.runs.registry import REWARD_LEARNER, find_agent
+from rlgames.runs.rewards import functions_in
 from rlgames.runs.run_folder import RunFolder
 from rlgames.runs.settings import BUDGETS
 
+_log = logging.getLogger(__name__)
+
 
 def code_in(layers: Layers) -> list[Code]:
-    return code_within(merged(layers).values())
+    functions = [code for layer in layers for code in functions_in(layer.get("reward"))]
+    return [*code_within(merged(layers).values()), *functions]
 
 
 def saved_config(game: Game, table: Table, code: list[Code]) -> Config:
     table = {"game": game.name, "agent": "", "preset": "", "reward": (), **table}
-    return Config.from_table(game, with_named_code(table, code_keys(game), code), saved=True)
+    return Config.from_saved(game, table, code)
 
 
 def resumed_config(game: Game, path: Path, *layers: Mapping[str, Any]) -> Config:
@@ -42,11 +47,28 @@ def resumed_config(game: Game, path: Path, *layers: Mapping[str, Any]) -> Config
         raise UserError(f"{path} has lost its checkpoint; use --from to train on from its policy")
     table = read_config(game, folder.config)
     require_typed_programs([table, *layers])
-    files = folder.read_settings().get("files", {})
-    saved = saved_config(game, {**table, "files": files}, code_in(layers))
-    config = amend(saved, *layers)
+    settings = folder.read_settings()
+    table["files"] = settings.get("files", {})
+    if "function" in settings["reward"]:
+        table["reward"] = settings["reward"]
+    saved = saved_config(game, table, code_in(layers))
+    config = amend(saved, *(_without_function_of(saved, layer) for layer in layers))
+    config.reward.require_code()
     require_same_run(saved, config)
+    before, now = table["files"].get("reward"), config.as_saved().get("files", {}).get("reward")
+    if before and now and Digests(*before).content != Digests(*now).content:
+        _log.warning(
+            "The reward function's file has been edited. The run goes on with it as it is."
+        )
     return config
+
+
+def _without_function_of(saved: Config, layer: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A run's own function, when it is named again, brings its code and changes nothing else."""
+    function, given = saved.reward.function, layer.get("reward")
+    if function and isinstance(given, Code) and given.target is function.call:
+        return {key: value for key, value in layer.items() if key != "reward"}
+    return layer
 
 
 def require_same_run(saved: Config, config: Config) -> None:
@@ -82,6 +104,8 @@ def new_config(game: Game, *layers: Mapping[str, Any], preset: str | None = None
             _require_heeded(saved, resolve(game, *below, *layers))
     config = resolve(game, *below, *layers)
     game.check(config.options)
+    if config.reward.function:
+        config.reward.require_code()
     for other in {str(layer["preset"]) for layer in layers if "preset" in layer} - {config.preset}:
         overridden = resolve(game, *below, *layers, {"preset": other})
         if replace(overridden, preset=config.preset) == config:
@@ -106,7 +130,7 @@ def _brought(saved: Config, given: Table, in_study: bool) -> Table:
     keys = ["network", *learner.marked("shape")]
     if agent == saved.agent:
         keys.append("preset")
-    if "preset" not in given:
+    if "preset" not in given and not isinstance(given.get("reward"), Code):
         keys.append("reward")
     keys += [*type(saved.options).model_fields, *type(saved.architecture).model_fields]
     return {"agent": agent} | {key: table[key] for key in keys if key in table}

@@ -29,6 +29,12 @@ CALIBRATION_STEPS, CALIBRATION_GAMES, CALIBRATION_ENTRIES = 3200, 8, 2**24
 CALIBRATION_SHARE, FEWEST_CALIBRATION_STEPS = 0.2, 32  # for a small budget
 
 
+def can_learn_reward(config: Config) -> bool:
+    """A planner tries moves on copies of the game, which hold no memory of the reward's."""
+    agent = find_agent(config.agent)
+    return not (config.reward.remembers and agent.from_reward and agent.load().requires)
+
+
 def learner_and_task(
     config: Config, simulator: Simulator, training: bool = True
 ) -> tuple[type[Learner], Task]:

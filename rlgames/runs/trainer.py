@@ -5,7 +5,6 @@ import time
 
 import numpy as np
 
-from reward_schemes.scheme import missing_term
 from rlgames.core.episodes import play_episodes
 from rlgames.core.errors import UserError, require_finite
 from rlgames.core.interrupts import stop_if_asked
@@ -21,8 +20,8 @@ from rlgames.runs.config import Config
 from rlgames.runs.episode_log import summed_terms, term_metrics
 from rlgames.runs.log import TrainingLog
 from rlgames.runs.policy_file import starting_policy
-from rlgames.runs.registry import find_agent
-from rlgames.runs.tasks import learner_and_task
+from rlgames.runs.registry import REWARD_LEARNER, find_agent
+from rlgames.runs.tasks import can_learn_reward, learner_and_task
 
 FIRST_EPISODES = 20  # of training, whose length stands for that of random play
 
@@ -31,17 +30,21 @@ class Trainer:
     def __init__(self, config: Config, simulator: Simulator, from_scratch: bool = True) -> None:
         """One that is not `from_scratch` is about to be given saved weights."""
         self.config, self.simulator, run = config, simulator, config.run
-        if config.reward.missing_code:
-            missing_term(np.empty(0))
+        config.reward.require_code()
         if run.envs > (most := simulator.most_envs or simulator.largest_batch):
             raise UserError(f"envs cannot be {run.envs}: {most} is the most here")
         if find_agent(config.agent).has_network:
             from rlgames.nn.hardware import use_threads  # which brings torch
 
             use_threads(run.threads)
+        if not can_learn_reward(config):
+            raise UserError(
+                f"{config.agent} plans ahead, so its reward can have no function and no [once]; "
+                f"add --agent {REWARD_LEARNER}"
+            )
         learner, task = learner_and_task(config, simulator, from_scratch)
         self.learner = learner(task, config.learner)
-        summed, history = summed_terms(config.reward, simulator.event_type), self.learner.history
+        summed, history = summed_terms(config.reward, simulator), self.learner.history
         practice = simulator.for_training()
         self.rollout = Rollout(
             practice,

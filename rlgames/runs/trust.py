@@ -7,6 +7,7 @@ from typing import Any
 
 from rlgames.core.errors import UserError
 from rlgames.core.game import Game
+from rlgames.core.outside import names_code, outside
 from rlgames.core.privacy import ELIDED, HIDDEN
 from rlgames.core.references import Code, could_import, digests_in
 from rlgames.runs.config import Table, code_keys, programs_in
@@ -32,10 +33,24 @@ def trusted_settings(game: Game, saved: Mapping[str, Any], unless: Mapping[str, 
         elif could_import(value) and _is_whole(value) and not unless.get(key):
             named[key] = value
     trusted = with_code(game, {key: value for key, value in named.items() if value})
+    _warn_of_edits(saved, trusted)
+    return trusted | {key: str(path) for key, path in programs_in(game, saved).items()}
+
+
+def trusted_function(saved: Mapping[str, Any], given: list[Code]) -> list[Code]:
+    """The reward function that the `saved` settings name, unless the user has `given` any."""
+    reference = saved["reward"].get("function")
+    if given or not (names_code(reference) and _is_whole(reference)):
+        return given
+    trusted = {"reward": outside(reference)}
+    _warn_of_edits(saved, trusted)
+    return [trusted["reward"]]
+
+
+def _warn_of_edits(saved: Mapping[str, Any], trusted: Table) -> None:
     for key, (_, content) in digests_in(trusted).items():
         if saved.get("files", {}).get(key, [None, content])[1] != content:
             _log.warning(f"The file of the run's {key} has been edited since it trained.")
-    return trusted | {key: str(path) for key, path in programs_in(game, saved).items()}
 
 
 def vouched_for(code: list[Code]) -> list[Code]:

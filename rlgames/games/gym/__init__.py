@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from reward_schemes import Catalog
+from reward_schemes import Catalog, RewardScheme
 from rlgames.core.game import Game
 from rlgames.core.metrics import RETURN, Metric, total
 from rlgames.core.settings import Settings
@@ -51,10 +51,13 @@ class Gym(Game):
                 events[name] = "In info, though not under random play."
                 unseen.append(name)
         objection = partial(probe.objection, declared=declared)
-        return replace(CATALOG, events=events, objection=objection, unseen=tuple(unseen))
+        gauges = {name: events[name] for name in options.gauges}
+        return replace(
+            CATALOG, events=events, gauges=gauges, objection=objection, unseen=tuple(unseen)
+        )
 
-    def reporting(self, options: Options, events: Iterable[str]) -> Options:
-        return options.needing(events)
+    def reporting(self, options: Options, reward: RewardScheme) -> Options:
+        return options.needing(reward)
 
     def check(self, options: Options) -> None:
         from rlgames.games.gym import doubts
@@ -62,7 +65,7 @@ class Gym(Game):
         environment = _environment(options)
         self.catalog(options).require_event(options.score)
         doubts.require_plain_score(options, environment.probe)
-        layout = environment.description.layout
+        layout = environment.description.named_by(options).layout
         doubts.require_room_in_float32(environment.name, layout, environment.probe)
 
     def metrics(self, options: Options) -> tuple[Metric, ...]:
@@ -94,6 +97,9 @@ class Gym(Game):
         if "rollout_steps" in preset:  # PPO's rollouts keep their size
             return {"envs": envs, "rollout_steps": preset["rollout_steps"] * most // envs}
         return {"envs": envs}
+
+    def subject(self, settings: Mapping[str, Any]) -> str:
+        return settings.get("env") or self.title
 
     def evaluation_episodes(self, options: Options) -> int:
         """The most that random play would get through in about a minute."""
@@ -139,7 +145,7 @@ class Gym(Game):
     def view(self, options: Options) -> View:
         from rlgames.games.gym.view import GymView
 
-        return GymView(_environment(options).description, options.score)
+        return GymView(_environment(options).description.named_by(options), options.score)
 
     def controls(self, options: Options) -> Controls:
         from rlgames.games.gym.controls import GymControls

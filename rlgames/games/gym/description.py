@@ -1,7 +1,10 @@
 """What an environment declares about itself, which takes no play to find out."""
 
 import logging
-from dataclasses import dataclass
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import EnumType
 from typing import Any, Self
 
 import gymnasium
@@ -12,6 +15,7 @@ from rlgames.core.errors import UserError
 from rlgames.games.gym.instance import Copy
 from rlgames.games.gym.layout import Layout
 from rlgames.games.gym.making import old_api
+from rlgames.games.gym.options import Options
 
 _log = logging.getLogger(__name__)
 
@@ -36,6 +40,7 @@ class Description:
     layout: Layout
     actions: tuple[Action, ...]
     action_names: list[str]
+    observation_names: list[str] | None  # of the entries of its flat observation, if it has any
     time_limit: int | None  # in steps, if it has Gymnasium's `TimeLimit`
     render_mode: str | None  # the one in which we can show it
     steps_per_second: float  # at which it is shown
@@ -53,10 +58,8 @@ class Description:
         for part in layout.left_out:
             _log.info(f"The text in the observation's '{part}' is left out.")
         actions = tuple(Action(space.start + place) for place in range(space.n))
-        names = [f"action {action}" for action in actions]
-        meanings: list[str] = getattr(copy.layers[-1], "get_action_meanings", list)()
-        if len(meanings) == len(actions):
-            names = [f"{n} {word}".lower() for n, word in zip(actions, meanings, strict=True)]
+        words = _names(copy, "action_names", len(actions)) or _meanings(copy, len(actions))
+        entries = _names(copy, "observation_names", layout.space.low.size)
         wrappers = [each for each in copy.layers if isinstance(each, gymnasium.wrappers.TimeLimit)]
         limit = min((each._max_episode_steps for each in wrappers), default=None)
         metadata = getattr(env, "metadata", None) or {}
@@ -64,7 +67,64 @@ class Description:
         mode = next((mode for mode in ("rgb_array", "ansi") if mode in offered), None)
         pace = metadata.get("render_fps") or (10 if layout.space.dtype.kind == "f" else 4)
         classes = [type(layer) for layer in copy.layers]
-        return cls(name, classes, layout, actions, names, limit, mode, min(max(pace, 1), 60))
+        names, pace = _numbered(actions, words), min(max(pace, 1), 60)
+        return cls(name, classes, layout, actions, names, entries, limit, mode, pace)
+
+    def named_by(self, options: Options) -> Self:
+        """With the names that the user has given in place of the environment's own."""
+        named = self
+        if words := options.action_names:
+            self._require_count("action_names", words, len(self.actions), "actions")
+            named = replace(named, action_names=_numbered(self.actions, words))
+        if entries := options.observation_names:
+            count = self.layout.space.low.size
+            self._require_count("observation_names", entries, count, "entries in an observation")
+            named = replace(named, observation_names=list(entries))
+        return named
+
+    def _require_count(self, key: str, names: Sequence[str], count: int, things: str) -> None:
+        if len(names) != count:
+            raise UserError(f"{key} has {len(names)} names, and {self.name} has {count} {things}")
+
+    def entry_name(self, entry: int) -> str:
+        """What to call an entry of the flat observation."""
+        if self.observation_names:
+            return self.observation_names[entry]
+        label = self.layout.label(entry)
+        # A key of a `Dict` space is a name already, so it loses its brackets.
+        return (
+            re.sub(r"^\[(\D.*?)\]", r"\1", label)
+            if re.match(r"\[\D", label)
+            else f"observation{label}"
+        )
+
+
+def _numbered(actions: Sequence[int], words: Sequence[str] | None) -> list[str]:
+    """Each name keeps its number, which is the key that a person presses."""
+    if not words:
+        return [f"action {action}" for action in actions]
+    return [f"{action} {word}" for action, word in zip(actions, words, strict=True)]
+
+
+def _names(copy: Copy, key: str, count: int) -> list[str] | None:
+    """From an attribute or the metadata. A wrapper may have changed how many names are needed."""
+    for layer in copy.layers:
+        names = getattr(layer, key, None)
+        if names is None:
+            names = (getattr(layer, "metadata", None) or {}).get(key)
+        if isinstance(names, list | tuple | np.ndarray) and len(names) == count:
+            return [str(name) for name in names]
+    return None
+
+
+def _meanings(copy: Copy, count: int) -> list[str] | None:
+    """The names of actions as Atari's environments give them, or MiniGrid's."""
+    core = copy.layers[-1]
+    words: list[str] = getattr(core, "get_action_meanings", list)()
+    if isinstance(actions := getattr(core, "actions", None), EnumType):
+        members: list[Any] = list(actions)
+        words = [member.name for place, member in enumerate(members) if member.value == place]
+    return [word.lower() for word in words] if len(words) == count else None
 
 
 def _space(copy: Copy, attribute: str) -> Any:

@@ -1,10 +1,10 @@
 """The settings of the game, and of its network."""
 
-from collections.abc import Iterable
 from typing import Any, Self
 
 from pydantic import PrivateAttr, field_validator, model_validator
 
+from reward_schemes import RewardScheme
 from rlgames.core.settings import Settings, Widths, setting
 from rlgames.games.gym.arguments import require_given_again
 from rlgames.games.gym.reductions import split
@@ -44,6 +44,22 @@ class Options(Settings):
         "personal",
         "resumable",
     )
+    action_names: tuple[str, ...] | None = setting(
+        None,
+        "What windows and videos call the actions.",
+        "option",
+        "personal",
+        "resumable",
+        metavar="A,B,...",
+    )
+    observation_names: tuple[str, ...] | None = setting(
+        None,
+        "What they call the entries of an observation.",
+        "option",
+        "personal",
+        "resumable",
+        metavar="A,B,...",
+    )
     one_copy: bool | None = setting(
         None, "Never open a second copy of the environment.", "personal", "resumable"
     )
@@ -56,14 +72,21 @@ class Options(Settings):
         le=256,
     )
 
-    # The events that the reward weighs. They follow from the reward, so they are no setting.
+    # What the reward weighs. These follow from the reward, so they are no settings.
     _weighed: tuple[str, ...] = PrivateAttr(())
+    _gauges: tuple[str, ...] = PrivateAttr(())
 
-    def needing(self, events: Iterable[str]) -> Self:
-        """These options, for a simulator that reports `events` even if random play never does."""
+    def needing(self, reward: RewardScheme) -> Self:
+        """These options, for a simulator that reports what `reward` weighs, however rare it is."""
         options = self.model_copy()
-        options._weighed = tuple(sorted({*self._weighed, *events}))
+        options._gauges = tuple(sorted({*self._gauges, *reward.game_gauges}))
+        options._weighed = tuple(sorted({*self._weighed, *reward.game_events, *options._gauges}))
         return options
+
+    @property
+    def gauges(self) -> tuple[str, ...]:
+        """The events that a potential weighs."""
+        return self._gauges
 
     @property
     def score_event(self) -> str:
@@ -83,10 +106,10 @@ class Options(Settings):
             raise ValueError("it should be an id, or name a class or function")
         return env
 
-    @field_validator("events", mode="before")
+    @field_validator("events", "action_names", "observation_names", mode="before")
     @classmethod
-    def _one_name_is_a_list(cls, events: Any) -> Any:
-        return events.split(",") if isinstance(events, str) else events
+    def _commas_make_a_list(cls, names: Any) -> Any:
+        return [name.strip() for name in names.split(",")] if isinstance(names, str) else names
 
     @model_validator(mode="after")
     def _has_no_argument_from_a_file_that_could_run(self) -> Self:

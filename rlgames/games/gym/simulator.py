@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 
 from reward_schemes import Catalog, Events
+from reward_schemes.function import Amounts, RewardFunction
 from rlgames.core.errors import UserError
+from rlgames.core.frames import NO_ACTION
 from rlgames.core.progress import ProgressLines
 from rlgames.core.randomness import short_seed
 from rlgames.core.simulator import Observation, Simulator, event_type
@@ -22,6 +24,7 @@ from rlgames.games.gym.instance import calling
 from rlgames.games.gym.options import Options
 from rlgames.games.gym.random_play import FIRST_SEED
 from rlgames.games.gym.stepping import Copies, Outcome, Reading
+from rlgames.games.gym.trace import MOST_TRACED, TRACED_STEPS, Moment
 from rlgames.games.gym.workers import Workers
 
 BATCH = 16  # copies that play a validation or a test together
@@ -71,6 +74,7 @@ class GymSimulator(Simulator):
                 ("mask", bool, (self.action_count,)),
                 ("claim", object),
                 ("picture", object),  # what `render` gave, while it is watched
+                ("trace", object),  # the latest `Moment`s, while it is watched
             ]
         )
         names = self.event_type.names or ()
@@ -80,6 +84,7 @@ class GymSimulator(Simulator):
             reduced={name: reductions.split(name) for name in names if ":" in name},
             reward_size=probe.reward_size,
             cap=environment.cap(options),
+            gauges=options.gauges,
         )
         self.in_play = environment.in_play
 
@@ -116,7 +121,10 @@ class GymSimulator(Simulator):
         for row, number in zip(range(len(state)), free, strict=False):
             state["copy"][row], state["claim"][row] = number, Claim(number, self.in_play)
         state["picture"] = None
-        self._show(state, copies.reset(state["copy"].tolist(), [*map(short_seed, seeds.tolist())]))
+        short_seeds = [*map(short_seed, seeds.tolist())]
+        self._show(state, copies.reset(state["copy"].tolist(), short_seeds, self.reading))
+        if self.watched:
+            self._trace(state, np.full(len(state), NO_ACTION))
         return state
 
     def _allow_several(self) -> None:
@@ -147,6 +155,24 @@ class GymSimulator(Simulator):
         return Observation(state["observation"].copy(), state["mask"].copy())
 
     def advance(self, state: np.ndarray, actions: np.ndarray, events: Events) -> None:
+        if self.reading.function:
+            self.reading = self.reading._replace(function=None)
+        self._advance(state, actions, events)
+
+    def step_with(
+        self,
+        function: RewardFunction,
+        state: np.ndarray,
+        actions: np.ndarray,
+        memories: list[dict[Any, Any]],
+    ) -> tuple[Events, list[Amounts]]:
+        """The function is called beside each copy, perhaps in a worker, which keeps its memory."""
+        if self.reading.function is not function:
+            self.reading = self.reading._replace(function=function)
+        events = np.zeros(len(state), self.event_type)
+        return events, self._advance(state, self._checked_actions(state, actions), events)
+
+    def _advance(self, state: np.ndarray, actions: np.ndarray, events: Events) -> list[Amounts]:
         if self.exclusive and self.in_play.get(0) is not state["claim"][0].token:
             raise RuntimeError("another game has taken this one's copy of the environment")
         outcome = self.copies.step(state["copy"].tolist(), actions.tolist(), self.reading)
@@ -154,6 +180,8 @@ class GymSimulator(Simulator):
         for name in {"reward", self.options.score_event}:
             self._require_finite(name, events[name])
         self._show(state, outcome)
+        if self.watched:
+            self._trace(state, actions)
         state["steps"] += 1
         state["score"] += events[self.options.score_event]
         for claim in state["claim"][events["terminated"] + events["truncated"] > 0]:
@@ -164,6 +192,12 @@ class GymSimulator(Simulator):
                 f"An episode of {self.environment.name} did not end, so it was capped at "
                 f"{self.reading.cap:,} steps. --max-steps changes that."
             )
+        return outcome.amounts
+
+    def _trace(self, state: np.ndarray, actions: np.ndarray) -> None:
+        for game, action in zip(state, actions.tolist(), strict=True):
+            moment = Moment(action, game["observation"].ravel()[:MOST_TRACED].astype(float))
+            game["trace"] = [*(game["trace"] or ()), moment][-TRACED_STEPS - 1 :]
 
     def _show(self, state: np.ndarray, outcome: Outcome) -> None:
         observations = outcome.observations

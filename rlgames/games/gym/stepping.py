@@ -1,11 +1,13 @@
 """Numbered copies of an environment, stepped one after another in one process."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from reward_schemes.function import Amounts, GymStep, RewardFunction
 from rlgames.core import lifetime
 from rlgames.core.errors import CleanStopError, UserError
 from rlgames.core.randomness import is_test_seed
@@ -22,6 +24,7 @@ class Outcome(NamedTuple):
     observations: np.ndarray  # (copies, entries)
     masks: np.ndarray  # (copies, actions)
     events: np.ndarray  # (copies, events)
+    amounts: list[Amounts]  # what any reward function gave
 
 
 class Reading(NamedTuple):
@@ -32,12 +35,28 @@ class Reading(NamedTuple):
     reduced: Mapping[str, tuple[str, str]]  # the reduction and the event of each, as `last:profit`
     reward_size: int
     cap: int | None  # the steps after which an episode is cut short
+    gauges: Sequence[str]  # the events whose values before and after each step a potential needs
+    function: RewardFunction | None = None  # It is called here, where the environment is at hand.
 
 
 @dataclass
 class Episode:
+    """What is kept of a copy's episode from one step to the next."""
+
+    observation: Any  # the latest, for a reward function
+    levels: dict[str, float]  # the latest value of each gauge
     steps: int = 0
     reduced: dict[str, Reduced] = field(default_factory=dict)
+    memory: dict[Any, Any] = field(default_factory=dict)  # a reward function's
+
+
+def _snapshot(observation: Any) -> Any:
+    """A copy, since an environment may write each observation over the last."""
+    if isinstance(observation, np.ndarray):
+        return observation.copy()
+    if type(observation) is dict:
+        return {key: _snapshot(part) for key, part in observation.items()}
+    return observation if isinstance(observation, int | float | str) else deepcopy(observation)
 
 
 def first_copy(maker: Maker, global_generators: Sequence[str] = (), **extra: Any) -> Copy:
@@ -82,25 +101,43 @@ class Copies:
                 copy.reset(self.first_seed)
         return copy
 
-    def reset(self, numbers: Sequence[int], seeds: Sequence[int]) -> Outcome:
+    def reset(self, numbers: Sequence[int], seeds: Sequence[int], reading: Reading) -> Outcome:
         outcome = self._blank(len(numbers), 0)
         with calling(self.global_generators):
             for row, (number, seed) in enumerate(zip(numbers, seeds, strict=True)):
                 # A Unity player heeds only its first seed, so each test episode starts a new one.
                 if self.maker.is_unity and is_test_seed(seed) and number in self.made:
                     self.made.pop(number).close()
-                self.episodes[number] = Episode()
-                self._observe(self.get(number).reset(seed), outcome, row)
+                step = self.get(number).reset(seed)
+                self._observe(step, outcome, row)
+                levels = self._numbers(step.info, reading) if reading.gauges else {}
+                self.episodes[number] = Episode(_snapshot(step.observation), levels)
         return outcome
 
     def step(self, numbers: Sequence[int], actions: Sequence[int], reading: Reading) -> Outcome:
         outcome, columns = self._blank(len(numbers), len(reading.columns)), reading.columns
         with calling(self.global_generators):
             for row, (number, action) in enumerate(zip(numbers, actions, strict=True)):
-                step = self.made[number].step(self.description.actions[action])
+                copy, episode = self.made[number], self.episodes[number]
+                step = copy.step(chosen := self.description.actions[action])
                 self._observe(step, outcome, row)
-                for name, amount in self._events(step, self.episodes[number], reading).items():
+                events = self._events(step, episode, reading)
+                for name, amount in events.items():
                     outcome.events[row, columns[name]] = amount
+                if reading.function:
+                    before, episode.observation = episode.observation, _snapshot(step.observation)
+                    seen = GymStep(
+                        observation=before,
+                        action=chosen,
+                        next_observation=episode.observation,
+                        info=step.info,
+                        terminated=step.terminated,
+                        truncated="truncated" in events,  # which includes our own cap
+                        memory=episode.memory,
+                        reward=step.reward,
+                        env=copy.layers[-1],
+                    )
+                    outcome.amounts.append(reading.function.amounts(seen))
         return outcome
 
     def render(self, number: int) -> Any:
@@ -117,6 +154,7 @@ class Copies:
             np.empty((rows, space.low.size), space.dtype),
             np.ones((rows, len(self.description.actions)), bool),
             np.zeros((rows, events)),
+            [],
         )
 
     def _observe(self, step: Step, outcome: Outcome, row: int) -> None:
@@ -143,18 +181,26 @@ class Copies:
         elif episode.steps == reading.cap:
             events["capped"] = events["truncated"] = 1
         events["step"] = events["elapsed"] = 1
-        for path, value in info_events.entries_of(step.info):
-            if (event := info_events.event_name(path, size)) not in reading.columns:
-                continue
-            if (number := info_events.as_number(value)) is not None:
-                events[event] = events.get(event, 0) + number
-            elif event in reading.needed:
-                kind = type(value).__name__
-                raise UserError(
-                    f"{name} gave a {kind} as {info_events.spelled(path)}, not a number"
-                )
+        if step.info:
+            events |= self._numbers(step.info, reading)
         for reduced, (reduction, event) in reading.reduced.items():
             if event in events:
                 so_far = episode.reduced.setdefault(reduced, Reduced(reduction))
                 events[reduced] = so_far.add(events[event])
+        for gauge in reading.gauges:  # A step that does not report one leaves it as it was.
+            before = events[f"{gauge}_before"] = episode.levels.get(gauge, 0.0)
+            episode.levels[gauge] = events[f"{gauge}_after"] = events.get(gauge, before)
         return events
+
+    def _numbers(self, info: Mapping[Any, Any], reading: Reading) -> dict[str, float]:
+        """The events in an `info`."""
+        numbers: dict[str, float] = {}
+        for path, value in info_events.entries_of(info):
+            if (event := info_events.event_name(path, reading.reward_size)) not in reading.columns:
+                continue
+            if (number := info_events.as_number(value)) is not None:
+                numbers[event] = numbers.get(event, 0) + number
+            elif event in reading.needed:
+                kind, where = type(value).__name__, info_events.spelled(path)
+                raise UserError(f"{self.maker.name} gave a {kind} as {where}, not a number")
+        return numbers

@@ -11,10 +11,11 @@ from rlgames.drawing.canvas import GOLD, MUTED, NIGHT, PANEL, TEXT, box, place, 
 from rlgames.drawing.view import Scene, View
 from rlgames.games.gym.description import Description
 from rlgames.games.gym.layout import Part
+from rlgames.games.gym.plot import draw_plot
 
 STAGE = Rect(12, 48, 616, 420)
 SIDE = Rect(640, 48, 188, 420)
-MOST_BARS, ROWS, COLUMNS = 10, 16, 3
+MOST_BARS = 10
 
 
 class GymView(View):
@@ -49,18 +50,11 @@ class GymView(View):
         elif images := self.description.layout.images:
             _draw_picture(surface, _as_picture(images[0], game["observation"]))
         else:
-            self._draw_numbers(surface, game["observation"].ravel())
+            draw_plot(
+                surface, STAGE.inflate(-32, -24), self.description, game["trace"], game["steps"]
+            )
         if surface.get_width() > self.size[0]:
             self._draw_values(surface, scene)
-
-    def _draw_numbers(self, surface: Surface, observation: np.ndarray) -> None:
-        text(surface, "Observation", (STAGE.left + 20, STAGE.top + 24), 14, MUTED)
-        layout, count = self.description.layout, min(len(observation), ROWS * COLUMNS)
-        names = [layout.label(entry) or "value" for entry in range(count)]
-        for at, (name, value) in enumerate(zip(names, observation, strict=False)):
-            left, top = STAGE.left + 20 + 200 * (at // ROWS), STAGE.top + 56 + 23 * (at % ROWS)
-            text(surface, name, (left, top), 15, MUTED, width=90)
-            text(surface, f"{value:.4g}", (left + 170, top), 15, anchor="midright")
 
     def _draw_values(self, surface: Surface, scene: Scene) -> None:
         text(surface, scene.player, (SIDE.right, 25), 14, MUTED, "midright", width=SIDE.width - 24)

@@ -14,6 +14,7 @@ import loky
 import numpy as np
 from loky.backend.utils import kill_process_tree
 
+from reward_schemes import SchemeError
 from rlgames.core.errors import CleanStopError, UserError
 from rlgames.core.interrupts import interruptible, is_orphan, watchdog
 from rlgames.core.outside import Packed, WorkerError, pack, unpack, users_traceback
@@ -52,12 +53,13 @@ class Workers:
         self.copies, self.count, self.opening = copies, count, opening
         self.packed = pack(replace(copies, made={}, episodes={}))
         self.links: dict[int, tuple[Any, Any]] = {}  # each worker's pipe and process
+        self.readings: dict[int, Reading] = {}  # the one that each worker was sent last
         self.is_usable: dict[int, bool] = {0: True}
 
-    def reset(self, numbers: Sequence[int], seeds: Sequence[int]) -> Outcome:
+    def reset(self, numbers: Sequence[int], seeds: Sequence[int], reading: Reading) -> Outcome:
         with interruptible():
             self._start({number % self.count for number in numbers} - self.is_usable.keys())
-            return self._scatter("reset", numbers, seeds)
+            return self._scatter("reset", numbers, seeds, reading)
 
     def step(self, numbers: Sequence[int], actions: Sequence[int], reading: Reading) -> Outcome:
         with interruptible():
@@ -85,24 +87,27 @@ class Workers:
         for worker in workers:
             self.is_usable[worker] = self._answer(worker) == self.opening
 
-    def _scatter(self, method: str, numbers: Any, values: Any, *rest: Any) -> Outcome:
+    def _scatter(self, method: str, numbers: Any, values: Any, reading: Reading) -> Outcome:
         rows: dict[int, list[int]] = {}
         for row, number in enumerate(numbers):
             worker = number % self.count
             rows.setdefault(worker if self.is_usable[worker] else 0, []).append(row)
         calls = {
-            worker: ([numbers[row] for row in own], [values[row] for row in own], *rest)
+            worker: ([numbers[row] for row in own], [values[row] for row in own])
             for worker, own in rows.items()
         }
         for worker in calls.keys() - {0}:
+            # A reading may hold the user's code, which is slow to pack, so it is sent only once.
+            packed = None if self.readings.get(worker) is reading else pack(reading)
+            self.readings[worker] = reading
             with suppress(OSError):  # its death is reported when its answer is due
-                self.links[worker][0].send((method, calls[worker]))
-        answers = {0: getattr(self.copies, method)(*calls[0])} if 0 in calls else {}
+                self.links[worker][0].send((method, calls[worker], packed))
+        answers = {0: getattr(self.copies, method)(*calls[0], reading)} if 0 in calls else {}
         answers |= {worker: self._answer(worker) for worker in calls.keys() - {0}}
         order = np.argsort([row for worker in answers for row in rows[worker]])
-        return Outcome(
-            *(np.concatenate(each)[order] for each in zip(*answers.values(), strict=True))
-        )
+        *arrays, amounts = (np.concatenate(each) for each in zip(*answers.values(), strict=True))
+        in_order = amounts[order].tolist() if len(amounts) else []
+        return Outcome._make([*(array[order] for array in arrays), in_order])
 
     def _answer(self, worker: int) -> Any:
         try:
@@ -132,14 +137,16 @@ def _serve(pipe: Any, packed: Packed, shows_opening: bool, parent: int) -> None:
         closing(copies),
     ):
         call: Callable[..., Any] = greet
-        arguments = ()
+        arguments: tuple[Any, ...] = ()
+        reading = None
         while True:
             try:
                 answer = call(*arguments)
-            except UserError as error:
+            except (UserError, SchemeError) as error:
                 answer = error
             except Exception as error:
                 answer = WorkerError(users_traceback(error) or traceback.format_exc())
             pipe.send(answer)
-            method, arguments = pipe.recv()
-            call = getattr(copies, method)
+            method, given, packed_reading = pipe.recv()
+            reading = unpack(packed_reading) if packed_reading else reading
+            call, arguments = getattr(copies, method), (*given, reading)

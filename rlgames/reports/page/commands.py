@@ -10,7 +10,9 @@ from rlgames.media.episodes import Episode
 from rlgames.reports.comparison import Comparison
 from rlgames.reports.saved_run import SavedRun
 from rlgames.reports.wording import command_line
+from rlgames.runs.config import code_keys
 from rlgames.runs.launch import code_words, game_word
+from rlgames.runs.layers import ENTRY_POINTS
 from rlgames.runs.run_folder import RunFolder, read_json
 
 
@@ -51,9 +53,9 @@ def recipe_of(comparison: Comparison) -> Recipe:
 
 
 def _from_config(run: SavedRun) -> str:
-    game = run.settings["game"] if run.settings["game"] in all_games() else "FILE.py:GAME"
-    words = ["train", game, "--config", str(run.folder.config)]
-    for key in ("agent", "network", "env"):
+    game = all_games().get(run.settings["game"])
+    words = ["train", game.name if game else "FILE.py:GAME", "--config", str(run.folder.config)]
+    for key in code_keys(game) if game else ENTRY_POINTS:
         if could_import(name := run.settings.get(key)):
             words += [f"--{key}", str(name)]
     return command_line("rlgames", *words)

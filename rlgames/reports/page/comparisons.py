@@ -122,7 +122,7 @@ def _charts(comparison: Comparison, films: dict[str, list[Film]]) -> Table:
         for each in ranked[:MOST_BY_TERM]
     ]
     names = [name for each in terms for name in each]
-    names += [name for each in films.values() for name in each[0].clip.terms]
+    names += [name for each in films.values() for one in each for name in one.clip.terms]
     random = comparison.random.get(score.name)
     return {
         "players": [each.name for each in ranked],

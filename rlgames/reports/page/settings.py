@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 
+from reward_schemes.files import WEIGHT_TABLES
 from rlgames.reports.comparison import differing_keys
 from rlgames.reports.saved_run import SavedRun
 from rlgames.reports.wording import as_typed, describe_settings
@@ -30,7 +31,6 @@ def settings_tables(players: Sequence[SetUp[SavedRun]]) -> Table:
     return {
         "differing": rows(key for key in differing if not of_one_agent(key)),
         "of_one_agent": rows(filter(of_one_agent, differing)),
-        "values": tables,  # not shown, but they let the page find each path in its text
         "preset": shared.get("preset"),
         "departures": describe_settings(departures),
         "shared": {key: as_typed(value) for key, value in shared.items()},
@@ -41,7 +41,7 @@ def _flat(settings: Table) -> Table:
     """With a row for each part of the reward."""
     reward = settings["reward"]
     flat = {**settings, "reward": reward.get("name")}
-    flat |= {f"reward.{key}": reward[key] for key in ("clip", "code") if key in reward}
-    for part in ("weights", "potential"):
+    flat |= {f"reward.{key}": reward[key] for key in ("clip", "code", "function") if key in reward}
+    for part in WEIGHT_TABLES:
         flat |= {f"reward.{part}.{name}": weight for name, weight in reward.get(part, {}).items()}
     return flat

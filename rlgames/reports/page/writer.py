@@ -39,7 +39,9 @@ def write_report(
             else audit_section(part, videos)
             for part in parts
         ]
-        draft.write_text(_page(title, shareable(sections)), encoding="utf-8", errors="replace")
+        setups = [each for part in parts if isinstance(part, Comparison) for each in part.setups]
+        page = _page(title, shareable(sections, [each.settings for each in setups]))
+        draft.write_text(page, encoding="utf-8", errors="replace")
     return [note for section in sections for note in section["notes"]]
 
 
