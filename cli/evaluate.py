@@ -18,6 +18,7 @@ def command(
     episodes: Annotated[int | None, option(metavar="N", help="Episodes for each player.")] = None,
     seed: options.EpisodeSeed = 0,
     epsilon: Annotated[float, option(metavar="E", help="Share of random moves. Default: 0.")] = 0,
+    sample: options.Sample = None,
     reward: options.Reward = None,
     breakdown: Annotated[bool, option("--breakdown", help="Split each return by event.")] = False,
     as_json: options.Json = False,
@@ -33,7 +34,7 @@ def command(
     from rlgames.experiments.tables import write_csv
     from rlgames.runs.outputs import output_file
 
-    changes = playing.changes(game, reward=reward, **settings)
+    changes = playing.changes(game, reward=reward, sample=sample, **settings)
     if csv and episodes_csv and csv.resolve() == episodes_csv.resolve():
         raise UserError("--csv and --episodes-csv need a file each")
     with ExitStack() as stack:

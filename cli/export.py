@@ -25,7 +25,7 @@ def command(
     from rlgames.interop.exports import export
     from rlgames.runs.lineup import line_up_standalone
 
-    lineup = line_up_standalone(game, player, playing.changes(game, **settings))
+    lineup = line_up_standalone(game, player, playing.changes(game, sample=False, **settings))
     with err.status("Exporting..."):
         checked = export(lineup, output)
     say(f"Wrote {output}. {checked}")

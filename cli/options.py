@@ -40,6 +40,10 @@ Json = Annotated[bool, option("--json", help="Print one JSON document.")]
 TrustCode = Annotated[
     bool | None, option("--trust-code", help="Import and run the code that a run or a file names.")
 ]
+Sample = Annotated[
+    bool | None,
+    option("--sample/--greedy", help="Draw actions from the policy, or take the likeliest."),
+]
 Overlay = Annotated[bool | None, option("--overlay/--no-overlay", help="Show the player's values.")]
 
 
@@ -64,6 +68,10 @@ class Training:
     steps: Annotated[int | None, _budget("N", "Train for this many decisions.")] = None
     episodes: Annotated[int | None, _budget("N", "Train for this many episodes.")] = None
     minutes: Annotated[float | None, _budget("M", "Train for this long.")] = None
+    until: Annotated[
+        float | None, option(metavar="SCORE", help="End early once the policy reaches this score.")
+    ] = None
+    sample: Sample = None
     test_episodes: Annotated[
         int | None, option(metavar="N", help="Episodes of the final test.")
     ] = None

@@ -27,6 +27,7 @@ def command(
     episodes: watching.Episodes = None,
     reward: watching.Reward = None,
     overlay: options.Overlay = None,
+    sample: options.Sample = None,
     *,
     playing: options.Playing,
     **settings: Any,
@@ -35,7 +36,9 @@ def command(
     from rlgames.experiments.beside import beside_agents
     from rlgames.media.window import play
 
-    lineup = window_lineup(game, player, **playing.changes(game, reward=reward, **settings))
+    lineup = window_lineup(
+        game, player, **playing.changes(game, reward=reward, sample=sample, **settings)
+    )
     if player and episode:
         say("Finding the episode...", "dim", err)
     first, finished = play(lineup, seed, overlay, episode, episodes, panel=reward is not None)

@@ -20,6 +20,7 @@ def command(
     episodes: watching.Episodes = None,
     reward: watching.Reward = None,
     overlay: options.Overlay = None,
+    sample: options.Sample = None,
     size: Annotated[
         str | None, option(metavar="W[xH]", help="In pixels, such as 640 or 1280x720.")
     ] = None,
@@ -44,7 +45,7 @@ def command(
             size=size,
             speed=speed,
             caption=caption,
-            **playing.changes(game, reward=reward, **settings),
+            **playing.changes(game, reward=reward, sample=sample, **settings),
         )
     say(f"Wrote {output}: {round(video.seconds, 1):g} s of {', '.join(video.players)}")
     for name, result in video.players.items():

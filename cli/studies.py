@@ -42,6 +42,10 @@ class StudyOptions:
     seeds: Annotated[int | None, option(metavar="N", help="How many seeds each set-up gets.")] = (
         None
     )
+    baseline: Annotated[
+        list[str] | None,
+        option(metavar="[LABEL=]PLAYER", help="A player to rank beside the set-ups. Repeatable."),
+    ] = None
     out: Annotated[Path | None, option(metavar="DIR", help="Default: a folder in runs/.")] = None
     workers: Annotated[
         int | None, option(metavar="N", help="Trials at once. Default: one a core.")
@@ -54,7 +58,7 @@ class StudyOptions:
     def execution(self) -> Execution:
         from rlgames.experiments.study import Execution
 
-        return Execution(self.out, self.workers, self.ray)
+        return Execution(self.out, self.workers, self.ray, self.baseline or ())
 
     def run(self, study: Study) -> None:
         from rlgames.api.studies import carry_out
@@ -137,6 +141,8 @@ def print_tables(ranking: Ranking, header: str, subtitle: str) -> None:
     if ranking.seeds > 1:
         across = f"across {ranking.seeds} seeds and their episodes"
         out.print(f"Under each mean is its 95% interval, {across}.", style="dim")
+    if names := ", ".join(baseline.name for baseline in ranking.baselines):
+        out.print(f"As a baseline, {names} played the test episodes of each seed.", style="dim")
     if ranking.config.run.select_by == "return":
         out.print("Each trial plays the policy that earned most of its own reward.", style="dim")
     score = ranking.metrics[0]
@@ -144,10 +150,10 @@ def print_tables(ranking: Ranking, header: str, subtitle: str) -> None:
     grid = table("in training", numbers=columns)
     for column in grid.columns[1:]:
         column.no_wrap = True
-    for result in ranking.results:
-        drift = ranking.drifts[result.name]
+    for setup in ranking.setups:
+        drift = ranking.drifts[setup.name]
         grid.add_row(
-            result.name,
+            setup.name,
             _change(drift.returns, False),
             _change(drift.scores, score.is_fraction),
             {True: "yes", False: "no", None: "-"}[drift.found],

@@ -126,7 +126,7 @@ def export(game: Any, player: Any, output: Location, **settings: Any) -> Path:
     if (path := as_path("output", output)) is None:
         raise UserError("output should name an .onnx or a .pth file")
     chosen, changes = _game_and_changes(game, None, settings)
-    lineup = line_up_standalone(chosen, as_choice(player), changes)
+    lineup = line_up_standalone(chosen, as_choice(player), {**changes, "sample": False})
     print(exports.export(lineup, path), file=sys.stderr)
     print_notes(lineup)
     return path

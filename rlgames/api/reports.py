@@ -65,7 +65,7 @@ def plot(*folders: Any, of: str = "validation") -> Plot:
     }
     name = parts[0].score.name if of == "validation" else of
     heading = f"{in_words(name).capitalize()} in {of if of == 'validation' else 'training'}"
-    return plot_bands(parts[0].first.subject, heading, bands, metrics[of], None)
+    return plot_bands(parts[0].first.subject, heading, bands, metrics[of], {})
 
 
 def _as_folders(folders: Any) -> list[Any]:

@@ -1,6 +1,6 @@
 """Comparisons, sweeps and tuning."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -8,6 +8,7 @@ import pandas as pd
 from reward_schemes import RewardScheme
 from rlgames.api.arguments import (
     Location,
+    as_choices,
     as_layers,
     as_list,
     as_path,
@@ -28,9 +29,10 @@ from rlgames.reports.tuning_plot import plot_tuning
 
 def compare_rewards(
     game: Any,
-    rewards: Iterable[Location | RewardScheme] = (),
+    rewards: Iterable[Location | RewardScheme | Callable[[Any], Any]] = (),
     *,
     seeds: int | None = None,
+    baseline: Any = None,
     out: Location | None = None,
     workers: int | None = None,
     ray: str | None = None,
@@ -39,12 +41,13 @@ def compare_rewards(
     """Train under each of `rewards` on several seeds, and rank them by the game's own score.
 
     With no `rewards`, it takes the game's built-in ones. The table has a row for each, best first,
-    and its `attrs` have the study's `folder`, `notes` and `failures`.
+    and its `attrs` have the study's `folder`, `notes` and `failures`. `baseline` is a player, a
+    list of them or `{LABEL: PLAYER}`, and each gets a row too.
     """
     chosen = find_game(game)
     schemes = [as_text(each) for each in as_list("rewards", rewards)]
     study = compare.reward_study(chosen, schemes, seeds, as_layers(chosen, settings))
-    return _as_frame(carry_out(study, _execution(out, workers, ray)))
+    return _as_frame(carry_out(study, _execution(out, workers, ray, baseline)))
 
 
 def sweep(
@@ -54,6 +57,7 @@ def sweep(
     trials: int | None = None,
     one_at_a_time: bool = False,
     seeds: int | None = None,
+    baseline: Any = None,
     out: Location | None = None,
     workers: int | None = None,
     ray: str | None = None,
@@ -64,7 +68,7 @@ def sweep(
     With `trials` it tunes, and `vary` may hold ranges such as `"1e-4..1e-2"`. The rows are then
     `tuned` and `untuned`, and `attrs` also has the winner, the verdict, the search and its files.
     """
-    chosen, execution = find_game(game), _execution(out, workers, ray)
+    chosen, execution = find_game(game), _execution(out, workers, ray, baseline)
     require_type("vary", vary, Mapping, "a dict of lists")
     axes: dict[str, sweeps.Axis] = {
         str(key): parse_range(values) or list(map(as_text, as_list(key, values)))
@@ -110,9 +114,12 @@ def tune(tuning: Tuning, execution: Execution, *reporters: Reporter) -> Tuned:
     return tuned
 
 
-def _execution(out: Location | None, workers: int | None, ray: str | None) -> Execution:
+def _execution(
+    out: Location | None, workers: int | None, ray: str | None, baseline: Any
+) -> Execution:
     require_type("ray", ray, (str, type(None)), "an address")
-    return Execution(as_path("out", out), workers, ray)
+    players = baseline if isinstance(baseline, list) else [] if baseline is None else [baseline]
+    return Execution(as_path("out", out), workers, ray, as_choices(players))
 
 
 def _as_frame(ranking: Ranking) -> pd.DataFrame:

@@ -46,6 +46,10 @@ class Metric:
     def limits(self) -> tuple[float, float]:
         return (0, 1) if self.is_fraction else (self.lowest, self.highest)
 
+    def shown(self, value: float) -> str:
+        """One of its values, for a sentence."""
+        return f"{value:.1%}" if self.is_fraction else f"{float(f'{value:.4g}'):,.10g}"
+
     def each(self, totals: Totals) -> np.ndarray:
         """Its value for each episode alone."""
         amounts = self.measure(totals)

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from rlgames.core.errors import UserError
 from rlgames.core.frames import Inputs
 from rlgames.core.kernels import kernel
 from rlgames.core.memory import NO_MEMORY, Memory
-from rlgames.core.randomness import uniform_at
+from rlgames.core.randomness import uniform_at, uniform_each
 
 if TYPE_CHECKING:
     from torch import nn
@@ -62,6 +63,11 @@ class Player(ABC):
             return None
         return values[np.arange(len(values)), best_legal(values, turn.masks)]
 
+    @property
+    def can_sample(self) -> bool:
+        """Whether its `values` are a policy's probabilities, from which actions can be drawn."""
+        return self.value_name == "probability"
+
     def preference_network(self) -> "nn.Module | None":
         """The module that `export` writes, which maps `Inputs` to what this player maximises."""
         return None
@@ -97,6 +103,28 @@ class ExploringPlayer(Player):
 
     def act(self, turn: Turn) -> np.ndarray:
         return explore(self.player.act(turn), turn.masks, turn.keys, self.epsilon, 0.0)
+
+
+class SamplingPlayer(Player):
+    """Draws each action from another player's probabilities, where that one takes the likeliest."""
+
+    def __init__(self, player: Player) -> None:
+        if not player.can_sample:
+            raise UserError("--sample needs a policy with probabilities, such as that of ppo")
+        self.player, self.value_name, self.history = player, player.value_name, player.history
+        self.memory, self.sequential = player.memory, player.sequential
+
+    def act(self, turn: Turn) -> np.ndarray:
+        bounds = np.cumsum(self.values(turn) * turn.masks, axis=1, dtype=np.float64)
+        # `explore` takes a key's first three numbers, and may be choosing for the same turn.
+        draws = uniform_each(turn.keys, 3)
+        return (bounds <= draws[:, None] * bounds[:, -1:]).sum(axis=1)
+
+    def values(self, turn: Turn) -> np.ndarray:
+        return np.asarray(self.player.values(turn))
+
+    def state_values(self, turn: Turn) -> np.ndarray | None:
+        return self.player.state_values(turn)
 
 
 def legal_actions(masks: np.ndarray | None, games: int, actions: int) -> np.ndarray:

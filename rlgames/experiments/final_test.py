@@ -3,10 +3,11 @@
 import json
 import math
 
-from rlgames.core.metrics import Metric
+from rlgames.core.metrics import Metric, Totals
 from rlgames.core.randomness import Stream
 from rlgames.core.storage import replacing, unless_locked
 from rlgames.experiments.evaluate import Evaluation, measure
+from rlgames.experiments.post_mortem import post_mortem
 from rlgames.runs.config import Table, dump
 from rlgames.runs.lineup import BuiltIn, line_up
 from rlgames.runs.loop import Run
@@ -21,12 +22,25 @@ def final_test(
     changes = {**dump(config.options), **config.named_code, "reward": config.reward}
     choices = [BuiltIn("random"), run.path] if beside_random else [run.path]
     evaluation = measure(line_up(config.game, choices, changes), run.test_episodes, seed, stream)
+    *random, own = (totals for totals, _ in evaluation.played)
+
+    def sampled() -> Totals:
+        lineup = line_up(config.game, [run.path], {**changes, "sample": True})
+        return measure(lineup, run.test_episodes, seed, stream).played[0][0]
+
+    could_sample = evaluation.lineup.players[-1].player.can_sample and not config.run.sample
+    found = post_mortem(
+        run, evaluation.metrics[0], own, next(iter(random), None), sampled if could_sample else None
+    )
     # With these, a table can show the run without any of its code.
     about = {
         "policy_steps": run.policy_steps,
         "solved_at": run.solved_at,
         "is_sequence": any(e.saved and e.saved.episodes_used for e in evaluation.lineup.players),
         "never_came": run.never_came,
+        "confirmed_score": run.confirmed_score,
+        "post_mortem": found.text,
+        "causes": found.causes,
         "departures": departures(config),
         "metrics": [_described(metric) for metric in evaluation.metrics],
     }

@@ -15,7 +15,7 @@ from rlgames.experiments.evaluate import ResultRow, shared_and_own
 from rlgames.experiments.tables import metric_columns, write_csv
 from rlgames.runs.config import Config, Table, rules_of
 from rlgames.runs.record import RunRecord
-from rlgames.runs.results import SetUp
+from rlgames.runs.results import Baseline, SetUp, Tested
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Ranking:
     folder: Path
     notes: list[str]
     failures: list[str]
+    baselines: list[Baseline]
 
     @property
     def config(self) -> Config:
@@ -45,40 +46,49 @@ class Ranking:
         return shared_and_own([rules_of(config.options) for config in self.configs.values()])[0]
 
     @cached_property
+    def ranked(self) -> list[Tested]:
+        """The set-ups and the baselines together, best first."""
+        return sorted([*self.setups, *self.baselines], key=lambda each: each.place(self.metrics[0]))
+
+    @cached_property
     def results(self) -> list[ResultRow]:
         return [
             ResultRow(
-                setup.name,
-                {metric.name: setup.seeds(metric).estimate() for metric in self.metrics},
-                trained=setup.trained,
+                each.name,
+                {metric.name: each.seeds(metric).estimate() for metric in self.metrics},
+                trained=each.trained if isinstance(each, SetUp) else None,
             )
-            for setup in self.setups
+            for each in self.ranked
         ]
 
     @cached_property
     def scores(self) -> dict[str, np.ndarray]:
-        """Of each seed of each set-up."""
-        return {setup.name: setup.seeds(self.metrics[0]).means for setup in self.setups}
+        """Of each seed of each set-up and baseline."""
+        return {each.name: each.seeds(self.metrics[0]).means for each in self.ranked}
 
     @cached_property
     def drifts(self) -> dict[str, Drift]:
-        score = self.metrics[0]
-        return {
-            setup.name: find_drift(
-                [stretches(run.log, score.name) for run in setup.runs], score.sign
-            )
-            for setup in self.setups
-        }
+        score, drifts = self.metrics[0], {each.name: Drift(None) for each in self.baselines}
+        for setup in self.setups:
+            seeds = [stretches(run.log, score.name) for run in setup.runs]
+            drifts[setup.name] = find_drift(seeds, score.sign)
+        return drifts
 
     def within_noise_of(self, name: str) -> list[str]:
-        """The set-ups whose score cannot be told from this one's."""
-        own = next(setup for setup in self.setups if setup.name == name)
-        return [each.name for each in self.setups if each is not own and not own.differs_from(each)]
+        """The set-ups and baselines whose score cannot be told from this one's."""
+        own = next(each for each in self.ranked if each.name == name)
+        others = [each for each in self.ranked if each is not own]
+        return [each.name for each in others if not own.differs_from(each, self.metrics[0])]
+
+    def _baseline_mark(self, name: str) -> dict[str, bool]:
+        """A column that only a study with baselines has."""
+        return {"baseline": name not in self.configs} if self.baselines else {}
 
     def as_json(self) -> dict[str, Any]:
         results = [
             {
                 **result.as_json(),
+                **self._baseline_mark(result.name),
                 "scores": self.scores[result.name].tolist(),
                 "within_noise_of": self.within_noise_of(result.name),
                 "return_rose_score_fell": (drift := self.drifts[result.name]).found,
@@ -102,6 +112,7 @@ class Ranking:
         return pd.DataFrame(
             {
                 "name": result.name,
+                **self._baseline_mark(result.name),
                 "seeds": len(self.scores[result.name]),
                 **metric_columns(result.metrics),
                 "within_noise_of_best": result.name in (best, *self.within_noise_of(best)),
@@ -125,7 +136,7 @@ class Ranking:
             for run in setup.runs
         ]
         trials = pd.DataFrame(rows).sort_values("seed", kind="stable")
-        results = self.as_frame().drop(columns="trained_seconds")
+        results = self.as_frame().drop(columns="trained_seconds").astype({"trained_steps": "Int64"})
         for name, table in (("results.csv", results), ("trials.csv", trials)):
             with unless_locked(), replacing(self.folder / name) as draft:
                 write_csv(table, draft)

@@ -2,14 +2,23 @@
 
 import itertools
 import re
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from rlgames.core.errors import UserError, require_within
+from rlgames.core.randomness import Stream
 from rlgames.core.storage import replacing
+from rlgames.experiments.baselines import (
+    baseline_lineup,
+    baseline_words,
+    measure_baselines,
+    save_baselines,
+)
+from rlgames.experiments.evaluate import measure
 from rlgames.experiments.local_executor import Outcome, run_locally
 from rlgames.experiments.plan import Plan, claimed_folder, digest
 from rlgames.experiments.provenance import fingerprint
@@ -98,6 +107,7 @@ class Execution:
     out: Path | None = None
     workers: int | None = None
     ray: str | None = None  # the address of a cluster, in place of local workers
+    baselines: Sequence[Any] = ()  # players to measure beside the set-ups
 
 
 # Told the study's folder, its trials so far and in all, and the latest with its outcome.
@@ -123,13 +133,16 @@ def check(study: Study, execution: Execution) -> None:
                 Trainer(config, simulator, from_scratch=False).adopt_start()
         except UserError as error:
             raise UserError(f"{name}: {error}") from None
+    if execution.baselines:  # One episode shows whether they can play at all.
+        measure(baseline_lineup(execution.baselines, study.setups), 1, 0, Stream.LEARNER)
 
 
 def complete(study: Study, folder: Path, execution: Execution, report: Reporter) -> Ranking:
     """Run the trials that the study's folder lacks, then rank them and write the tables."""
     study.copy_starts(folder)
     if launch := study.launch:
-        replace(launch, words=[*launch.words, "--seeds", str(study.seeds)]).save(folder)
+        words = [*launch.words, "--seeds", str(study.seeds), *baseline_words(execution.baselines)]
+        replace(launch, words=words).save(folder)
     trials = study.trials(folder)
     due = [trial for trial in trials if not trial.is_done]
     done, failures = len(trials) - len(due), []
@@ -146,19 +159,24 @@ def complete(study: Study, folder: Path, execution: Execution, report: Reporter)
     ]
     if not (ranked := best_first(setup for setup in setups if setup.runs)):
         raise UserError(f"every trial failed. {failures[0]}")
-    notes = [*study.notes, *_notes_on_missing_events(ranked)]
-    ranking = Ranking(study.setups, ranked, study.seeds, folder, notes, failures)
+    notes = [*study.notes, *(note for setup in ranked for note in _notes_on(setup))]
+    baselines = []
+    if execution.baselines:
+        lineup = baseline_lineup(execution.baselines, study.setups)
+        baselines, notes = measure_baselines(lineup, ranked), notes + lineup.notes
+    save_baselines(baselines, folder)
+    ranking = Ranking(study.setups, ranked, study.seeds, folder, notes, failures, baselines)
     ranking.save()
     return ranking
 
 
-def _notes_on_missing_events(setups: list[SetUp[RunRecord]]) -> list[str]:
-    return [
+def _notes_on(setup: SetUp[RunRecord]) -> list[str]:
+    missing = [
         f"Under {setup.name}, the event {event} never came in training."
-        for setup in setups
         for event in setup.runs[0].about["never_came"]
         if all(event in run.about["never_came"] for run in setup.runs)
     ]
+    return [*missing, *setup.failure_notes]
 
 
 def run_trials(due: list[Trial], execution: Execution) -> Generator[Outcome, None, None]:

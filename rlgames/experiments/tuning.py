@@ -18,6 +18,7 @@ from rlgames.core.errors import UserError, require_within
 from rlgames.core.game import Game
 from rlgames.core.schedule import Schedule
 from rlgames.core.storage import replacing, unless_locked
+from rlgames.experiments.baselines import baseline_lineup
 from rlgames.experiments.compare import Layers, fair_settings, study_base, study_of
 from rlgames.experiments.plan import Plan, claimed_folder, digest, read_plan, update_plan
 from rlgames.experiments.ranges import Range
@@ -82,12 +83,12 @@ class Tuned:
 
     @property
     def verdict(self) -> str:
-        scores = self.ranking.scores
-        if len(scores) < 2 or min(map(len, scores.values())) < 2:
+        setups = self.ranking.setups
+        if len(setups) < 2 or min(len(setup.tests) for setup in setups) < 2:
             return "unknown"
-        if self.ranking.within_noise_of(TUNED):
+        if UNTUNED in self.ranking.within_noise_of(TUNED):
             return "within noise"
-        return "better" if self.ranking.results[0].name == TUNED else "worse"
+        return "better" if setups[0].name == TUNED else "worse"
 
     @property
     def files(self) -> dict[str, Path]:
@@ -123,6 +124,8 @@ def tuning_of(
         for key, axis in axes.items()
     }
     untuned, given = study_base(game, layers), [*layers, dict.fromkeys(axes, True)]
+    if untuned.run.until is not None:
+        raise UserError("tuning compares its trials at equal budgets, so leave out --until")
     require_one_score([untuned, *probes.values()])
     study = study_of("tune", probes, seeds, given, _flattened_schedules(untuned, axes))
     shared = fair_settings("tune", {**probes, UNTUNED: untuned}, given)[0]
@@ -166,6 +169,8 @@ def run_tuning(
     probes = tuning.probes
     untuned = tuning.retest({UNTUNED: probes.first})
     untuned.trials(Path())  # checks their seeds
+    if execution.baselines:  # checks that none has the name of a set-up
+        baseline_lineup(execution.baselines, dict.fromkeys((TUNED, UNTUNED), probes.first))
     check(replace(probes, seeds=1), execution)
     with claimed_folder(probes.name, tuning.plan, execution.out) as folder:
         if "setups" not in read_plan(folder):

@@ -48,7 +48,8 @@ class _Games:
         self.view = self.game.view(self.options) if render_mode else None
         self.reward_events = RewardEvents(self.simulator, self.reward)
         self.state: np.ndarray = np.empty(0)
-        self.histories, self.sums = self.state, self.state  # as `RewardEvents.step` takes them
+        self.histories: np.ndarray = np.empty(0)
+        self.sums: np.ndarray = np.empty(0)  # of each game's events, over its episode so far
         self._clock: Any = None
         self._window: Any = None
 

@@ -15,7 +15,7 @@ from rlgames.reports.saved_run import UNUSABLE, SavedRun
 from rlgames.runs.config import Table, dump
 from rlgames.runs.lineup import BuiltIn
 from rlgames.runs.record import FinalTest, holds_run
-from rlgames.runs.results import SetUp, best_first
+from rlgames.runs.results import Baseline, SetUp, best_first
 from rlgames.runs.run_folder import is_run
 from rlgames.runs.study_folder import StudyFolder, find_setup
 
@@ -56,6 +56,10 @@ class Comparison:
     def ranked(self) -> list[SetUp[SavedRun]]:
         """Best first, and those without a test last."""
         return best_first(self.setups)
+
+    @cached_property
+    def baselines(self) -> list[Baseline]:
+        return self.study.baselines if self.study else []
 
     @cached_property
     def unlike_games(self) -> list[str]:

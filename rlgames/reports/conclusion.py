@@ -15,7 +15,7 @@ from rlgames.runs.log import RECENT_EPISODES
 from rlgames.runs.loop import Run
 
 
-def conclude(run: Run) -> Evaluation | None:
+def conclude(run: Run) -> tuple[SavedRun, Evaluation | None]:
     """An interrupted run gets its plots alone, since the user is waiting for it to end."""
     evaluation = None if run.interrupted else final_test(run)
     saved, others = SavedRun.of(run), run.config.game.metrics(run.config.options)[1:]
@@ -24,7 +24,7 @@ def conclude(run: Run) -> Evaluation | None:
     if len(counts) > 1:
         recent = run.episodes.tail(RECENT_EPISODES)
         plot_episodes(saved.title, run.log, recent, counts[:2]).save(run.folder.episodes_plot)
-    return evaluation
+    return saved, evaluation
 
 
 def conclude_study(ranking: Ranking) -> None:
@@ -36,6 +36,10 @@ def conclude_study(ranking: Ranking) -> None:
         each.name: setup_curve(each, replace(score, name="validation")) for each in ranking.setups
     }
     title = f"{config.game.title}: {config.agent}, {ranking.seeds} seeds"
-    baseline = random.metrics[score.name].mean
-    heading = f"Greedy {score.name} in validation: mean over seeds, with its 95% band"
-    plot_bands(title, heading, bands, score, baseline).save(ranking.folder / "curves.png")
+    levels = {each.name: each.seeds(score).estimate().mean for each in ranking.baselines}
+    levels.setdefault("random", random.metrics[score.name].mean)
+    manner = ranking.setups[0].runs[0].manner
+    heading = (
+        f"{manner.capitalize()} {score.name} in validation: mean over seeds, with its 95% band"
+    )
+    plot_bands(title, heading, bands, score, levels).save(ranking.folder / "curves.png")

@@ -70,7 +70,7 @@ def plot_run(title: str, run: RunRecord, baseline: float | None, solved_at: int 
     with figure(title, [*panels, ["first", "second"]], (10, 3.2 + 3.2 * len(panels))) as made:
         page, axes = made
         _curve(axes["score"], log, score.name, label="training, with exploration")
-        _curve(axes["score"], log, "validation", COLOURS[1], "o", label="validation, greedy")
+        _curve(axes["score"], log, "validation", COLOURS[1], "o", label=f"validation, {run.manner}")
         if baseline is not None:
             axes["score"].axhline(baseline, color="grey", linestyle="--", label="random")
         _score_axis(axes["score"], score)
@@ -149,9 +149,9 @@ def plot_bands(
     heading: str,
     bands: Mapping[str, pd.DataFrame],
     score: Metric,
-    baseline: float | None,
+    levels: Mapping[str, float],
 ) -> Plot:
-    """For each name, a curve with the columns `steps`, `mean`, `low` and `high`."""
+    """A curve with the columns `steps`, `mean`, `low` and `high` for each band, and level lines."""
     with figure(title, [["score"]], (10, 5.5)) as (page, axes):
         plot, lines, names = axes["score"], [], list(bands)
         for number, curve in enumerate(bands.values()):
@@ -159,9 +159,10 @@ def plot_bands(
             marker = "." if len(steps) < 50 else ""
             lines += plot.plot(steps, mean, _dash(number), color=_colour(number), marker=marker)
             plot.fill_between(steps, low, high, color=_colour(number), alpha=0.15, linewidth=0)
-        if baseline is not None:
-            lines.append(plot.axhline(baseline, color="grey", linestyle="--"))
-            names.append("random")
+        for number, (name, level) in enumerate(levels.items(), len(bands)):
+            colour = "grey" if name == "random" else _colour(number)
+            lines.append(plot.axhline(level, color=colour, linestyle="--"))
+            names.append(name)
         _step_axis(plot)
         _score_axis(plot, score)
         plot.set_title(heading)

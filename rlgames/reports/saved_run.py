@@ -163,6 +163,7 @@ class SavedRun(RunRecord):
         facts["state"] = "" if self.status == "finished" else self.status
         facts["unlike the preset"] = describe_settings(self.departures)
         facts["solved at"] = f"episode {self.solved_at:,}" if self.solved_at else ""
+        facts["note"] = self.post_mortem
         for metric in (metric for metric in self.metrics if metric.name in self.scores):
             mean, interval = mean_and_interval(self.scores[metric.name], metric.is_fraction)
             facts[f"{metric.name} in its test"] = f"{mean} ({interval})" if interval else mean

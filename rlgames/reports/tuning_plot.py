@@ -93,18 +93,26 @@ def _curves(plot: Axes, tuned: Tuned) -> None:
 
 def _test(plot: Axes, tuned: Tuned) -> None:
     ranking, names = tuned.ranking, [UNTUNED, TUNED]
+    names += [baseline.name for baseline in ranking.baselines]
     for result in ranking.results:
         place, scores = names.index(result.name), ranking.scores[result.name]
-        colour, mean = ("#555555", WINNER)[place], result.metrics[ranking.metrics[0].name]
+        colour, mean = (
+            WINNER if result.name == TUNED else "#555555",
+            result.metrics[ranking.metrics[0].name],
+        )
         spread = np.linspace(0.1, 0.25, len(scores))
         plot.scatter(place + spread, scores, 18, colour, alpha=0.5, linewidths=0)
         plot.plot(place, mean.mean, "D", color=colour)
         if mean.low is not None and mean.high is not None:
             plot.plot([place] * 2, [mean.low, mean.high], "_-", color=colour, markersize=10)
-    plot.set_xticks([0, 1], names)
+    plot.set_xticks(range(len(names)), names)
     plot.grid(False, axis="x")
     title = f"On fresh seeds: {VERDICTS.get(tuned.verdict, tuned.verdict)}"
-    plot.set(title=title, xlim=(-0.5, 1.6), xlabel="mean with its 95% interval, and each seed")
+    plot.set(
+        title=title,
+        xlim=(-0.5, len(names) - 0.4),
+        xlabel="mean with its 95% interval, and each seed",
+    )
 
 
 def _setting(plot: Axes, tuned: Tuned, key: str) -> None:

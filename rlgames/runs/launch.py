@@ -28,7 +28,9 @@ from rlgames.runs.run_folder import RunFolder, read_json
 from rlgames.runs.settings import BUDGETS
 
 # The settings that have an option of their own, besides those of the game.
-_FLAGS = {key: key for key in ("agent", "network", "preset", "seed", "test_episodes", *BUDGETS)}
+_FLAGS = {
+    key: key for key in ("agent", "network", "preset", "seed", "test_episodes", "until", *BUDGETS)
+}
 _FLAGS["start_from"] = "from"
 _OF_THE_MACHINE = ("device", "checkpoint_seconds", "tensorboard", "processes")
 
@@ -65,10 +67,10 @@ class Launch:
         if scheme in config.game.catalog(config.options).schemes:
             return scheme.name
         if isinstance(choice, Code) and scheme == whole_reward(config, [], choice):
-            return _as_reference(choice)
+            return as_reference(choice)
         table = as_table(scheme)
         if scheme.function and isinstance(scheme.function.reference, Code):
-            table["function"] = _as_reference(scheme.function.reference)
+            table["function"] = as_reference(scheme.function.reference)
             if "--trust-code" not in self.words:
                 self.words.append("--trust-code")
         text, stem = tomli_w.dumps(table), re.sub(r"\W+", "-", scheme.name).strip("-")
@@ -111,7 +113,7 @@ def setting_words(game: Game, key: str, value: Any, secrets: bool = False) -> li
     flag = "--" + _FLAGS.get(key, key).replace("_", "-")
     has_flag = key in _FLAGS or key in game.options.marked("option")
     if isinstance(value, Code):
-        return [flag, _as_reference(value)] if has_flag else ["--set", f"{key}={value}"]
+        return [flag, as_reference(value)] if has_flag else ["--set", f"{key}={value}"]
     if has_flag and isinstance(value, Mapping):
         shown = {name: _as_given(each, secrets) for name, each in value.items()}
         return [word for name in shown for word in (flag, as_assignment(name, shown[name]))]
@@ -126,7 +128,7 @@ def code_words(configs: Iterable[Config], programs: bool = True, secrets: bool =
     for config in configs:
         for key, value in (config.named_code | (config.programs if programs else {})).items():
             if key == "reward":
-                pairs.append(("--reward", _as_reference(value["function"])))
+                pairs.append(("--reward", as_reference(value["function"])))
                 continue
             if isinstance(value, Mapping):
                 value = {
@@ -137,7 +139,7 @@ def code_words(configs: Iterable[Config], programs: bool = True, secrets: bool =
     return [word for pair in dict.fromkeys(pairs) for word in pair]
 
 
-def _as_reference(code: Code) -> str:
+def as_reference(code: Code) -> str:
     """A script's own objects are named by its file, since the command line is another program."""
     module, _, name = code.rpartition(":")
     is_ours = module == "__main__" or (code.file and re.search(r"_[0-9a-f]{8}$", module))

@@ -9,7 +9,7 @@ from typing import Any
 
 from reward_schemes import RewardScheme
 from reward_schemes.scheme import unknown
-from rlgames.core.errors import UserError
+from rlgames.core.errors import UserError, require_type
 from rlgames.core.game import Game
 from rlgames.core.outside import names_code, object_name, outside
 from rlgames.core.player import Player, RandomPlayer
@@ -86,6 +86,8 @@ def line_up(game: Game, choices: Sequence[Any], changes: Mapping[str, Any]) -> L
     groups: list[type[Settings]] = [AGENTS[agent].settings for agent in agents_of(game)]
     groups += [Reading, *(type(policy.config.learner) for policy in saved)]
     play_keys = [key for group in groups for key in group.marked("play")]
+    play_keys.append("sample")
+    require_type("sample", changes.get("sample"), bool | None, "true or false")
     require_known_keys(changes, ["reward", *ENTRY_POINTS, *game.options.model_fields, *play_keys])
     for group in groups:
         validated(group, changes)
@@ -117,6 +119,8 @@ def line_up(game: Game, choices: Sequence[Any], changes: Mapping[str, Any]) -> L
         named = _named_player(lineup, label, source, changes)
         own = game.reporting(named.options, reward)
         lineup.players.append(replace(named, options=own))
+    if changes.get("sample") and not any(named.player.can_sample for named in lineup.players):
+        raise UserError("--sample needs a policy with probabilities, such as that of ppo")
     return lineup
 
 
@@ -166,7 +170,7 @@ def line_up_standalone(game: Game, choice: Any, changes: Mapping[str, Any]) -> L
     (named,) = lineup.players
     player = named.player.standalone()
     if player is not named.player:
-        if lineup.play_settings:
+        if lineup.play_settings.keys() - {"sample"}:
             raise UserError("search needs the game itself, so here simulations can only be 0")
         lineup.notes.append("It is the network alone, and plays as with --simulations 0.")
     return replace(lineup, players=[replace(named, player=player)])
@@ -214,9 +218,11 @@ def _named_player(
     game, options = lineup.game, lineup.options
     if isinstance(source, NamedPlayer):  # it plays as it was loaded, in the game that is agreed
         own = validated(game.options, {**rules_of(source.options), **changes})
-        if source.saved is None or own == source.options:
+        if source.saved is None or (own == source.options and "sample" not in changes):
             return replace(source, name=name, options=own)
-        return NamedPlayer(name, source.saved.player(dump(own)).standalone(), own, source.saved)
+        return NamedPlayer(
+            name, source.saved.player({**changes, **dump(own)}).standalone(), own, source.saved
+        )
     if isinstance(source, SavedPolicy):
         own = validated(game.options, {**rules_of(source.config.options), **changes})
         return NamedPlayer(name, source.player(changes), own, source)

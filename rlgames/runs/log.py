@@ -23,7 +23,8 @@ VALIDATIONS = ("validation", "saved_validation")
 def saved_validations(log: pd.DataFrame) -> pd.Series:
     """For each validation in a log, the score of the policy that was saved once it was over."""
     rows = log.dropna(subset="validation")
-    return rows.get("saved_validation", rows["validation"].cummax())
+    highest = rows["validation"].cummax()
+    return rows.get("saved_validation", highest).fillna(highest)
 
 
 class TrainingLog:

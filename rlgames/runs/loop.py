@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from rlgames.core.errors import DivergedError, UserError, import_extra
 from rlgames.core.interrupts import deferred_interrupts, saving_if_stuck
 from rlgames.core.kernels import compile_seconds
-from rlgames.core.metrics import Metric
+from rlgames.core.metrics import Metric, Totals
 from rlgames.core.schedule import Clock
 from rlgames.core.storage import replacing, unless_locked, write_arrays
 from rlgames.runs.config import Config
@@ -63,6 +63,8 @@ class Run:
     interrupted: bool
     test_episodes: int  # that its final test should have
     never_came: list[str]  # the events that it was told to heed, and never met
+    totals: Totals  # of the rows of `episodes`
+    confirmed_score: float | None  # on fresh episodes, if it has reached the goal of `until`
 
     @property
     def path(self) -> Path:
@@ -100,7 +102,7 @@ def train(
             trainer.adopt_start()
         record_launch(config, folder)
         folder.write_config(config)
-        if trainer.clock.progress < 1:
+        if not trainer.is_done:
             with unless_locked():
                 folder.test.unlink(missing_ok=True)  # it was of the run before this extension
         if config.run.tensorboard:
@@ -128,6 +130,7 @@ def train(
         finally:
             trainer.log.close()
         _save_all(trainer, folder)
+    confirmed = trainer.confirmed_score
     return Run(
         config,
         folder,
@@ -138,9 +141,11 @@ def train(
         solved_at=trainer.log.solved_at or None,
         log=trainer.log.table(),
         episodes=trainer.log.episodes.table(),
-        interrupted=trainer.clock.progress < 1 or trainer.validation_due,
+        interrupted=not trainer.is_done or trainer.validation_due,
         test_episodes=trainer.costs.test_episodes(config.run, trainer.clock.steps, usual_test),
         never_came=trainer.events_that_never_came() if trainer.clock.steps else [],
+        totals=trainer.log.episodes.totals,
+        confirmed_score=confirmed if trainer.meets_goal(confirmed) else None,
     )
 
 
@@ -175,7 +180,7 @@ class _Loop:
         if settings.start_from and not (trainer.clock.steps or trainer.log.rows):
             trainer.validation_due = True
         self._validate_if_due()
-        while trainer.clock.progress < 1 and not interrupted.is_set():
+        while not (trainer.is_done or interrupted.is_set()):
             trainer.seconds, before = self.elapsed, trainer.clock
             trainer.step()
             if settings.validate_every.passed(before, trainer.clock) or trainer.clock.progress >= 1:
@@ -210,7 +215,7 @@ class _Loop:
         if self.settings.snapshots:
             weights = trainer.learner.weights()
             save_policy(folder.snapshot(clock.steps), trainer.config, weights, clock.steps)
-        if clock.progress >= 1:
+        if trainer.is_done:
             return True
         if trainer.seconds >= self.listed_at + trainer.log.episodes.count / EPISODES_PER_SECOND:
             _save_episodes(trainer, folder)

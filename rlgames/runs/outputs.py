@@ -11,9 +11,17 @@ from rlgames.core.errors import UserError
 from rlgames.core.storage import replacing
 from rlgames.runs.run_folder import RunFolder
 
-PLAN_FILE = "study.json"
+PLAN_FILE, BASELINES_FILE = "study.json", "baselines.json"
 TUNING_FILES = ("search.csv", "tuning.png", "winner.toml", "winner-reward.toml")
-STUDY_FILES = (PLAN_FILE, "results.csv", "trials.csv", "curves.png", "launch.json", *TUNING_FILES)
+STUDY_FILES = (
+    PLAN_FILE,
+    BASELINES_FILE,
+    "results.csv",
+    "trials.csv",
+    "curves.png",
+    "launch.json",
+    *TUNING_FILES,
+)
 INPUTS = (".safetensors", ".pth", ".pt", ".zip", ".toml", ".json", ".py", ".ipynb")
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from rlgames.core.errors import UserError
 from rlgames.core.game import Game
-from rlgames.core.player import Player
+from rlgames.core.player import Player, SamplingPlayer
 from rlgames.core.privacy import shareable
 from rlgames.core.references import Code
 from rlgames.core.storage import Arrays, write_arrays
@@ -121,7 +121,9 @@ class SavedPolicy:
             learner, task = learner_and_task(config, simulator, training=False)
             player = learner.load_policy(task, config.learner, self.weights)
             player.memory = task.memory
-            return player
+            # Among several players, `sample` concerns those that can.
+            samples = (changes or {}).get("sample", config.run.sample) and player.can_sample
+            return SamplingPlayer(player) if samples else player
         except UserError as error:
             raise UserError(f"{self.path} cannot play this game: {error}") from None
 

@@ -65,6 +65,11 @@ class RunRecord:
         """The games that it played at once."""
         return self.settings.get("envs", 1)
 
+    @property
+    def manner(self) -> str:
+        """How its policy chooses actions in validation and in the test."""
+        return "sampled" if self.settings.get("sample") else "greedy"
+
     @cached_property
     def log(self) -> pd.DataFrame:
         """`metrics.csv`, with a row for each stretch of training."""
@@ -113,6 +118,11 @@ class RunRecord:
     def about(self) -> Table:
         """What was noted of the run when it had its test."""
         return self.final_test.about if self.final_test else {}
+
+    @property
+    def post_mortem(self) -> str:
+        """If its test was a failure, that and whatever is known of the cause. Otherwise empty."""
+        return self.about.get("post_mortem", "")
 
     @cached_property
     def status(self) -> str:

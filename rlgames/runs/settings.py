@@ -19,6 +19,9 @@ class RunSettings(Settings):
     )
     episodes: int | None = setting(None, "Budget in episodes.", "resumable", gt=0)
     minutes: float | None = setting(None, "Budget in minutes.", "resumable", gt=0)
+    until: float | None = setting(
+        None, "End early at this score, once fresh episodes have confirmed it.", "resumable"
+    )
     envs: int = setting(64, "Games played at once.", ge=1, le=16_384)
     device: Literal["auto", "cpu", "cuda"] = setting(
         "auto", "Where networks run.", "local", "resumable"
@@ -43,6 +46,9 @@ class RunSettings(Settings):
     )
     select_by: Literal["score", "return"] = setting(
         "score", "The saved policy is the one that validates best in this."
+    )
+    sample: bool | None = setting(
+        None, "Whether the policy draws its actions, in place of taking the likeliest."
     )
     checkpoint_seconds: float = setting(
         60, "Most seconds between checkpoints.", "local", "resumable", ge=0

@@ -5,9 +5,9 @@ from pathlib import Path
 from reward_schemes.scheme import unknown
 from rlgames.core.errors import UserError
 from rlgames.runs.config import Table
-from rlgames.runs.outputs import PLAN_FILE
+from rlgames.runs.outputs import BASELINES_FILE, PLAN_FILE
 from rlgames.runs.record import RunRecord, holds_run
-from rlgames.runs.results import SetUp, best_first
+from rlgames.runs.results import Baseline, SetUp, best_first
 from rlgames.runs.run_folder import read_json
 
 
@@ -19,6 +19,12 @@ class StudyFolder:
     def __init__(self, path: Path) -> None:
         self.path, self.plan = path, read_json(path / PLAN_FILE, "setups")
         self.setups: dict[str, Table] = self.plan["setups"]
+
+    @property
+    def baselines(self) -> list[Baseline]:
+        if not (file := self.path / BASELINES_FILE).exists():
+            return []
+        return [Baseline.from_json(each) for each in read_json(file, "baselines")["baselines"]]
 
     def started(self, name: str) -> list[Path]:
         """The folders of a set-up's trials, by seed."""

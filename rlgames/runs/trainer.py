@@ -8,8 +8,8 @@ import numpy as np
 from rlgames.core.episodes import play_episodes
 from rlgames.core.errors import UserError, require_finite
 from rlgames.core.interrupts import stop_if_asked
-from rlgames.core.metrics import RETURN
-from rlgames.core.player import Player
+from rlgames.core.metrics import RETURN, Totals
+from rlgames.core.player import Player, SamplingPlayer
 from rlgames.core.randomness import Stream
 from rlgames.core.rollout import Rollout
 from rlgames.core.schedule import Clock
@@ -21,6 +21,7 @@ from rlgames.runs.episode_log import summed_terms, term_metrics
 from rlgames.runs.log import TrainingLog
 from rlgames.runs.policy_file import starting_policy
 from rlgames.runs.registry import REWARD_LEARNER, find_agent
+from rlgames.runs.settings import LARGEST_SEED
 from rlgames.runs.tasks import can_learn_reward, learner_and_task
 
 FIRST_EPISODES = 20  # of training, whose length stands for that of random play
@@ -66,6 +67,15 @@ class Trainer:
         self.validation_due, self.costs = False, CheckCosts()
         self.playing_seconds = 0.0  # that `step` has spent outside learning, since it last began
         self.can_be_saved = True  # This is false in the middle of a step.
+        self.confirmed_score = math.nan  # on fresh episodes, if that has met the goal of `until`
+        lowest, highest = self.log.score.limits
+        if run.until is not None and not lowest <= run.until <= highest:
+            raise UserError(
+                f"until cannot be {run.until:g}: {self.log.score.name} lies "
+                f"from {lowest:g} to {highest:g}"
+            )
+        if run.sample:
+            self.policy()  # This refuses an agent that cannot sample, before it has trained.
 
     def adopt_start(self) -> None:
         """Take the weights of `start_from`, if the run has that setting."""
@@ -108,7 +118,16 @@ class Trainer:
     def policy(self) -> Player:
         player = self.learner.policy()
         player.memory = self.rollout.memory
-        return player
+        return SamplingPlayer(player) if self.config.run.sample else player
+
+    def meets_goal(self, score: float) -> bool:
+        goal = self.config.run.until
+        return goal is not None and self.log.score.sign * (score - goal) >= 0
+
+    @property
+    def is_done(self) -> bool:
+        """Whether the budget is spent, or the goal of `until` is reached."""
+        return self.clock.progress >= 1 or self.meets_goal(self.confirmed_score)
 
     @property
     def must_finish_episode(self) -> bool:
@@ -122,23 +141,16 @@ class Trainer:
         Among equals the later policy is kept, except that a run's starting policy must be beaten.
         """
         run, metric = self.config.run, self.log.score
-        totals = play_episodes(
-            self.simulator,
-            self.policy(),
-            self.config.reward_as_paid,
-            episodes or run.validation_episodes,
-            run.seed,
-            Stream.VALIDATION,
-            watch=lambda numbers, step: stop_if_asked(),
-            title="Validating",
-        )
+        totals = self._play(episodes or run.validation_episodes, run.seed, "Validating")
+        score = metric.value(totals)
+        self.confirmed_score = self._confirmed(len(totals)) if self.meets_goal(score) else math.nan
         if self.simulator.exclusive:
             self.rollout.restart()
-        score = metric.value(totals)
         criterion = RETURN.value(totals) if run.select_by == "return" else metric.sign * score
         is_best = criterion > self.best_criterion or (
             criterion == self.best_criterion and self.best_steps > 0
         )
+        is_best |= self.meets_goal(self.confirmed_score)
         self.costs.add(totals, is_best)
         if is_best:
             weights = {name: np.array(array) for name, array in self.learner.weights().items()}
@@ -146,9 +158,33 @@ class Trainer:
                 require_finite("a weight", math.nan)
             self.best_score, self.best_criterion = score, criterion
             self.best_steps, self.best_weights = self.clock.steps, weights
-        keeps_highest = run.select_by == "score" and not metric.minimize
+        keeps_highest = run.select_by == "score" and not metric.minimize and run.until is None
         saved = {} if keeps_highest else {"saved_validation": self.best_score}
         self.write_row(validation=score, **saved)
+
+    def _confirmed(self, validated: int) -> float:
+        """The score in as many episodes as a test has, or NaN if that misses the goal.
+
+        Every validation plays the same episodes, so sooner or later one is lucky. These are new.
+        """
+        run, usual = self.config.run, self.config.game.evaluation_episodes(self.config.options)
+        episodes = max(validated, self.costs.test_episodes(run, self.clock.steps, usual))
+        unused_seed = run.seed + (LARGEST_SEED + 1) * (2 + int(self.costs.count))
+        totals = self._play(episodes, unused_seed, "Confirming the goal")
+        score = self.log.score.value(totals)
+        return score if self.meets_goal(score) else math.nan
+
+    def _play(self, episodes: int, seed: int, title: str) -> Totals:
+        return play_episodes(
+            self.simulator,
+            self.policy(),
+            self.config.reward_as_paid,
+            episodes,
+            seed,
+            Stream.VALIDATION,
+            watch=lambda numbers, step: stop_if_asked(),
+            title=title,
+        )
 
     def events_that_never_came(self) -> list[str]:
         """Of those that the reward weighs, or that were named though random play missed them."""
@@ -174,6 +210,7 @@ class Trainer:
             "best_score": np.array(self.best_score),
             "best_criterion": np.array(self.best_criterion),
             "best_steps": np.array(self.best_steps),
+            "confirmed_score": np.array(self.confirmed_score),
             "validation_due": np.array(self.validation_due),
             **nest(
                 costs=self.costs.state(),
@@ -189,6 +226,7 @@ class Trainer:
         self.set_clock(*state["clock"].tolist())
         self.best_score, self.best_steps = float(state["best_score"]), int(state["best_steps"])
         self.best_criterion = float(state["best_criterion"])
+        self.confirmed_score = float(state.get("confirmed_score", math.nan))
         self.validation_due = bool(state["validation_due"])
         self.costs = CheckCosts(**{name: float(x) for name, x in part(state, "costs").items()})
         self.best_weights = part(state, "best")

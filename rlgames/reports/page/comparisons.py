@@ -20,7 +20,7 @@ from rlgames.reports.plots import colour_numbers
 from rlgames.reports.saved_run import UNUSABLE, SavedRun
 from rlgames.reports.wording import counted, describe_settings, in_words, mean_and_interval, number
 from rlgames.runs.config import Table
-from rlgames.runs.results import SetUp
+from rlgames.runs.results import SetUp, Tested
 
 MOST_FILMED, MOST_BY_TERM = 6, 12  # players of a comparison, from the best down
 MOST_DOTS = 2000
@@ -32,8 +32,12 @@ def comparison_section(comparison: Comparison, videos: bool, tell: Callable[[str
     ranked, notes, study = comparison.ranked, list(comparison.notes), comparison.study
     if keys := ", ".join(comparison.unlike_games):
         notes.append(f"These played with different {keys}, so their scores are not alike.")
-    rows = [_row(each, comparison.metrics) for each in ranked]
-    if comparison.random:  # on the scale, it would crowd the others into a corner
+    for each in ranked:
+        alone = each.typical.post_mortem if len(each.runs) == 1 else None
+        notes += [f"{each.name}: {alone}"] if alone else each.failure_notes
+    rows = [_row(each, comparison.metrics) for each in _with_baselines(comparison)]
+    if comparison.random and all(row.label != "random" for row in rows):
+        # On the scale, it would crowd the others into a corner.
         rows.append(Row("random", comparison.random, drawn=len(ranked) == 1))
     films = _films(ranked, notes, tell) if videos else {}
     search = study.path / PLOT_FILE if study else None
@@ -44,6 +48,7 @@ def comparison_section(comparison: Comparison, videos: bool, tell: Callable[[str
         "table": score_table(rows, comparison.metrics),
         "seeds": sorted({len(each.tested) for each in ranked} - {0}),
         "notes": notes,
+        "manner": " or ".join(sorted({each.typical.manner for each in ranked})),
         "thinned": any(thinning_note(each.typical.episodes) for each in ranked),
         "shaped": any("potential" in each.settings["reward"] for each in ranked),
         "search": search.read_bytes() if search and search.exists() else None,
@@ -58,6 +63,11 @@ def comparison_section(comparison: Comparison, videos: bool, tell: Callable[[str
     }
 
 
+def _with_baselines(comparison: Comparison) -> list[Tested]:
+    everyone: list[Tested] = [*comparison.ranked, *comparison.baselines]
+    return sorted(everyone, key=lambda each: each.place(comparison.score))
+
+
 def _title(comparison: Comparison) -> str:
     count, subject = len(comparison.setups), comparison.first.subject
     if comparison.study and "ranges" in comparison.study.plan:
@@ -70,45 +80,47 @@ def _title(comparison: Comparison) -> str:
 
 
 def _summary(comparison: Comparison) -> list[str]:
-    score, (best, *others) = comparison.score, comparison.ranked
+    score, (best, *others) = comparison.score, _with_baselines(comparison)
     if (estimate := best.estimate(score)) is None or comparison.unlike_games:
         return []
     mean, interval = mean_and_interval(estimate, score.is_fraction)
     name, amount = in_words(score.name), f"{mean} (95% interval: {interval})" if interval else mean
     name += ", where lower is better" if score.minimize else ""
-    rivals = [each for each in others if each.tested]
+    rivals = [each for each in others if each.tests]
     if not rivals:
         sentences = [f"In its test, {best.name} reached {amount} in {name}."]
     else:
         sentences = [
             f"The best in {name}{',' if score.minimize else ''} is {best.name}, with {amount}."
         ]
-        sentences.append(_verdict(best, rivals))
-    if not others and len(best.runs) == 1 and best.typical.solved_at:
+        sentences.append(_verdict(best, rivals, score))
+    if isinstance(best, SetUp) and not others and len(best.runs) == 1 and best.typical.solved_at:
         sentences.append(f"It solved the game at episode {best.typical.solved_at:,}.")
     if random := comparison.random.get(score.name):
         sentences.append(f"Random play gets {number(random.mean, score.is_fraction)}.")
     return sentences
 
 
-def _verdict(best: SetUp[SavedRun], rivals: list[SetUp[SavedRun]]) -> str:
-    if min(len(each.tested) for each in (best, *rivals)) < 2:
+def _verdict(best: Tested, rivals: list[Tested], score: Metric) -> str:
+    if min(len(each.tests) for each in (best, *rivals)) < 2:
         return "A single seed cannot tell a lead from luck in training."
-    close = [each.name for each in rivals if not best.differs_from(each)]
+    close = [each.name for each in rivals if not best.differs_from(each, score)]
     if not close:
         return "It is clearly ahead."
     listed = " and ".join(filter(None, [", ".join(close[:-1]), close[-1]]))
     return f"It is within noise of {listed if len(close) < 6 else f'{len(close)} others'}."
 
 
-def _row(player: SetUp[SavedRun], metrics: list[Metric]) -> Row:
+def _row(player: Tested, metrics: list[Metric]) -> Row:
+    estimates = {metric.name: player.estimate(metric) for metric in metrics}
+    seeds = player.seeds(metrics[0]).means.tolist()
+    if not isinstance(player, SetUp):
+        return Row(player.name, estimates, "baseline", seeds=seeds)
     about = [player.settings["agent"], f"{player.settings['reward'].get('name')} reward"]
     if len(player.runs) > 1:
         about.append(counted(len(player.tested), "seed"))
     elif player.typical.solved_at:
         about.append(f"solved at episode {player.typical.solved_at:,}")
-    estimates = {metric.name: player.estimate(metric) for metric in metrics}
-    seeds = player.seeds(metrics[0]).means.tolist()
     return Row(player.name, estimates, ", ".join(about), player.trained, seeds)
 
 
@@ -124,9 +136,11 @@ def _charts(comparison: Comparison, films: dict[str, list[Film]]) -> Table:
     names = [name for each in terms for name in each]
     names += [name for each in films.values() for one in each for name in one.clip.terms]
     random = comparison.random.get(score.name)
+    levels = {"random": random and random.mean, "goal": score.goal and score.goal.score}
+    levels |= {each.name: each.seeds(score).estimate().mean for each in comparison.baselines}
     return {
         "players": [each.name for each in ranked],
-        "levels": {"random": random and random.mean, "goal": score.goal and score.goal.score},
+        "levels": levels,
         "quantities": [
             {
                 "name": in_words(score.name if metric.name == "validation" else metric.name),
