@@ -38,7 +38,7 @@ def command(
     if csv and episodes_csv and csv.resolve() == episodes_csv.resolve():
         raise UserError("--csv and --episodes-csv need a file each")
     with ExitStack() as stack:
-        drafts = [
+        temporaries = [
             (table, stack.enter_context(output_file(path, ".csv")))
             for table, path in (
                 (Evaluation.as_frame, csv),
@@ -48,8 +48,8 @@ def command(
         ]
         stack.enter_context(err.status("Playing..."))
         evaluation = evaluate(game, players or (), changes, episodes, seed, epsilon, breakdown)
-        for table, draft in drafts:
-            write_csv(table(evaluation), draft)
+        for table, temporary in temporaries:
+            write_csv(table(evaluation), temporary)
     print_notes(evaluation.lineup.notes)
     if as_json:
         print_json(evaluation.as_json())

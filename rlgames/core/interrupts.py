@@ -115,7 +115,7 @@ def watchdog(abandoned: Callable[[], bool] = lambda: False) -> Iterator[None]:
     writer.setblocking(False)
     reader.settimeout(0.1)
     before = signal.set_wakeup_fd(writer.fileno(), warn_on_full_buffer=False)
-    # As an exception, termination still removes drafts and stops child processes.
+    # As an exception, termination still removes temporary files and stops child processes.
     handlers = {
         number: signal.signal(number, signal.default_int_handler)
         for number in SIGNALS

@@ -5,7 +5,6 @@ cached in a folder of its own, which is named by a hash of all that it is compil
 """
 
 import functools
-import hashlib
 import logging
 import pickle
 import shutil
@@ -22,6 +21,7 @@ import numpy as np
 import platformdirs
 from numba.core import event
 
+from rlgames.core.digests import digest
 from rlgames.core.kernel_sources import source_hash
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -90,7 +90,7 @@ def _cache_folder(function: Callable[..., Any], signature: Any) -> Path | None:
         return None  # It was typed into a notebook, or made by `exec`.
     fields = [getattr(argument, "fields", None) for argument in signature]
     parts = function.__code__.co_qualname, signature, fields, _VERSIONS, _config.BOUNDSCHECK
-    name = hashlib.sha256(f"{source_hash(module)} {parts}".encode()).hexdigest()[:24]
+    name = digest(f"{source_hash(module)} {parts}", 24)
     root = Path(_config.CACHE_DIR or platformdirs.user_cache_dir("rlgames"))
     try:
         (root / name).mkdir(parents=True, exist_ok=True)

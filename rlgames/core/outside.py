@@ -1,6 +1,5 @@
 """Users' own code: finding it by name, and telling it from ours and from libraries."""
 
-import hashlib
 import importlib
 import itertools
 import pickle
@@ -18,6 +17,7 @@ from types import ModuleType
 from typing import Any
 
 from reward_schemes.scheme import unknown
+from rlgames.core.digests import digest
 from rlgames.core.errors import CleanStopError, UserError
 from rlgames.core.references import Code
 
@@ -113,7 +113,7 @@ def _import_file(path: Path) -> ModuleType:
     if not path.is_file():
         raise UserError(f"there is no file {path}")
     path, source = path.resolve(), path.read_bytes()
-    name = f"{path.stem.replace('.', '_')}_{hashlib.sha256(bytes(path) + source).hexdigest()[:8]}"
+    name = f"{path.stem.replace('.', '_')}_{digest(bytes(path) + source, 8)}"
     import_sources({name: (path, source)})
     return sys.modules[name]
 

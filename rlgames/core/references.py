@@ -4,7 +4,6 @@ A saved run never imports anything. It keeps a reference such as `nets.py:Net`, 
 file's place and content. When the user names the code again, those show whether it is the same.
 """
 
-import hashlib
 import itertools
 import os
 import re
@@ -12,6 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from rlgames.core.digests import digest
 from rlgames.core.errors import UserError
 from rlgames.core.privacy import HIDDEN
 
@@ -31,13 +31,12 @@ class Digests(NamedTuple):
             within = itertools.islice(path.rglob("*"), MOST_FILES)
             files = sorted(each for each in within if each.is_file())
             listing = [(each.name, each.stat().st_size, each.stat().st_mtime) for each in files]
-            content = hashlib.sha256(repr(listing).encode())
+            content = digest(repr(listing))
         elif path.suffix == ".py":  # whose line endings change between systems
-            content = hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n"))
+            content = digest(path.read_bytes().replace(b"\r\n", b"\n"))
         else:
-            with path.open("rb") as file:
-                content = hashlib.file_digest(file, "sha256")
-        return cls(hashlib.sha256(bytes(path.resolve())).hexdigest()[:12], content.hexdigest()[:12])
+            content = digest(path)
+        return cls(digest(bytes(path.resolve())), content)
 
 
 class Code(str):

@@ -27,18 +27,18 @@ def replacing(path: Path) -> Iterator[Path]:
     if path.exists() and not path.is_file():
         raise UserError(f"cannot write {path}: it is a {'folder' if path.is_dir() else 'device'}")
     target = path.resolve()  # through a link, not over it
-    draft = target.with_name(f".{target.stem}.{secrets.token_hex(4)}.partial{path.suffix}")
+    temporary = target.with_name(f".{target.stem}.{secrets.token_hex(4)}.partial{path.suffix}")
     try:
-        draft.touch()
+        temporary.touch()
     except OSError as error:
         raise UserError(f"cannot write {path}: {error.strerror}") from None
     try:
-        yield draft
-        with draft.open("r+b") as written:
+        yield temporary
+        with temporary.open("r+b") as written:
             os.fsync(written.fileno())
-        draft.replace(target)
+        temporary.replace(target)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -56,13 +56,13 @@ def write_arrays(path: Path, kind: str, header: Mapping[str, Any], arrays: Array
     arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     header = {"kind": kind, "format_version": FORMAT_VERSION, **header}
     metadata = {"rlgames": json.dumps({**header, "checksum": _checksum(header, arrays)})}
-    with replacing(path) as draft:
-        permissions = draft.stat().st_mode
+    with replacing(path) as temporary:
+        permissions = temporary.stat().st_mode
         try:
-            save_file(arrays, draft, metadata)
+            save_file(arrays, temporary, metadata)
         except SafetensorError as error:
             raise UserError(f"cannot write {path}: {error}") from None
-        draft.chmod(permissions)
+        temporary.chmod(permissions)
 
 
 def is_safetensors(path: Path) -> bool:

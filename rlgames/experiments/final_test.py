@@ -44,8 +44,8 @@ def final_test(
         "departures": departures(config),
         "metrics": [_described(metric) for metric in evaluation.metrics],
     }
-    with unless_locked(), replacing(run.folder.test) as draft:
-        draft.write_text(json.dumps({**evaluation.as_json(), "run": about}, indent=1))
+    with unless_locked(), replacing(run.folder.test) as temporary:
+        temporary.write_text(json.dumps({**evaluation.as_json(), "run": about}, indent=1))
     return evaluation
 
 

@@ -1,12 +1,12 @@
 """A study's plan, and the claim on a folder: one plan to a folder, and one process in it."""
 
-import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from rlgames.core.digests import digest
 from rlgames.core.errors import UserError
 from rlgames.core.storage import replacing
 from rlgames.runs.folders import RUNS, FolderInUseError, claim, numbered
@@ -16,14 +16,10 @@ from rlgames.runs.outputs import PLAN_FILE, STUDY_FILES
 Plan = dict[str, dict[str, Any]]
 
 
-def digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:12]
-
-
 @contextmanager
 def claimed_folder(name: str, plan: Plan, out: Path | None) -> Iterator[Path]:
     """`out`, or a folder named after the plan, so that the same command continues."""
-    name = f"{name}-{digest(json.dumps(plan).encode())[:8]}"
+    name = f"{name}-{digest(json.dumps(plan), 8)}"
     for folder in [out] if out else numbered(RUNS / name):
         _require_same_plan(folder, plan)
         with ExitStack() as stack:
@@ -47,8 +43,8 @@ def read_plan(folder: Path) -> Plan:
 
 
 def update_plan(folder: Path, parts: Plan) -> None:
-    with replacing(folder / PLAN_FILE) as draft:
-        draft.write_text(json.dumps(read_plan(folder) | parts, indent=1))
+    with replacing(folder / PLAN_FILE) as temporary:
+        temporary.write_text(json.dumps(read_plan(folder) | parts, indent=1))
 
 
 def _require_same_plan(folder: Path, plan: Plan) -> None:

@@ -2,7 +2,6 @@
 
 import dis
 import functools
-import hashlib
 import importlib.util
 import io
 import pickle
@@ -15,6 +14,7 @@ from typing import Any
 
 import reward_schemes
 from rlgames.core import outside
+from rlgames.core.digests import digest
 from rlgames.runs.config import Config
 
 TRAINING_FOLDERS = ("core", "nn", "learners", "games", "runs")
@@ -29,7 +29,7 @@ def fingerprint(config: Config) -> str:
         _Describer(description := io.BytesIO()).dump(things)
     except Exception:  # pickling can fail in any way
         return secrets.token_hex(8)  # what cannot be compared counts as changed
-    return hashlib.sha256(_our_source() + description.getvalue()).hexdigest()[:16]
+    return digest(_our_source() + description.getvalue(), 16)
 
 
 def _our_source() -> bytes:
@@ -37,7 +37,7 @@ def _our_source() -> bytes:
     folders.append(Path(reward_schemes.__file__).parent)
     files = [file for folder in folders for file in sorted(folder.rglob("*.py"))]
     files += [Path(__file__).with_name(name) for name in TRIAL_FILES]
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
+    return b"".join(file.read_bytes() for file in files)
 
 
 class _Describer(pickle.Pickler):

@@ -138,5 +138,5 @@ class Ranking:
         trials = pd.DataFrame(rows).sort_values("seed", kind="stable")
         results = self.as_frame().drop(columns="trained_seconds").astype({"trained_steps": "Int64"})
         for name, table in (("results.csv", results), ("trials.csv", trials)):
-            with unless_locked(), replacing(self.folder / name) as draft:
-                write_csv(table, draft)
+            with unless_locked(), replacing(self.folder / name) as temporary:
+                write_csv(table, temporary)

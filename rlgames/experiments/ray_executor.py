@@ -102,8 +102,8 @@ def _outcomes(ray: ModuleType, trials: Sequence[Trial]) -> Iterator[Outcome]:
             RunFolder(trial.folder).write_config(trial.config)
             # The JSON files come last, since one of them marks the trial as done.
             for name in sorted(files, key=lambda name: name.endswith(".json")):
-                with replacing(trial.folder / Path(name).name) as draft:
-                    draft.write_bytes(files[name])
+                with replacing(trial.folder / Path(name).name) as temporary:
+                    temporary.write_bytes(files[name])
             yield trial, None
     finally:
         with suppress(ConnectionError):

@@ -140,8 +140,8 @@ class Search:
                 return None
             thresholds = thresholds_from([each.signed_scores for each in known if not each.failure])
             make_folder(file.parent)
-            with replacing(file) as draft:
-                draft.write_text(json.dumps({"point": point, "thresholds": thresholds}))
+            with replacing(file) as temporary:
+                temporary.write_text(json.dumps({"point": point, "thresholds": thresholds}))
         try:
             saved = json.loads(file.read_text())
             point, thresholds = saved["point"], tuple(saved["thresholds"])

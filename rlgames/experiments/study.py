@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from rlgames.core.digests import digest
 from rlgames.core.errors import UserError, require_within
 from rlgames.core.randomness import Stream
 from rlgames.core.storage import replacing
@@ -20,7 +21,7 @@ from rlgames.experiments.baselines import (
 )
 from rlgames.experiments.evaluate import measure
 from rlgames.experiments.local_executor import Outcome, run_locally
-from rlgames.experiments.plan import Plan, claimed_folder, digest
+from rlgames.experiments.plan import Plan, claimed_folder
 from rlgames.experiments.provenance import fingerprint
 from rlgames.experiments.ranking import Ranking
 from rlgames.experiments.ray_executor import require_cluster_address, run_on_ray
@@ -81,8 +82,8 @@ class Study:
     def copy_starts(self, folder: Path) -> None:
         for name, content in self.starts.items():
             if not (file := self.start_file(folder, name)).exists():
-                with replacing(file) as draft:
-                    draft.write_bytes(content)
+                with replacing(file) as temporary:
+                    temporary.write_bytes(content)
 
     def trials(self, folder: Path) -> list[Trial]:
         """Seed by seed, so that an interrupted study has treated its set-ups alike."""

@@ -108,8 +108,8 @@ def _train_and_test(trial: Trial) -> None:
 
     run = train(trial.config, trial.folder, True, should_stop, lambda line: None)
     if missed := missed_check(run.clock.progress):
-        with replacing(trial.folder / STOPPED_FILE) as draft:
-            draft.write_text(json.dumps({"at": missed}))
+        with replacing(trial.folder / STOPPED_FILE) as temporary:
+            temporary.write_text(json.dumps({"at": missed}))
     elif trial.thresholds is not None and not run.interrupted:
         final_test(run, SEARCH_SEED, Stream.VALIDATION, beside_random=False)
     elif not run.interrupted:

@@ -14,13 +14,14 @@ from typing import Any
 import pandas as pd
 import tomli_w
 
+from rlgames.core.digests import digest
 from rlgames.core.errors import UserError, require_within
 from rlgames.core.game import Game
 from rlgames.core.schedule import Schedule
 from rlgames.core.storage import replacing, unless_locked
 from rlgames.experiments.baselines import baseline_lineup
 from rlgames.experiments.compare import Layers, fair_settings, study_base, study_of
-from rlgames.experiments.plan import Plan, claimed_folder, digest, read_plan, update_plan
+from rlgames.experiments.plan import Plan, claimed_folder, read_plan, update_plan
 from rlgames.experiments.ranges import Range
 from rlgames.experiments.ranking import Ranking
 from rlgames.experiments.search import Attempt, Search
@@ -177,8 +178,8 @@ def run_tuning(
             update_plan(folder, {"setups": untuned.plan["setups"]})
         search = Search(tuning.axes, tuning.setup, probes, tuning.trials, folder)
         attempts = search.run(execution, report_search)
-        with unless_locked(), replacing(folder / SEARCH_FILE) as draft:
-            write_csv(pd.DataFrame(_rows(attempts), dtype=object), draft)
+        with unless_locked(), replacing(folder / SEARCH_FILE) as temporary:
+            write_csv(pd.DataFrame(_rows(attempts), dtype=object), temporary)
         finished = [each for each in attempts if each.state == "finished"]
         if not finished:
             first = attempts[0]
@@ -197,7 +198,7 @@ def _set_former_winner_aside(study: Study, folder: Path) -> None:
     """More trials may bring another winner. The runs of the one before are then set aside."""
 
     def former_place(setups: Table) -> Path:
-        return folder / "search" / "former-winners" / digest(json.dumps(setups[TUNED]).encode())
+        return folder / "search" / "former-winners" / digest(json.dumps(setups[TUNED]))
 
     setups, place = study.plan["setups"], study.trials(folder)[0].folder.parent
     before = read_plan(folder)["setups"]
@@ -216,8 +217,8 @@ def _write_winner(config: Config, files: Mapping[str, Path]) -> None:
     table = config.as_table()
     tables = {"config": table, "reward": {k: v for k, v in table["reward"].items() if k != "name"}}
     for key in tables.keys() & files.keys():
-        with unless_locked(), replacing(files[key]) as draft:
-            draft.write_text(tomli_w.dumps(tables[key]), encoding="utf-8")
+        with unless_locked(), replacing(files[key]) as temporary:
+            temporary.write_text(tomli_w.dumps(tables[key]), encoding="utf-8")
 
 
 def _search_notes(attempts: list[Attempt], trials: int) -> list[str]:

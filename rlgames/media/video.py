@@ -70,7 +70,7 @@ def render_video(
             frames = itertools.chain.from_iterable(rounds)
             yield from map(sheet.picture, itertools.islice(frames, 0, count, stride))
 
-    with output_file(path, path.suffix.lower()) as draft:
+    with output_file(path, path.suffix.lower()) as temporary:
         found = same_episode(lineup, episode, seed, episodes)
         count = max(1, round((seconds or view.video_seconds) * view.fps))
         if found:
@@ -82,5 +82,5 @@ def render_video(
                 raise UserError("the episode lasts over an hour; give a --speed or --seconds")
         # One game at a time is too little to share among threads, and the encoder can use them.
         with threadpool_limits(1):
-            WRITERS[path.suffix.lower()](draft, film, count, view.fps)
+            WRITERS[path.suffix.lower()](temporary, film, count, view.fps)
     return Recording(count / view.fps, found)

@@ -47,8 +47,8 @@ class Plot(Figure):
     """A figure that a notebook shows, with or without pyplot."""
 
     def save(self, path: Path) -> None:
-        with unless_locked(), replacing(path) as draft:
-            self.savefig(draft, dpi=110)
+        with unless_locked(), replacing(path) as temporary:
+            self.savefig(temporary, dpi=110)
 
     def _repr_png_(self) -> bytes:
         self.savefig(picture := io.BytesIO(), format="png", dpi=90)

@@ -81,8 +81,8 @@ class Launch:
         return name
 
     def save(self, folder: Path) -> None:
-        with replacing(RunFolder(folder).launch) as draft:
-            draft.write_text(json.dumps(asdict(self), indent=1), encoding="utf-8")
+        with replacing(RunFolder(folder).launch) as temporary:
+            temporary.write_text(json.dumps(asdict(self), indent=1), encoding="utf-8")
 
 
 def record_launch(config: Config, folder: RunFolder) -> None:

@@ -253,13 +253,13 @@ def _save_results(trainer: Trainer, folder: RunFolder, improved: bool) -> None:
             save_policy(
                 folder.policy, trainer.config, weights, steps, trainer.simulator.episodes_used
             )
-    with unless_locked(), replacing(folder.metrics) as draft:
-        trainer.log.table().to_csv(draft, index=False, float_format="%.6g")
+    with unless_locked(), replacing(folder.metrics) as temporary:
+        trainer.log.table().to_csv(temporary, index=False, float_format="%.6g")
 
 
 def _save_episodes(trainer: Trainer, folder: RunFolder) -> None:
-    with unless_locked(), replacing(folder.episodes) as draft:
-        write_numbers(trainer.log.episodes.table(), draft)
+    with unless_locked(), replacing(folder.episodes) as temporary:
+        write_numbers(trainer.log.episodes.table(), temporary)
 
 
 def _save_checkpoint(trainer: Trainer, folder: RunFolder) -> None:

@@ -31,12 +31,12 @@ def output_file(path: Path, suffix: str) -> Iterator[Path]:
     path = path.expanduser()
     if (stream := _stream(path)) is None:
         _require_replaceable(path, suffix)
-        with replacing(path) as draft:
-            yield draft
+        with replacing(path) as temporary:
+            yield temporary
         return
     with tempfile.TemporaryDirectory() as folder:
-        yield (draft := Path(folder, f"output{suffix}"))
-        with draft.open("rb") as source, open(stream, "ab", closefd=stream is path) as sink:
+        yield (temporary := Path(folder, f"output{suffix}"))
+        with temporary.open("rb") as source, open(stream, "ab", closefd=stream is path) as sink:
             shutil.copyfileobj(source, sink)
 
 

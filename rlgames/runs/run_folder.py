@@ -57,11 +57,11 @@ class RunFolder:
         """Whether a process is training in it now."""
         return is_claimed(self.path / LOCK_FILE)
 
-    def remove_drafts(self) -> None:
+    def remove_temporary_files(self) -> None:
         """Ours and those of safetensors, which a kill may have left behind."""
-        drafts = [f".{file.stem}.*.partial{file.suffix}" for file in self.files]
+        temporaries = [f".{file.stem}.*.partial{file.suffix}" for file in self.files]
         for folder in (self.path, self.checkpoint.parent):
-            for pattern in (*drafts, ".tmp??????"):
+            for pattern in (*temporaries, ".tmp??????"):
                 for orphan in folder.glob(pattern):
                     orphan.unlink()
 
@@ -82,8 +82,8 @@ class RunFolder:
         return _read_numbers(self.episodes, "episode", "steps")
 
     def write_config(self, config: Config) -> None:
-        with replacing(self.config) as draft:
-            draft.write_text(tomli_w.dumps(config.as_saved()), encoding="utf-8")
+        with replacing(self.config) as temporary:
+            temporary.write_text(tomli_w.dumps(config.as_saved()), encoding="utf-8")
 
 
 def _read_numbers(path: Path, *columns: str) -> pd.DataFrame:
@@ -118,7 +118,7 @@ def claimed(config: Config, out: Path | None, resume: bool) -> Iterator[RunFolde
         folder = RunFolder(path)
         if not resume:
             folder.require_unused()
-        folder.remove_drafts()
+        folder.remove_temporary_files()
         if is_new := not folder.config.exists():
             folder.write_config(config)
         try:

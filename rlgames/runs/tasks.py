@@ -18,6 +18,7 @@ from rlgames.core.randomness import Stream, learner_key
 from rlgames.core.rollout import Rollout
 from rlgames.core.simulator import Simulator
 from rlgames.games.protocols import HasMemory, HasNetwork
+from rlgames.learners.settings import HybridSettings
 from rlgames.runs.config import Config
 from rlgames.runs.registry import find_agent
 from rlgames.runs.settings import RunSettings
@@ -31,8 +32,7 @@ CALIBRATION_SHARE, FEWEST_CALIBRATION_STEPS = 0.2, 32  # for a small budget
 
 def can_learn_reward(config: Config) -> bool:
     """A planner tries moves on copies of the game, which hold no memory of the reward's."""
-    agent = find_agent(config.agent)
-    return not (config.reward.remembers and agent.from_reward and agent.load().requires)
+    return not (config.reward.remembers and isinstance(config.learner, HybridSettings))
 
 
 def learner_and_task(

@@ -154,7 +154,7 @@ def test_standard_output_is_written_to_and_not_replaced():
     assert Path("all.csv").read_text().startswith("earlier\nplayer,win_rate")
 
 
-def test_two_writers_of_one_path_have_a_draft_each():
+def test_two_writers_of_one_path_have_a_temporary_file_each():
     with output_file(Path("v.mp4"), ".mp4") as first, output_file(Path("v.mp4"), ".mp4") as second:
         first.write_text("first")
         second.write_text("second")

@@ -187,10 +187,10 @@ def test_a_tilde_is_the_home_folder(cli, monkeypatch, tmp_path):
 def test_training_goes_on_while_its_log_is_open_elsewhere(monkeypatch, caplog, trained):
     whole, replace = trained("q-table"), Path.replace
 
-    def as_on_windows(draft, target):
+    def as_on_windows(temporary, target):
         if target.suffix == ".csv":
-            raise PermissionError(13, "Access is denied", str(draft), None, str(target))
-        return replace(draft, target)
+            raise PermissionError(13, "Access is denied", str(temporary), None, str(target))
+        return replace(temporary, target)
 
     with monkeypatch.context() as patch:
         patch.setattr(Path, "replace", as_on_windows)

@@ -1,6 +1,5 @@
 """The environment's arguments. It may import or run what they name, so files give only words."""
 
-import hashlib
 import os
 import re
 import sys
@@ -10,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from rlgames.core.digests import digest
 from rlgames.core.errors import UserError
 from rlgames.core.privacy import HIDDEN, without_secrets
 from rlgames.core.references import Argument, Code, Digests
@@ -52,7 +52,7 @@ def _marked(key: str, value: Any) -> Any:
         argument = Argument(f"<{_repeatable_repr(shown)[:60]}>", value)
     with np.printoptions(threshold=sys.maxsize):
         whole = _repeatable_repr(value)
-    argument.key, argument.value_digest = key, hashlib.sha256(whole.encode()).hexdigest()[:12]
+    argument.key, argument.value_digest = key, digest(whole)
     if not isinstance(shown, str) and HIDDEN not in repr(shown):
         argument.digests = Digests(argument.value_digest, argument.value_digest)
     return argument
@@ -77,7 +77,7 @@ def files_named(value: Any) -> list[str]:
     """The content of each file and folder that text anywhere within an argument names."""
     if isinstance(value, Mapping | list | tuple):
         parts = value.values() if isinstance(value, Mapping) else value
-        return [digest for part in parts for digest in files_named(part)]
+        return [content for part in parts for content in files_named(part)]
     if not isinstance(value, str | PathLike) or not str(value).strip("./\\"):
         return []
     digests = Code("", file=os.path.expanduser(value)).digests  # noqa: PTH111

@@ -5,7 +5,6 @@ or be impossible to open together. So we play on one copy, as the environment's 
 a second one passes this test. A copy that fails it by mistake costs only time.
 """
 
-import hashlib
 import itertools
 import re
 import sys
@@ -18,6 +17,7 @@ import gymnasium
 import numpy as np
 import pandas as pd
 
+from rlgames.core.digests import digest
 from rlgames.core.errors import UserError
 from rlgames.core.progress import ProgressLines
 from rlgames.games.gym import generators
@@ -66,35 +66,35 @@ def compare_copies(copies: Copies, one_copy: bool) -> Comparison:
             yield record
 
     alone, own_data = list(play(first)), _data(first.layers[-1])
-    again, digest = list(play(first)), _digest(_seen(alone))
+    again, first_steps = list(play(first)), _digest(_seen(alone))
     if _seen(again) != _seen(alone):
         copies.close()
         starts_over = _seen(play(copies.get(0))) == _seen(alone)
         return Comparison(Obstacle.SEQUENCE if starts_over else Obstacle.UNREPEATABLE)
     if one_copy or _reported(again) != _reported(alone):
-        return Comparison(Obstacle.ASKED if one_copy else Obstacle.CARRIES_OVER, digest)
+        return Comparison(Obstacle.ASKED if one_copy else Obstacle.CARRIES_OVER, first_steps)
     try:
         second = copies.get(1)
     except UserError:  # as when a device or a port is in use
-        return Comparison(Obstacle.SINGLE, digest)
+        return Comparison(Obstacle.SINGLE, first_steps)
     if second.layers[-1] is first.layers[-1]:
         del copies.made[1]
-        return Comparison(Obstacle.SINGLE, digest)
+        return Comparison(Obstacle.SINGLE, first_steps)
     shared = _shared_data(first)
     try:
         # The second copy plays the same episodes, in turns with the first in other episodes.
         beside = [record for record, _ in zip(play(second), play(first, seed=1), strict=True)]
     except Exception:  # which did not happen while the first copy was alone
-        return Comparison(Obstacle.SHARED, digest)
+        return Comparison(Obstacle.SHARED, first_steps)
     if shared != _shared_data(first):
-        return Comparison(Obstacle.SHARED, digest)
+        return Comparison(Obstacle.SHARED, first_steps)
     results = _seen(beside), _reported(beside)
     if results == (_seen(alone), _reported(alone)) and _data(second.layers[-1]) == own_data:
-        return Comparison(None, digest, _digest(own_data))
+        return Comparison(None, first_steps, _digest(own_data))
     # Copies that are merely different tasks do not disturb each other.
     by_itself = list(play(second))
     is_undisturbed = results == (_seen(by_itself), _reported(by_itself))
-    return Comparison(Obstacle.UNLIKE if is_undisturbed else Obstacle.SHARED, digest)
+    return Comparison(Obstacle.UNLIKE if is_undisturbed else Obstacle.SHARED, first_steps)
 
 
 def _seen(records: Iterable[Record]) -> str:
@@ -109,7 +109,7 @@ def _reported(records: Iterable[Record]) -> str:
 
 
 def _digest(thing: Any) -> str:
-    return hashlib.sha256(repr(thing).encode()).hexdigest()[:16]
+    return digest(repr(thing), 16)
 
 
 def _shared_data(copy: Copy) -> list[Any]:

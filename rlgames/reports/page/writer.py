@@ -32,7 +32,7 @@ def write_report(
     if path.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"cannot write {path}: the name should end in .html")
     parts = gather(choices, named or {})
-    with output_file(path, ".html") as draft:
+    with output_file(path, ".html") as temporary:
         sections = [
             comparison_section(part, videos, tell)
             if isinstance(part, Comparison)
@@ -41,7 +41,7 @@ def write_report(
         ]
         setups = [each for part in parts if isinstance(part, Comparison) for each in part.setups]
         page = _page(title, shareable(sections, [each.settings for each in setups]))
-        draft.write_text(page, encoding="utf-8", errors="replace")
+        temporary.write_text(page, encoding="utf-8", errors="replace")
     return [note for section in sections for note in section["notes"]]
 
 
