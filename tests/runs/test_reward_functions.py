@@ -36,12 +36,12 @@ class Walk(gymnasium.Env):
 
     observation_space, action_space = Box(0, 4, (1,), np.int64), Discrete(2)
 
-    def __init__(self, start=1):
-        self.start, self.seen = start, np.zeros(1, np.int64)
+    def __init__(self):
+        self.seen = np.zeros(1, np.int64)
 
     def reset(self, seed=None, options=None):
         super().reset(seed=seed)
-        self.place = self.seen[0] = self.start
+        self.place = self.seen[0] = 1
         return self.seen, {"height": self.place**2}
 
     def step(self, action):
@@ -95,10 +95,9 @@ def test_once_pays_the_first_time_in_each_episode():
 def test_a_potential_leaves_the_best_policy_unchanged(gamma):
     def best_values(reward):
         """Value iteration, over what the rollout pays for each move from each place."""
-        q, rewards = np.zeros((5, 2)), np.zeros((5, 2))
+        config, q, rewards = config_of(reward), np.zeros((5, 2)), np.zeros((5, 2))
         for place, action in itertools.product((1, 2, 3), (0, 1)):
-            config = config_of(reward, env_arg={"start": place})
-            (rewards[place, action],) = paid(config, [action], gamma)
+            rewards[place, action] = paid(config, [*[1] * (place - 1), action], gamma)[-1]
         for _, place, action in itertools.product(range(300), (1, 2, 3), (0, 1)):
             q[place, action] = rewards[place, action] + gamma * q[place + 2 * action - 1].max()
         return q[1:4]

@@ -15,7 +15,7 @@ COLOURS = ((86, 180, 233), (86, 200, 120), (240, 150, 90), (204, 141, 220))
 MOST_ROWS, MOST_LANES = 6, 8  # of panels, and of actions that each get a lane of their own
 FEWEST_STEPS = 30  # across the plot, however short the episode is so far
 GAP, LANE, AXIS, HEADING = 6, 15, 18, 17  # in pixels
-MARGIN = 118  # on the left, for the names where there is one column
+MARGIN = 136  # on the left, for the names where there is one column
 
 
 def draw_plot(
@@ -24,7 +24,7 @@ def draw_plot(
     """A panel for each entry of the observation, above the actions and an axis of steps."""
     span = min(TRACED_STEPS, FEWEST_STEPS * max(1, math.ceil(steps / FEWEST_STEPS)))
     values = np.array([moment.entries for moment in trace]).T
-    lanes = min(len(description.actions), MOST_LANES)
+    lanes = len(description.actions) if len(description.actions) <= MOST_LANES else MOST_LANES // 2
     height = lanes * LANE + 8
     strip = Rect(area.left + MARGIN, area.bottom - AXIS - height, area.width - MARGIN, height)
     room = Rect(area.left, area.top, area.width, strip.top - area.top)
@@ -95,14 +95,10 @@ def _draw_actions(
     """Each action has a lane. If there are too many, a mark's height gives its number."""
     names, area = description.action_names, _plotted(strip).inflate(0, -8)
     box(surface, NIGHT, tuple(strip), 5)
-    latest, lane = actions[-1] if actions else None, area.height / len(names)
-    if len(names) <= MOST_LANES:
-        labels = [(name, area.top + lane * (n + 0.5), n == latest) for n, name in enumerate(names)]
-    else:
-        labels = [("action" if latest is None else names[latest], area.centery, True)]
-    for name, y, is_latest in labels:
-        colour = GOLD if is_latest else MUTED
-        text(surface, name, (strip.left - 10, y), 12, colour, "midright", width=MARGIN - 10)
+    lane, labels = area.height / len(names), names if len(names) <= MOST_LANES else ["action"]
+    for row, label in enumerate(labels):
+        y = area.top + area.height * (row + 0.5) / len(labels)
+        text(surface, label, (strip.left - 10, y), 12, MUTED, "midright", width=MARGIN - 10)
     edges = np.round(area.left + area.width * np.arange(len(actions) + 1) / span)
     for action, left, right in zip(actions, edges, edges[1:], strict=False):
         box(surface, GOLD, (left, area.top + lane * action + 2, right - left, max(3, lane - 4)), 0)
