@@ -131,7 +131,8 @@ def load_run(path: Location, game: Any = None, **code: Any) -> SavedRun:
     """Open the run in a folder, or the median seed of a study's set-up.
 
     Its tables and plots need nothing more. To be played, a run that was made with your own `game`,
-    `agent`, `network` or `env` needs that named again, or `trust_code=True`.
+    `agent`, `network` or `env` needs that named again, or `trust_code=True`. So does a `reward`
+    function, if returns are to be under it.
     """
     folder = as_path("path", path) or Path()
     if setup := find_setup(folder):

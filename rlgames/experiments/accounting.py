@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from reward_schemes import Events, RewardScheme
+from reward_schemes.function import UNLISTED
 from rlgames.core.episodes import play_episodes
 from rlgames.core.metrics import Totals
 from rlgames.core.player import Player
@@ -76,6 +77,9 @@ def account(
     totals = play_episodes(
         simulator, player, reward, episodes, seed, stream, watch=add, gamma=gamma
     )
+    if reward.function:  # Every account of one reward has the same terms.
+        for terms in (plain, discounted):
+            terms[UNLISTED] = terms.pop(UNLISTED, np.zeros(episodes))
     return Account(totals, dict(plain), dict(discounted), happened.view(event_type)[:, 0])
 
 

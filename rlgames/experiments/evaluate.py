@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from reward_schemes.function import UNLISTED
 from rlgames.core.episodes import play_episodes
 from rlgames.core.errors import require_within
 from rlgames.core.game import Game
 from rlgames.core.metrics import CAPPED, LENGTH, RETURN, TERM, Metric, Totals
-from rlgames.core.player import ExploringPlayer
+from rlgames.core.player import ExploringPlayer, SamplingPlayer
 from rlgames.core.randomness import Stream
 from rlgames.core.statistics import Estimate, estimate
 from rlgames.experiments.accounting import Terms, account, means
@@ -137,13 +138,15 @@ def measure(
             else:
                 played.append((play_episodes(*what, episodes, seed, stream, title=title), {}))
 
-    # A term that only some players met is 0 for the others.
-    names = dict.fromkeys(name for _, terms in played for name in terms)
-    played = [
-        (totals, {k: own.get(k, np.zeros(episodes)) for k in names}) for totals, own in played
-    ]
+    if not any(np.any(terms.get(UNLISTED)) for _, terms in played):
+        played = [
+            (totals, {k: terms[k] for k in terms if k != UNLISTED}) for totals, terms in played
+        ]
     metrics = _metrics(lineup, any(totals["truncated"].any() for totals, _ in played))
     shared, own = shared_and_own([rules_of(named.options) for named in lineup.players])
+    for named, settings in zip(lineup.players, own, strict=True):
+        if isinstance(named.player, SamplingPlayer):
+            settings["sample"] = True
     players = [
         ResultRow(
             named.name,

@@ -2,6 +2,8 @@
 
 import json
 import math
+from functools import partial
+from typing import Any
 
 from rlgames.core.metrics import Metric, Totals
 from rlgames.core.randomness import Stream
@@ -22,16 +24,17 @@ def final_test(
     changes = {**dump(config.options), **config.named_code, "reward": config.reward}
     choices = [BuiltIn("random"), run.path] if beside_random else [run.path]
     evaluation = measure(line_up(config.game, choices, changes), run.test_episodes, seed, stream)
-    *random, own = (totals for totals, _ in evaluation.played)
 
-    def sampled() -> Totals:
-        lineup = line_up(config.game, [run.path], {**changes, "sample": True})
+    def played_by(choice: Any, **more: Any) -> Totals:
+        lineup = line_up(config.game, [choice], {**changes, **more})
         return measure(lineup, run.test_episodes, seed, stream).played[0][0]
 
+    def random() -> Totals:
+        return evaluation.played[0][0] if beside_random else played_by(BuiltIn("random"))
+
     could_sample = evaluation.lineup.players[-1].player.can_sample and not config.run.sample
-    found = post_mortem(
-        run, evaluation.metrics[0], own, next(iter(random), None), sampled if could_sample else None
-    )
+    sampled = partial(played_by, run.path, sample=True) if could_sample else None
+    found = post_mortem(run, evaluation.metrics[0], evaluation.played[-1][0], random, sampled)
     # With these, a table can show the run without any of its code.
     about = {
         "policy_steps": run.policy_steps,

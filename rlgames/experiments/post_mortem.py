@@ -9,7 +9,8 @@ from rlgames.core.metrics import Metric, Totals
 from rlgames.core.statistics import Estimate, estimate
 from rlgames.runs.loop import Run
 
-END_SHARE, FEWEST_EPISODES = 0.1, 20  # of training's episodes, that stand for its start or its end
+FEWEST_EPISODES = 20  # of training, that stand for its start. Its end is the last tenth, or these.
+FAR_MORE_OFTEN = 0.25  # as a difference between two shares of episodes
 
 
 @dataclass(frozen=True)
@@ -27,36 +28,40 @@ def post_mortem(
     run: Run,
     score: Metric,
     test: Totals,
-    random: Totals | None,
+    random: Callable[[], Totals],
     sampled: Callable[[], Totals] | None,
 ) -> PostMortem:
-    """Without a test of `random` play, the first episodes of training stand for it.
+    """`random` and `sampled` play the test's episodes in those ways, and are called only if needed.
 
-    `sampled` plays the test again by sampling, if the policy can do that and has not.
+    There is no `sampled` for a policy that cannot sample, or that did so in its test.
     """
-    count = max(FEWEST_EPISODES, int(END_SHARE * len(run.totals)))
-    random = run.totals[:count] if random is None else random
-    if not len(random):
-        return PostMortem()
-    own, chance, causes = estimate(score, test), estimate(score, random), _causes(run, test)
+    own, count = estimate(score, test), max(FEWEST_EPISODES, len(run.totals) // 10)
+    late = None  # This is late training's score, if the test is clearly worse than that.
     if len(run.totals) >= 2 * count:
-        late = estimate(score, run.totals[-count:])
-        lost, gained = (score.sign * (late.mean - each.mean) for each in (own, chance))
-        if _is_ahead(score, late, own) and _is_ahead(score, late, chance) and lost > gained / 2:
-            symptom = (
-                f"The test's {score.name}, {score.shown(own.mean)}, is far worse than the "
-                f"{score.shown(late.mean)} of late training."
-            )
-            again = estimate(score, sampled()) if sampled else None
-            if again and _is_ahead(score, again, own):
-                stuck = "The greedy policy gets stuck where the sampled one does not."
-                remedy = f"With --sample, the same policy scores {score.shown(again.mean)}."
-                return PostMortem(symptom, (*causes, stuck), remedy)
-            if test["truncated"].mean() > 0.25 + run.totals[-count:]["truncated"].mean():
-                stuck = "The policy runs into the time limit far more often than it did exploring."
-                remedy = "If it is stuck in a loop, evaluate it with --epsilon 0.05 to get it out."
-                return PostMortem(symptom, (*causes, stuck), remedy)
-            return PostMortem(symptom, causes)
+        first, last = (
+            estimate(score, run.totals[:FEWEST_EPISODES]),
+            estimate(score, run.totals[-count:]),
+        )
+        if _is_ahead(score, last, own):
+            late = last
+        elif _is_ahead(score, own, first):  # It has learned, so a study need not test random play.
+            return PostMortem()
+    chance, causes = estimate(score, random()), _causes(run, test)
+    if late and _is_ahead(score, late, chance) and _lost_half(score, own, late, chance):
+        symptom = (
+            f"The test's {score.name}, {score.shown(own.mean)}, is far worse than the "
+            f"{score.shown(late.mean)} of late training."
+        )
+        again = estimate(score, sampled()) if sampled else None
+        if again and _is_ahead(score, again, own):
+            stuck = "The greedy policy gets stuck where the sampled one does not."
+            remedy = f"With --sample, the same policy scores {score.shown(again.mean)}."
+            return PostMortem(symptom, (*causes, stuck), remedy)
+        if test["truncated"].mean() > run.totals[-count:]["truncated"].mean() + FAR_MORE_OFTEN:
+            stuck = "The policy runs into the time limit far more often than it did exploring."
+            remedy = "If it is stuck in a loop, `evaluate --epsilon 0.05` will get it out."
+            return PostMortem(symptom, (*causes, stuck), remedy)
+        return PostMortem(symptom, causes)
     if _is_ahead(score, own, chance) or _is_perfect(score, own):
         return PostMortem()
     return PostMortem("The test is not clearly better than random play.", causes)
@@ -85,6 +90,11 @@ def _is_ahead(score: Metric, one: Estimate, other: Estimate) -> bool:
     """Whether the mean of `one` lies beyond the better end of the other's interval."""
     end = other.low if score.minimize else other.high
     return score.sign * (one.mean - (other.mean if end is None else end)) > 0
+
+
+def _lost_half(score: Metric, own: Estimate, late: Estimate, chance: Estimate) -> bool:
+    """Whether the test has lost over half of what late training had gained on random play."""
+    return score.sign * (own.mean - (late.mean + chance.mean) / 2) < 0
 
 
 def _is_perfect(score: Metric, value: Estimate) -> bool:

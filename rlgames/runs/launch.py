@@ -27,6 +27,7 @@ from rlgames.runs.rewards import RewardInFile, brought_reward, is_amendment
 from rlgames.runs.run_folder import RunFolder, read_json
 from rlgames.runs.settings import BUDGETS
 
+_ENDINGS = (*BUDGETS, "until")
 # The settings that have an option of their own, besides those of the game.
 _FLAGS = {
     key: key for key in ("agent", "network", "preset", "seed", "test_episodes", "until", *BUDGETS)
@@ -86,16 +87,16 @@ class Launch:
 
 
 def record_launch(config: Config, folder: RunFolder) -> None:
-    """Write down a new run's command. That of a resumed run gets its new budget."""
+    """Write down a new run's command. That of a resumed run gets its new budget or goal."""
     if config.given is not None and not folder.checkpoint.exists():
         Launch.of("train", config, config.given).save(folder.path)
     elif folder.launch.exists():
         launch = Launch(**read_json(folder.launch, "words", "files", "found"))
         before, now = folder.read_settings(), config.as_table()
-        if any(before.get(key) != now.get(key) for key in BUDGETS):
-            flags = {f"--{key}" for key in BUDGETS}
+        if any(before.get(key) != now.get(key) for key in _ENDINGS):
+            flags = {f"--{key}" for key in _ENDINGS}
             kept = [word for last, word in pairwise(launch.words[1:]) if not flags & {last, word}]
-            budget = [w for key in BUDGETS if key in now for w in (f"--{key}", str(now[key]))]
+            budget = [w for key in _ENDINGS if key in now for w in (f"--{key}", str(now[key]))]
             launch.words[2:] = [*kept, *budget]
             launch.save(folder.path)
 

@@ -1,7 +1,6 @@
 """From the ways in which a user can give a reward to one scheme."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -43,11 +42,14 @@ def brought_reward(choice: Any) -> Any:
 
 def functions_in(choice: Any) -> list[Code]:
     """The reward functions that the user has given in a choice."""
-    given = [each for each in _flat([choice]) if isinstance(each, Code)]
-    schemes = [each.target if isinstance(each, Code) else each for each in _flat([choice])]
-    functions = [each.function for each in schemes if isinstance(each, RewardScheme)]
-    given += [outside(each) for each in functions if callable(each)]
-    return [each for each in given if not isinstance(each.target, RewardScheme)]
+    functions = []
+    for each in _flat([choice]):
+        scheme = each.target if isinstance(each, Code) else each
+        if isinstance(scheme, RewardScheme):
+            functions += [outside(scheme.function)] if callable(scheme.function) else []
+        elif isinstance(each, Code):
+            functions.append(each)
+    return functions
 
 
 def with_named_function(saved: Mapping[str, Any], code: Sequence[Code]) -> dict[str, Any]:
@@ -85,6 +87,8 @@ def _flat(choices: Sequence[Any]) -> Iterator[Any]:
 
 @dataclass(frozen=True)
 class _Chooser:
+    """What `choose_reward` knows while it works through the choices."""
+
     game: Game
     options: Any
     catalog: Catalog
@@ -121,12 +125,10 @@ class _Chooser:
         function = self._load(RewardFunction(code))
         scheme = RewardScheme(function.name, function=function)
         # To name the function of a run or a config file again is to keep that one's weights.
-        with suppress(SchemeError, UserError):
-            below = self.choose(earlier)
-            if below.function and below.function.call is function.call:
-                known = below.function.terms or ()
-                new = tuple(term for term in function.terms or () if term not in known)
-                scheme = replace(below, function=replace(function, terms=known + new))
+        below = self.choose([each for each in earlier if not is_amendment(each)])
+        if below.function and below.function.call is function.call:
+            terms = dict.fromkeys([*(below.function.terms or ()), *(function.terms or ())])
+            scheme = replace(below, function=replace(function, terms=tuple(terms)))
         return with_default_weights(scheme)
 
     def _from_scheme(self, scheme: RewardScheme) -> RewardScheme:

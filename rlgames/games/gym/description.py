@@ -91,12 +91,9 @@ class Description:
         if self.observation_names:
             return self.observation_names[entry]
         label = self.layout.label(entry)
-        # A key of a `Dict` space is a name already, so it loses its brackets.
-        return (
-            re.sub(r"^\[(\D.*?)\]", r"\1", label)
-            if re.match(r"\[\D", label)
-            else f"observation{label}"
-        )
+        if key := re.match(r"\[(\D.*?)\]", label):  # A `Dict` space's key is a name already.
+            return key[1] + label[key.end() :]
+        return f"observation{label}"
 
 
 def _numbered(actions: Sequence[int], words: Sequence[str] | None) -> list[str]:

@@ -111,7 +111,7 @@ class Copies:
                 step = self.get(number).reset(seed)
                 self._observe(step, outcome, row)
                 levels = self._numbers(step.info, reading) if reading.gauges else {}
-                self.episodes[number] = Episode(_snapshot(step.observation), levels)
+                self.episodes[number] = Episode(step.observation, levels)
         return outcome
 
     def step(self, numbers: Sequence[int], actions: Sequence[int], reading: Reading) -> Outcome:
@@ -119,6 +119,8 @@ class Copies:
         with calling(self.global_generators):
             for row, (number, action) in enumerate(zip(numbers, actions, strict=True)):
                 copy, episode = self.made[number], self.episodes[number]
+                if reading.function and not episode.steps:
+                    episode.observation = _snapshot(episode.observation)
                 step = copy.step(chosen := self.description.actions[action])
                 self._observe(step, outcome, row)
                 events = self._events(step, episode, reading)
