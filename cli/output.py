@@ -162,10 +162,10 @@ def print_results(header: str, metrics: Sequence[Metric], results: Sequence[Resu
 
 def print_terms(results: Sequence[ResultRow]) -> None:
     def cells(terms: Mapping[str, float]) -> list[Text]:
-        amounts = [Text(number(terms[name])) for name in names]
+        amounts = [Text(number(terms.get(name, 0))) for name in names]
         return [*amounts, Text(number(sum(terms.values())), "bold")]
 
-    names = list(results[0].terms)
+    names = list(dict.fromkeys(name for each in results for name in each.terms))
     columns = [(each.name, cells(each.terms)) for each in results]
     print_columns("mean return from", [*names, "all"], columns)
 

@@ -84,4 +84,6 @@ def account(
 
 
 def means(terms: Terms) -> dict[str, float]:
-    return {name: float(amounts.mean()) for name, amounts in terms.items()}
+    """Each term's mean. The one for a function's unlisted terms is left out unless any came."""
+    shown = [name for name in terms if name != UNLISTED or terms[name].any()]
+    return {name: float(terms[name].mean()) for name in shown}
