@@ -142,7 +142,7 @@ def print_tables(ranking: Ranking, header: str, subtitle: str) -> None:
         across = f"across {ranking.seeds} seeds and their episodes"
         out.print(f"Under each mean is its 95% interval, {across}.", style="dim")
     if names := ", ".join(baseline.name for baseline in ranking.baselines):
-        out.print(f"As a baseline, {names} played the test episodes of each seed.", style="dim")
+        out.print(f"Baselines play the test episodes of each seed: {names}.", style="dim")
     if ranking.config.run.select_by == "return":
         out.print("Each trial plays the policy that earned most of its own reward.", style="dim")
     score = ranking.metrics[0]

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from reward_schemes.errors import SchemeError
 
 Amounts = dict[str, float]  # what a function gave for one step, under the names that it chose
@@ -62,7 +64,7 @@ class RewardFunction:
         return {name: self._number(name, amount) for name, amount in returned.items()}
 
     def _number(self, name: str, amount: Any) -> float:
-        if getattr(amount, "shape", None) == (1,):
+        if type(amount) is np.ndarray and amount.shape == (1,):
             amount = amount[0]
         try:
             if math.isfinite(amount):

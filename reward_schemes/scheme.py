@@ -79,7 +79,7 @@ class RewardScheme:
                 f"the reward {self.name} depends on the episode so far, "
                 "so it cannot be paid for a move that is only tried out"
             ) from None
-        if self.function and events[UNLISTED].any():
+        if self.function and np.count_nonzero(events[UNLISTED]):
             terms[UNLISTED] = events[UNLISTED]
         for gauge, weight in self.potential.items():
             after = events[f"{gauge}_after"] * (1 - events["terminated"])

@@ -85,9 +85,10 @@ class RewardEvents:
         if not self.simulator.external:
             for history, action in zip(histories, np.asarray(actions).tolist(), strict=True):
                 history.actions.append(action)
+        cells = table.data  # Single numbers are written faster through this than through NumPy.
         for row, named in enumerate(amounts):
             for name, amount in named.items():
-                table[row, self.column_of_name.get(name) or self._column(name)] += amount
+                cells[row, self.column_of_name.get(name) or self._column(name)] += amount
         return events
 
     def _column(self, name: str) -> int:
