@@ -11,9 +11,7 @@ from reward_schemes.errors import SchemeError
 
 Amounts = dict[str, float]  # what a function gave for one step, under the names that it chose
 
-OWN = (
-    "own_"  # This stands before the name of a term that would clash with one of the game's events.
-)
+OWN = "own_"  # This stands before a term's name if the game has an event of that name.
 UNLISTED = "unlisted"  # This event is the sum of the terms that were not known when a run began.
 
 

@@ -16,6 +16,7 @@ from rlgames.runs.config import Table
 from rlgames.runs.layers import merged, read_config, with_code
 from rlgames.runs.lineup import Lineup
 from rlgames.runs.policy_file import SavedPolicy, locate_policy
+from rlgames.runs.rewards import RewardInFile
 from rlgames.runs.trust import saved_settings, trusted_settings, vouched_for
 
 Location = str | PathLike[str]
@@ -54,7 +55,11 @@ def as_layers(
     start = resume or settings.get("start_from")
     if isinstance(start, SavedRun):
         with suppress(UserError):  # unless it lacks code, which `settings` may yet name
-            own = merged([start.config.named_code, own])
+            code = start.config.named_code
+            # Its reward lies below all that the caller gives, as that of a config file does.
+            if (reward := code.pop("reward", None)) and (resume or "preset" not in own):
+                below.insert(0, {"reward": RewardInFile(start.folder.config, reward)})
+            own = merged([code, own])
     typed = [with_code(game, layer) for layer in (own, *on_top)]
     if trusts:
         path = start and locate_policy(game, as_text(start), {})

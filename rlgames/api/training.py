@@ -40,10 +40,8 @@ def train(
     `settings` are those of `rlgames list GAME`, and `config` names a file of them. Progress is
     shown in a notebook or a terminal, and not in a pipe, unless `progress` says otherwise.
     """
-    chosen, console = (
-        find_game(game),
-        Console(markup=False, highlight=False, emoji=False, stderr=True),
-    )
+    chosen = find_game(game)
+    console = Console(markup=False, highlight=False, emoji=False, stderr=True)
     is_shown = in_notebook() or console.is_terminal if progress is None else progress
     layers, listener = as_layers(chosen, settings, resume), Listener(console if is_shown else None)
     return train_and_test(chosen, layers, as_path("out", out), as_path("resume", resume), listener)

@@ -192,6 +192,14 @@ def test_a_run_needs_its_function_named_again_and_keeps_its_weights(cli, refused
     assert "needs its code" in cli(f"evaluate {game} run --episodes 3").err
 
 
+def test_in_python_a_run_remembers_its_function():
+    run = rlgames.train("gym", env=Walk, reward=lambda step: {"five": 5}, **QUICK)
+    longer = rlgames.train("gym", resume=run, steps=400)
+    doubled = rlgames.train("gym", start_from=run, reward={"weights": {"five": 2}}, steps=100)
+    for each, pay in ((longer, 5), (doubled, 10)):
+        assert each.episodes["return"].equals(pay * each.episodes["length"])
+
+
 def test_a_reward_file_imports_nothing_unless_it_is_trusted():
     Path("d").mkdir()
     Path("d/r.py").write_text(f"open('imported', 'w').close()\n{SHAPED}")
