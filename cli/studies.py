@@ -135,7 +135,9 @@ def _describe(latest: Outcome, score: Metric) -> str:
 
 def print_tables(ranking: Ranking, header: str, subtitle: str) -> None:
     say(f"\n{ranking.config.game.title}, {subtitle}", "bold")
-    shown = {"agent": ranking.config.agent} if header == "reward" else {}
+    shown: dict[str, object] = {"agent": ranking.config.agent} if header == "reward" else {}
+    if all(config.run.sample for config in ranking.configs.values()):
+        shown["sample"] = True
     out.print(describe_settings({**shown, **ranking.settings}), style="dim")
     print_results(header, ranking.metrics, ranking.results)
     if ranking.seeds > 1:
