@@ -85,7 +85,7 @@ class RewardEvents:
         if not self.simulator.external:
             for history, action in zip(histories, np.asarray(actions).tolist(), strict=True):
                 history.actions.append(action)
-        cells = table.data  # Single numbers are written faster through this than through NumPy.
+        cells: Any = table.data  # It takes single numbers faster than NumPy does.
         for row, named in enumerate(amounts):
             for name, amount in named.items():
                 cells[row, self.column_of_name.get(name) or self._column(name)] += amount

@@ -29,9 +29,7 @@ from rlgames.runs.settings import BUDGETS
 
 _ENDINGS = (*BUDGETS, "until")
 # The settings that have an option of their own, besides those of the game.
-_FLAGS = {
-    key: key for key in ("agent", "network", "preset", "seed", "test_episodes", "until", *BUDGETS)
-}
+_FLAGS = {key: key for key in ("agent", "network", "preset", "seed", "test_episodes", *_ENDINGS)}
 _FLAGS["start_from"] = "from"
 _OF_THE_MACHINE = ("device", "checkpoint_seconds", "tensorboard", "processes")
 

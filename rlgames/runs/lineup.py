@@ -166,7 +166,8 @@ def line_up_one(game: Game, changes: Mapping[str, Any]) -> Lineup:
 
 def line_up_standalone(game: Game, choice: Any, changes: Mapping[str, Any]) -> Lineup:
     """One player for use outside our own rollout, where it gets observations alone."""
-    lineup = line_up(game, [choice], changes)
+    # Nothing is paid out there, so the player's own reward need not be at hand.
+    lineup = line_up(game, [choice], {"reward": game.rewards.schemes[0], **changes})
     (named,) = lineup.players
     player = named.player.standalone()
     if player is not named.player:
@@ -220,9 +221,8 @@ def _named_player(
         own = validated(game.options, {**rules_of(source.options), **changes})
         if source.saved is None or (own == source.options and "sample" not in changes):
             return replace(source, name=name, options=own)
-        return NamedPlayer(
-            name, source.saved.player({**changes, **dump(own)}).standalone(), own, source.saved
-        )
+        player = source.saved.player({**changes, **dump(own)})
+        return NamedPlayer(name, player.standalone(), own, source.saved)
     if isinstance(source, SavedPolicy):
         own = validated(game.options, {**rules_of(source.config.options), **changes})
         return NamedPlayer(name, source.player(changes), own, source)

@@ -42,7 +42,7 @@ def brought_reward(choice: Any) -> Any:
 
 def functions_in(choice: Any) -> list[Code]:
     """The reward functions that the user has given in a choice."""
-    functions = []
+    functions: list[Code] = []
     for each in _flat([choice]):
         scheme = each.target if isinstance(each, Code) else each
         if isinstance(scheme, RewardScheme):
