@@ -11,7 +11,7 @@ from rlgames.core.errors import UserError
 from rlgames.drawing import canvas
 from rlgames.drawing.view import Scene
 from rlgames.games import find_game
-from rlgames.games.gym.plot import COLOURS
+from rlgames.games.gym.plot import COLOURS, MARGIN
 from rlgames.games.gym.view import STAGE
 from rlgames.runs.layers import with_code
 from rlgames.runs.resume import new_config
@@ -55,6 +55,6 @@ def test_the_plot_follows_the_observation(action, slope):
             rollout.step(np.array([action]))
         surface = canvas.new_frame(view.size)
         view.draw(surface, Scene(rollout.rows.state[0], rollout.rows.frames[0]))
-    stage = canvas.pixels(surface)[:, STAGE.left + 140 :].astype(int)
+    stage = canvas.pixels(surface)[:, STAGE.left + MARGIN + 16 :].astype(int)
     down, right = np.nonzero(abs(stage - COLOURS[0]).sum(axis=2) < 60)
     assert np.corrcoef(right, down)[0, 1] == pytest.approx(slope, abs=0.01)
