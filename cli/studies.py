@@ -42,6 +42,10 @@ class StudyOptions:
     seeds: Annotated[int | None, option(metavar="N", help="How many seeds each set-up gets.")] = (
         None
     )
+    baseline: Annotated[
+        list[str] | None,
+        option(metavar="[LABEL=]PLAYER", help="A player to rank beside the set-ups. Repeatable."),
+    ] = None
     out: Annotated[Path | None, option(metavar="DIR", help="Default: a folder in runs/.")] = None
     workers: Annotated[
         int | None, option(metavar="N", help="Trials at once. Default: one a core.")
@@ -54,7 +58,7 @@ class StudyOptions:
     def execution(self) -> Execution:
         from rlgames.experiments.study import Execution
 
-        return Execution(self.out, self.workers, self.ray)
+        return Execution(self.out, self.workers, self.ray, self.baseline or ())
 
     def run(self, study: Study) -> None:
         from rlgames.api.studies import carry_out
@@ -131,12 +135,16 @@ def _describe(latest: Outcome, score: Metric) -> str:
 
 def print_tables(ranking: Ranking, header: str, subtitle: str) -> None:
     say(f"\n{ranking.config.game.title}, {subtitle}", "bold")
-    shown = {"agent": ranking.config.agent} if header == "reward" else {}
+    shown: dict[str, object] = {"agent": ranking.config.agent} if header == "reward" else {}
+    if all(config.run.sample for config in ranking.configs.values()):
+        shown["sample"] = True
     out.print(describe_settings({**shown, **ranking.settings}), style="dim")
     print_results(header, ranking.metrics, ranking.results)
     if ranking.seeds > 1:
         across = f"across {ranking.seeds} seeds and their episodes"
         out.print(f"Under each mean is its 95% interval, {across}.", style="dim")
+    if names := ", ".join(baseline.name for baseline in ranking.baselines):
+        out.print(f"Baselines play the test episodes of each seed: {names}.", style="dim")
     if ranking.config.run.select_by == "return":
         out.print("Each trial plays the policy that earned most of its own reward.", style="dim")
     score = ranking.metrics[0]
@@ -144,10 +152,10 @@ def print_tables(ranking: Ranking, header: str, subtitle: str) -> None:
     grid = table("in training", numbers=columns)
     for column in grid.columns[1:]:
         column.no_wrap = True
-    for result in ranking.results:
-        drift = ranking.drifts[result.name]
+    for setup in ranking.setups:
+        drift = ranking.drifts[setup.name]
         grid.add_row(
-            result.name,
+            setup.name,
             _change(drift.returns, False),
             _change(drift.scores, score.is_fraction),
             {True: "yes", False: "no", None: "-"}[drift.found],

@@ -9,7 +9,7 @@ from typing import Any
 
 from reward_schemes import RewardScheme
 from reward_schemes.scheme import unknown
-from rlgames.core.errors import UserError
+from rlgames.core.errors import UserError, require_type
 from rlgames.core.game import Game
 from rlgames.core.outside import names_code, object_name, outside
 from rlgames.core.player import Player, RandomPlayer
@@ -25,10 +25,10 @@ from rlgames.runs.layers import ENTRY_POINTS, merged
 from rlgames.runs.policy_file import PRETRAINED, SavedPolicy
 from rlgames.runs.presets import agents_of
 from rlgames.runs.registry import AGENTS
-from rlgames.runs.rewards import choose_reward
+from rlgames.runs.rewards import TRUSTED, choose_reward, functions_in
 from rlgames.runs.run_folder import is_run, latest_run
 from rlgames.runs.study_folder import find_setup
-from rlgames.runs.trust import saved_settings, trusted_settings, vouched_for
+from rlgames.runs.trust import saved_settings, trusted_function, trusted_settings, vouched_for
 
 
 class BuiltIn(str):
@@ -77,6 +77,7 @@ def line_up(game: Game, choices: Sequence[Any], changes: Mapping[str, Any]) -> L
     and `network` name the user's code that saved players were made with, each once or as a list.
     """
     read = partial(_read_policy, game, changes)
+    trusted = [TRUSTED] if changes.get("trust_code") else []
     changes = {key: value for key, value in changes.items() if key != "trust_code"}
     notes: list[str] = []
     sources = [_source(game, choice, read, notes) for choice in choices]
@@ -85,6 +86,8 @@ def line_up(game: Game, choices: Sequence[Any], changes: Mapping[str, Any]) -> L
     groups: list[type[Settings]] = [AGENTS[agent].settings for agent in agents_of(game)]
     groups += [Reading, *(type(policy.config.learner) for policy in saved)]
     play_keys = [key for group in groups for key in group.marked("play")]
+    play_keys.append("sample")
+    require_type("sample", changes.get("sample"), bool | None, "true or false")
     require_known_keys(changes, ["reward", *ENTRY_POINTS, *game.options.model_fields, *play_keys])
     for group in groups:
         validated(group, changes)
@@ -100,8 +103,13 @@ def line_up(game: Game, choices: Sequence[Any], changes: Mapping[str, Any]) -> L
     if rules_of(options) != theirs or not games:
         game.check(options)
     brought = [p.config.reward for p in saved[:1] if not p.config.reward.missing_code]
-    reward = choose_reward(game.catalog(options), *brought, changes.get("reward", ()))
-    options = game.reporting(options, reward.weights)
+    reward = choose_reward(game, options, *trusted, *brought, changes.get("reward", ()))
+    if saved and not brought and not changes.get("reward"):
+        notes.append(
+            f"Returns are under the reward {reward.name}, since {saved[0].config.reward.name} "
+            "needs its code. Name that again with --reward."
+        )
+    options = game.reporting(options, reward)
     play_settings = {key: changes[key] for key in play_keys if key in changes}
     lineup = Lineup(game, options, reward, [], play_settings, notes)
     for name, source in sources:
@@ -109,8 +117,10 @@ def line_up(game: Game, choices: Sequence[Any], changes: Mapping[str, Any]) -> L
         labels = (name, *(f"{name} ({number})" for number in range(2, len(sources) + 1)))
         label = next(each for each in labels if each not in taken)
         named = _named_player(lineup, label, source, changes)
-        own = game.reporting(named.options, reward.weights)
+        own = game.reporting(named.options, reward)
         lineup.players.append(replace(named, options=own))
+    if changes.get("sample") and not any(named.player.can_sample for named in lineup.players):
+        raise UserError("--sample needs a policy with probabilities, such as that of ppo")
     return lineup
 
 
@@ -123,10 +133,12 @@ def _named_code(game: Game, changes: Mapping[str, Any], path: Path) -> list[Code
         if each is not None
     ]
     code += [changes.get(key) for key in game.options.marked("code")]
+    functions = functions_in(changes.get("reward"))
     if changes.get("trust_code"):
-        code += trusted_settings(game, saved_settings(path), unless=changes).values()
-        return vouched_for(code_within(code))
-    return code_within(code)
+        saved = saved_settings(path)
+        code += trusted_settings(game, saved, unless=changes).values()
+        return vouched_for([*code_within(code), *trusted_function(saved, functions)])
+    return [*code_within(code), *functions]
 
 
 def line_up_with_latest(game: Game, others: Sequence[Any], changes: Mapping[str, Any]) -> Lineup:
@@ -154,11 +166,12 @@ def line_up_one(game: Game, changes: Mapping[str, Any]) -> Lineup:
 
 def line_up_standalone(game: Game, choice: Any, changes: Mapping[str, Any]) -> Lineup:
     """One player for use outside our own rollout, where it gets observations alone."""
-    lineup = line_up(game, [choice], changes)
+    # Nothing is paid out there, so the player's own reward need not be at hand.
+    lineup = line_up(game, [choice], {"reward": game.rewards.schemes[0], **changes})
     (named,) = lineup.players
     player = named.player.standalone()
     if player is not named.player:
-        if lineup.play_settings:
+        if lineup.play_settings.keys() - {"sample"}:
             raise UserError("search needs the game itself, so here simulations can only be 0")
         lineup.notes.append("It is the network alone, and plays as with --simulations 0.")
     return replace(lineup, players=[replace(named, player=player)])
@@ -206,9 +219,10 @@ def _named_player(
     game, options = lineup.game, lineup.options
     if isinstance(source, NamedPlayer):  # it plays as it was loaded, in the game that is agreed
         own = validated(game.options, {**rules_of(source.options), **changes})
-        if source.saved is None or own == source.options:
+        if source.saved is None or (own == source.options and "sample" not in changes):
             return replace(source, name=name, options=own)
-        return NamedPlayer(name, source.saved.player(dump(own)).standalone(), own, source.saved)
+        player = source.saved.player({**changes, **dump(own)})
+        return NamedPlayer(name, player.standalone(), own, source.saved)
     if isinstance(source, SavedPolicy):
         own = validated(game.options, {**rules_of(source.config.options), **changes})
         return NamedPlayer(name, source.player(changes), own, source)

@@ -11,9 +11,17 @@ from rlgames.core.errors import UserError
 from rlgames.core.storage import replacing
 from rlgames.runs.run_folder import RunFolder
 
-PLAN_FILE = "study.json"
+PLAN_FILE, BASELINES_FILE = "study.json", "baselines.json"
 TUNING_FILES = ("search.csv", "tuning.png", "winner.toml", "winner-reward.toml")
-STUDY_FILES = (PLAN_FILE, "results.csv", "trials.csv", "curves.png", "launch.json", *TUNING_FILES)
+STUDY_FILES = (
+    PLAN_FILE,
+    BASELINES_FILE,
+    "results.csv",
+    "trials.csv",
+    "curves.png",
+    "launch.json",
+    *TUNING_FILES,
+)
 INPUTS = (".safetensors", ".pth", ".pt", ".zip", ".toml", ".json", ".py", ".ipynb")
 
 
@@ -23,12 +31,12 @@ def output_file(path: Path, suffix: str) -> Iterator[Path]:
     path = path.expanduser()
     if (stream := _stream(path)) is None:
         _require_replaceable(path, suffix)
-        with replacing(path) as draft:
-            yield draft
+        with replacing(path) as temporary:
+            yield temporary
         return
     with tempfile.TemporaryDirectory() as folder:
-        yield (draft := Path(folder, f"output{suffix}"))
-        with draft.open("rb") as source, open(stream, "ab", closefd=stream is path) as sink:
+        yield (temporary := Path(folder, f"output{suffix}"))
+        with temporary.open("rb") as source, open(stream, "ab", closefd=stream is path) as sink:
             shutil.copyfileobj(source, sink)
 
 

@@ -32,14 +32,16 @@ def write_report(
     if path.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"cannot write {path}: the name should end in .html")
     parts = gather(choices, named or {})
-    with output_file(path, ".html") as draft:
+    with output_file(path, ".html") as temporary:
         sections = [
             comparison_section(part, videos, tell)
             if isinstance(part, Comparison)
             else audit_section(part, videos)
             for part in parts
         ]
-        draft.write_text(_page(title, shareable(sections)), encoding="utf-8", errors="replace")
+        setups = [each for part in parts if isinstance(part, Comparison) for each in part.setups]
+        page = _page(title, shareable(sections, [each.settings for each in setups]))
+        temporary.write_text(page, encoding="utf-8", errors="replace")
     return [note for section in sections for note in section["notes"]]
 
 
