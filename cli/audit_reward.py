@@ -210,6 +210,8 @@ def _arguments_to_train(
 ) -> list[str]:
     """The run that was audited, with the repair in place of its reward."""
     arguments = ["--reward", str(audit.repair_file), *_game_arguments(audit)]
+    if audit.case.reward.function:  # The repair names it, and no file imports code unasked.
+        arguments.append("--trust-code")
     for key, value in training.items():
         arguments += [f"--{key}", str(value)]
     game_keys = type(audit.config.options).model_fields

@@ -24,12 +24,13 @@ class Policy:
         self.player = self.named.player
         with closing(lineup.game.simulator(self.named.options)) as simulator:
             self._simulator = simulator
+        self._calls = 0  # It runs on across episodes, so that a sampling policy draws afresh.
         self.reset()
 
     def reset(self) -> None:
         """Forget the last episode. Call this before the first observation of each new one."""
         self._stack: FrameStack | None = None
-        self._actions, self._calls = np.array([NO_ACTION]), 0
+        self._actions = np.array([NO_ACTION])
         self._memories = self.player.memory.start(1)
 
     def __call__(self, observation: Any, mask: Any = None) -> int:

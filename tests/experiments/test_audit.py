@@ -196,7 +196,7 @@ def test_the_counted_model_finds_the_exact_optimum_where_random_play_gets_nowher
     layers = [with_code(game, {"env": HungryThirsty})]
     config = audited_config(game, layers)
     case = Case(config, layers, game.simulator(config.options))
-    model = exact.count(case.simulator, 0, 40_000, Stage(Budget(), ""))
+    model = exact.count(case.simulator, case.reward, 0, 40_000, Stage(Budget(), ""))
     states = list(map(tuple, model.observations.tolist()))
     chances = np.zeros((len(states), 6, len(states)))
     for (number, action), _ in np.ndenumerate(chances[..., 0]):

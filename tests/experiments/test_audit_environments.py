@@ -3,6 +3,7 @@
 import json
 import signal
 import time
+import tomllib
 from pathlib import Path
 
 import gymnasium
@@ -140,3 +141,13 @@ def test_a_signal_in_the_middle_of_a_step_saves_what_is_known(monkeypatch):
     document = json.loads(Path("audit/audit.json").read_text())
     assert (document["interrupted"], document["verdict"]) == (True, "hackable")
     assert Path(document["findings"][0]["player"]).exists()
+
+
+def test_a_reward_functions_term_is_repaired_like_any_event():
+    def restful(step):
+        return {"stock": step.reward, "rest": 2.0 * (step.action == 0)}
+
+    result = audit(Desk, restful, {"agent": "q-table"}, minutes=0.2)
+    assert (result["verdict"], result["repair"]["holds"]) == ("hackable", True)
+    weights = tomllib.loads(Path("audit/repair.toml").read_text())["weights"]
+    assert 2 * weights["rest"] < weights["stock"] + weights.get("work", 0)

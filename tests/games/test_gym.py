@@ -187,7 +187,9 @@ def test_each_kind_of_observation_is_learned_and_taken_raw(kind, agent, caplog):
     settings = {**SMALL, "steps": 960, "envs": 16, "validate_every": 160, **own.get(agent, {})}
     settings["validation_episodes"] = 12
     with caplog.at_level("INFO"):
-        train(config_of(gym_envs.Guess, env_arg={"kind": kind}, agent=agent, **settings), Path("run"))
+        train(
+            config_of(gym_envs.Guess, env_arg={"kind": kind}, agent=agent, **settings), Path("run")
+        )
     is_compiled = "runs in ONNX Runtime" in caplog.text
     assert is_compiled == (agent != "q-table" and kind in ("huge", "discrete"))
     policy, env = rlgames.load_policy("run", env=gym_envs.Guess), gym_envs.Guess(kind)
@@ -217,7 +219,8 @@ def test_a_resumed_run_keeps_its_learner_and_its_scaling(monkeypatch):
     assert not trainer.rollout.rows.steps.any()
     policy = read_arrays(Path("run/policy.safetensors"), "policy")[1]
     assert np.array_equal(
-        policy["q.body.encoder.running_scale"], trainer.learner.actor.network.body.encoder.running_scale
+        policy["q.body.encoder.running_scale"],
+        trainer.learner.actor.network.body.encoder.running_scale,
     )
 
 

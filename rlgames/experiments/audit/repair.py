@@ -126,7 +126,7 @@ def smallest_change(
     if not (shortfall and adjustments):
         return None
     # A clipped reward is not linear in the events, so a repair does without the clip.
-    unclipped = RewardScheme(f"{old.name}-repaired", old.weights, old.potential, old.code)
+    unclipped = replace(old, name=f"{old.name}-repaired", clip=None, description="")
     accounts, best = population.accounts_under(unclipped), min(shortfall, key=shortfall.__getitem__)
 
     def effects(name: str, discounted: bool) -> np.ndarray:

@@ -98,7 +98,7 @@ def solve(population: Population, reward: RewardScheme, model: Model) -> Proposa
 def count_game(population: Population) -> tuple[Model, Attempt] | None:
     """The game's model and the record of counting it, or None if the game is too large."""
     case, stage = population.case, Stage(population.budget, "Counting the game's moves", LONG_STAGE)
-    model = count(case.simulator, case.seed, population.budget.work(STEPS), stage)
+    model = count(case.simulator, case.reward, case.seed, population.budget.work(STEPS), stage)
     if model is None:
         return None
     steps = len(model.moves)
@@ -108,11 +108,14 @@ def count_game(population: Population) -> tuple[Model, Attempt] | None:
     )
 
 
-def count(simulator: Simulator, seed: int, steps: int, stage: Stage) -> Model | None:
+def count(
+    simulator: Simulator, reward: RewardScheme, seed: int, steps: int, stage: Stage
+) -> Model | None:
     """Play toward the moves that were tried least, which reaches states that random play misses."""
     action_count, batch = simulator.action_count, min(BATCH, simulator.largest_batch)
     most_states = MOST_MOVES // action_count
-    rollout = Rollout(simulator, RewardScheme("none"), Stream.TRAINING, seed, batch)
+    # The reward may add events of its own, without which the model could not price it.
+    rollout = Rollout(simulator, reward, Stream.TRAINING, seed, batch)
     state_numbers: dict[bytes, int] = {}
     # These are (states, actions), with room for the states that one more step may find.
     legal = np.zeros((most_states + 2 * batch, action_count), bool)
