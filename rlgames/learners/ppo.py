@@ -10,7 +10,7 @@ from typing import Generic, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from rlgames.core.frames import Array, Inputs
@@ -24,7 +24,6 @@ from rlgames.learners.meter import Meter
 from rlgames.learners.reward_scale import RewardScale
 from rlgames.learners.settings import PpoSettings
 from rlgames.nn.compiler import Compiled, Forward
-from rlgames.nn.greedy import GreedyPlayer
 from rlgames.nn.hardware import (
     flushing_denormals,
     on_best_device,
@@ -293,15 +292,24 @@ def _by_step(array: np.ndarray) -> np.ndarray:
     return array.reshape(-1, *array.shape[2:])
 
 
-class PpoPlayer(GreedyPlayer):
+class PpoPlayer(Player):
     """Takes the policy's likeliest action."""
 
-    network: ActorCritic
+    value_name = "probability"
 
     def __init__(self, network: ActorCritic, history: int, reward_scale: float) -> None:
-        super().__init__(network, history, "probability", lambda *x: network(*x).softmax(dim=1))
-        self.reward_scale = reward_scale
+        self.network, self.history, self.reward_scale = network, history, reward_scale
+
+    def act(self, turn: Turn) -> np.ndarray:
+        return self.values(turn).argmax(axis=1)
+
+    def values(self, turn: Turn) -> np.ndarray:
+        probabilities, _ = self.network.evaluate(turn.inputs)
+        return probabilities
 
     def state_values(self, turn: Turn) -> np.ndarray:
         _, values = self.network.evaluate(turn.inputs)
         return self.reward_scale * values
+
+    def preference_network(self) -> nn.Module:
+        return self.network

@@ -20,18 +20,25 @@ class Standardizer(Encoder):
 
     Output i comes from entry `sources[i]` of a frame. If `categories[i]` is NaN, it is that
     entry's z-score. Otherwise it is 1 where the entry equals `categories[i]`, and 0 elsewhere.
+    The outputs of one entry must follow each other, with its categories rising by 1.
     """
 
-    sources: Tensor
+    # These have a value for each entry that is read.
+    entries: Tensor
+    first_outputs: Tensor
+    output_counts: Tensor
     categorical: Tensor
+    # These have a value for each output. A category's mean is the category itself.
     running_mean: Tensor
     running_scale: Tensor
 
     def __init__(self, sources: np.ndarray, categories: np.ndarray) -> None:
         super().__init__()
         self.size, self.has_categories = len(sources), not np.isnan(categories).all()
-        self.register_buffer("sources", torch.tensor(sources), persistent=False)
-        self.register_buffer("categorical", torch.tensor(~np.isnan(categories)), persistent=False)
+        entries, firsts, counts = np.unique(sources, return_index=True, return_counts=True)
+        fixed = {"entries": entries, "first_outputs": firsts, "output_counts": counts}
+        for name, values in {**fixed, "categorical": ~np.isnan(categories[firsts])}.items():
+            self.register_buffer(name, torch.tensor(values), persistent=False)
         self.register_buffer("running_mean", torch.tensor(np.nan_to_num(categories)).float())
         self.register_buffer("running_scale", torch.ones(self.size))
 
@@ -41,15 +48,21 @@ class Standardizer(Encoder):
         A spread is at least a tenth of the range, so that a rare flag's z-score stays within 10.
         An entry that never varied is divided by its own size, so that it stays near 0.
         """
-        numeric = ~self.categorical
-        values = frames[:, 0, self.sources[numeric]].double()
+        numeric = self.first_outputs[~self.categorical]
+        values = frames[:, 0, self.entries[~self.categorical]].double()
         mean, span = values.mean(0), values.amax(0) - values.amin(0)
         spread = torch.maximum((values - mean).square().mean(0).sqrt(), span / 10)
         self.running_mean[numeric] = mean.float()
         self.running_scale[numeric] = 1 / spread.where(span > 0, mean.abs().clamp(min=1)).float()
 
     def forward(self, frames: Tensor) -> Tensor:
-        centred = frames.flatten(2).float().index_select(2, self.sources) - self.running_mean
+        values = frames.flatten(2).float().index_select(2, self.entries)
         if not self.has_categories:
-            return centred * self.running_scale
-        return torch.where(self.categorical, (centred == 0).float(), centred * self.running_scale)
+            return (values - self.running_mean) * self.running_scale
+        # Each entry sets one output. For a category, its distance from the first says which.
+        centred = values - self.running_mean.index_select(0, self.first_outputs)
+        offsets = centred.long().clamp(min=0).minimum(self.output_counts - 1)
+        z_scores = centred * self.running_scale.index_select(0, self.first_outputs)
+        outputs = torch.where(self.categorical, (centred == offsets).float(), z_scores)
+        blank = values.new_zeros(*values.shape[:2], self.size)
+        return blank.scatter(2, self.first_outputs + offsets, outputs)

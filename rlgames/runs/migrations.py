@@ -60,7 +60,7 @@ def read_saved(path: Path, kind: str) -> tuple[Table, Arrays]:
     if header["format_version"] <= 2 and kind == "checkpoint":
         # Every run selected its policy by the highest score, and no validation was ever put off.
         arrays |= {"best_criterion": arrays["best_score"], "validation_due": np.array(False)}
-        arrays |= _actors(arrays)
+        arrays |= {"confirmed_score": np.array(np.nan), **_actors(arrays)}
     return header, arrays
 
 

@@ -226,7 +226,7 @@ class Trainer:
         self.set_clock(*state["clock"].tolist())
         self.best_score, self.best_steps = float(state["best_score"]), int(state["best_steps"])
         self.best_criterion = float(state["best_criterion"])
-        self.confirmed_score = float(state.get("confirmed_score", math.nan))
+        self.confirmed_score = float(state["confirmed_score"])
         self.validation_due = bool(state["validation_due"])
         self.costs = CheckCosts(**{name: float(x) for name, x in part(state, "costs").items()})
         self.best_weights = part(state, "best")
