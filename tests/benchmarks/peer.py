@@ -1,107 +1,51 @@
-"""Stable-Baselines3 and SBX on our batched simulators, with the inputs that our networks get."""
+"""A peer: a model of Stable-Baselines3 or SBX, built from its settings in `peers.toml`."""
 
-import numpy as np
-import torch
-from gymnasium.spaces import Box, Discrete
-from sb3_contrib import MaskablePPO
-from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
-from stable_baselines3 import DQN, PPO
+import time
+from importlib import import_module
+from typing import NamedTuple
+
 from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.vec_env import VecEnv, VecNormalize
+from stable_baselines3.common.vec_env import VecNormalize
 
-from rlgames.core.memory import NO_MEMORY
+from peer_games import Games
 from rlgames.core.player import Player
-from rlgames.core.randomness import Stream
-from rlgames.core.rollout import Rollout
 from rlgames.core.schedule import Clock
-from rlgames.games.flappy.centring import CentredView
-from rlgames.games.pvz.network import LaneNetwork
-from rlgames.nn.hardware import use_threads
-from rlgames.nn.networks import NetworkSpec
+from rlgames.nn.hardware import flushing_denormals
+
+CORE_TRIAL_SECONDS = 0.3
 
 
-def encode(config, frames, previous_actions):
+class Layout(NamedTuple):
+    """The shape of one of our networks, from which each library builds its own."""
+
+    inputs: int
+    actions: int
+    has_value: bool  # whether it has a stream for the state, as a critic or for dueling
+    trunk: tuple[int, ...] = ()
+    stream: tuple[int, ...] = ()
+    layer_norm: bool = False
+    lane_units: int = 0  # the width of the lane network, which replaces the dense one
+    bfloat16: bool = False  # for the lane network in torch
+
+
+def layout_of(config, games, has_value, bfloat16=False):
+    sizes = config.architecture
+    ends = games.observation_space.shape[0], int(games.action_space.n), has_value
     if config.game.name == "pvz":
-        return frames[:, -1].astype(np.float32)
+        return Layout(*ends, lane_units=sizes.units, bfloat16=bfloat16)
     if config.game.name == "flappy":
-        scaled, actions = CentredView().compiled(frames), 2
-    else:
-        scaled, actions = frames.copy(), 4
-        scaled[..., 35:37] *= config.architecture.velocity_scale
-    moves = previous_actions[:, 1:, None] == np.arange(actions)
-    return np.hstack([part.reshape(len(frames), -1) for part in (scaled, moves)], dtype=np.float32)
-
-
-def memory_of(config):
-    return config.game.memory(config.architecture) if config.game.name == "banana" else NO_MEMORY
-
-
-class Games(VecEnv):
-    """The rollout that our own trainer steps, so that the games cost both sides the same."""
-
-    def __init__(self, config, envs):
-        self.config, self.render_mode = config, None
-        simulator, history = config.game.simulator(config.options), config.learner.history
-        self.rollout = Rollout(
-            simulator.for_training(),
-            config.reward,
-            Stream.TRAINING,
-            config.run.seed,
-            envs,
-            history,
-            memory=memory_of(config),
-        )
-        example = self.reset()[0]
-        space = Box(-np.inf, np.inf, example.shape, example.dtype)
-        super().__init__(envs, space, Discrete(simulator.action_count))
-
-    def reset(self):
-        return encode(self.config, self.rollout.rows.frames, self.rollout.rows.previous_actions)
-
-    def step_async(self, actions):
-        self.actions = actions.astype(np.int64)
-
-    def step_wait(self):
-        turn = self.rollout.turn()
-        frames, previous_actions = turn.frames[:, 1:].copy(), turn.previous_actions[:, 1:].copy()
-        step = self.rollout.step(self.actions).transition
-        done = step.events["terminated"] + step.events["truncated"] > 0
-        infos = [{} for _ in done]
-        for row in np.flatnonzero(done):
-            last_frames = np.concatenate([frames[row], step.next_observations[row][None]])
-            last_previous_actions = np.append(previous_actions[row], self.actions[row])
-            (last,) = encode(self.config, last_frames[None], last_previous_actions[None])
-            infos[row] = {
-                "terminal_observation": last,
-                "TimeLimit.truncated": not step.events["terminated"][row],
-            }
-        return self.reset(), step.rewards.astype(np.float32), done, infos
-
-    def action_masks(self):
-        return self.rollout.rows.masks.copy()
-
-    def env_method(self, method_name, *arguments, indices=None, **options):
-        return getattr(self, method_name)()
-
-    def get_attr(self, attr_name, indices=None):
-        return [getattr(self, attr_name)]
-
-    def set_attr(self, attr_name, value, indices=None):
-        setattr(self, attr_name, value)
-
-    def env_is_wrapped(self, wrapper_class, indices=None):
-        return [False]
-
-    def close(self):
-        self.rollout.simulator.close()
+        return Layout(*ends, (sizes.units,) * 3, (), sizes.layer_norm)
+    return Layout(*ends, tuple(sizes.trunk), tuple(sizes.stream), sizes.layer_norm)
 
 
 class Peer(Player):
     """A model that trains on request, and plays greedily in our own evaluation."""
 
-    def __init__(self, config, model):
-        self.config, self.model, self.history = config, model, config.learner.history
-        self.memory = memory_of(config)
+    def __init__(self, library, model, play_target=False):
+        self.library, self.model, self.play_target = library, model, play_target
+        games = model.env.unwrapped
+        self.inputs, self.memory = games.inputs, games.inputs.memory
+        self.history = games.rollout.history
         model.set_logger(Logger(None, []))
 
     @property
@@ -109,144 +53,128 @@ class Peer(Player):
         return self.model.num_timesteps
 
     def train_to(self, steps):
-        self.model.learn(steps - self.steps, reset_num_timesteps=False, log_interval=None)
+        with flushing_denormals():  # Our learners train in this way too.
+            self.model.learn(steps - self.steps, reset_num_timesteps=False, log_interval=None)
+
+    def warm_up(self):
+        """JAX compiles the first update apart from later ones, and moves only when greedy."""
+        self.train_to(getattr(self.model, "learning_starts", 0) + 1)
+        for _ in range(2):
+            self.model.predict(self.model.env.unwrapped.reset(), deterministic=True)
+            self.train_to(self.steps + 1)
+
+    def choose_cores(self):
+        """Train on one core and on two in turns, and go on with whichever is faster."""
+        rates = []
+        for cores in (1, 2, 1, 2):
+            self.library.use_cores(cores)
+            began, before = time.perf_counter(), self.steps
+            while (seconds := time.perf_counter() - began) < CORE_TRIAL_SECONDS:
+                self.train_to(self.steps + 1024)
+            rates.append(((self.steps - before) / seconds, cores))
+        _, cores = max(rates)
+        self.library.use_cores(cores)
+        return cores
 
     def policy(self):
         return self
 
     def act(self, turn):
-        masks = {"action_masks": turn.masks} if isinstance(self.model, MaskablePPO) else {}
-        inputs = encode(self.config, turn.frames, turn.previous_actions)
-        return self.model.predict(inputs, deterministic=True, **masks)[0]
+        inputs = self.inputs(turn.frames, turn.previous_actions, turn.masks)
+        return self.library.greedy(self.model, inputs, self.play_target)
 
 
-def dqn(config):
-    ours, sizes = config.learner, config.architecture
-    use_threads(config.run.threads)
-    widths = [sizes.units] * 3 if config.game.name == "flappy" else [*sizes.trunk, *sizes.stream]
-    policy = {"net_arch": widths, "optimizer_kwargs": {"fused": True}}
-    model = _like_ours(DQN, config, policy)
-    model.lr_schedule = lambda _: ours.learning_rate.at(clock_of(model, config.run.steps))
-    return Peer(config, model)
+def tuned(
+    config,
+    library,
+    algorithm,
+    envs,
+    gamma,
+    learning_rate,
+    decay_steps=None,
+    scale_rewards=False,
+    explore_idle=0.0,
+    play_target=False,
+    **settings,
+):
+    """The peer of a race. `peers.toml` explains the settings."""
+    library = import_module(f"peer_{library}")
+    games, discount = Games(config, envs, gamma, explore_idle), step_discount(config, gamma)
+    if scale_rewards:
+        games = VecNormalize(games, norm_obs=False, gamma=discount)
+    settings |= {"gamma": discount, "seed": config.run.seed, "device": "cpu"}
+    model = {"dqn": _dqn, "ppo": _ppo}[algorithm](config, library, games, **settings)
+    if decay_steps:
+        model.lr_schedule = _falling(model, learning_rate, learning_rate / 10, decay_steps)
+    else:
+        model.lr_schedule = lambda _: learning_rate
+    return Peer(library, model, play_target)
 
 
-def sbx_dqn(config):
-    """Its two hidden layers are equally wide, and its learning rate is constant."""
-    import sbx
+def _dqn(
+    config,
+    library,
+    games,
+    update_every,
+    train_freq,
+    epsilon_start,
+    epsilon_end,
+    epsilon_steps,
+    dueling=False,
+    bfloat16=False,
+    **settings,
+):
+    burst = games.num_envs * train_freq
+    settings = {"target_update_interval": burst, **settings}
+    model = library.dqn(
+        games,
+        layout_of(config, games, dueling, bfloat16),
+        train_freq=train_freq,
+        gradient_steps=max(1, burst // update_every),
+        **settings,
+    )
+    model.exploration_schedule = _falling(model, epsilon_start, epsilon_end, epsilon_steps)
+    return model
 
-    policy = {"net_arch": [*config.architecture.trunk]}
-    return Peer(config, _like_ours(sbx.DQN, config, policy))
+
+def _ppo(config, library, games, n_steps, batch_size, bfloat16=False, **settings):
+    layout = layout_of(config, games, True, bfloat16)
+    batch_size = min(batch_size, n_steps * games.num_envs)
+    return library.ppo(games, layout, n_steps=n_steps, batch_size=batch_size, **settings)
 
 
-def _like_ours(kind, config, policy_kwargs):
+def _falling(model, start, end, steps):
+    """A linear schedule by steps. The libraries' own would start over after each check."""
+    return lambda _: end + (start - end) * max(0.0, 1 - model.num_timesteps / steps)
+
+
+def like_ours(config, library):
     """A DQN under each of our settings that it has. Its target update is soft, as ours is."""
-    ours, envs, budget = config.learner, config.run.envs, config.run.steps
-    model = kind(
-        "MlpPolicy",
+    library, ours, envs = import_module(f"peer_{library}"), config.learner, config.run.envs
+    updates = max(1, envs // ours.update_every)
+    model = library.stock_dqn(
+        config,
         Games(config, envs),
         learning_rate=ours.learning_rate.start,
         buffer_size=ours.replay_size,
         learning_starts=ours.warmup,
         batch_size=ours.batch_size,
         train_freq=max(1, ours.update_every // envs),
-        gradient_steps=max(1, envs // ours.update_every),
+        gradient_steps=updates,
         target_update_interval=max(envs, ours.update_every),
-        tau=1 - (1 - ours.tau.start) ** max(1, envs // ours.update_every),
-        gamma=step_discount(config),
+        tau=1 - (1 - ours.tau.start) ** updates,
+        gamma=step_discount(config, ours.gamma.end),
         n_steps=ours.n_step,
-        policy_kwargs=policy_kwargs,
         seed=config.run.seed,
         device="cpu",
     )
-    model.exploration_schedule = lambda _: ours.epsilon.at(clock_of(model, budget))
-    return model
-
-
-def clock_of(model, budget):
-    steps = model.num_timesteps
-    return Clock(steps, model._episode_num, steps / budget if budget else 0)
-
-
-class LanePolicy(MaskableActorCriticPolicy):
-    """Our lane network as its actor and critic, through the hook that it has for that."""
-
-    def __init__(self, *arguments, units, **options):
-        self.units = units
-        super().__init__(*arguments, ortho_init=False, **options)
-
-    def _build_mlp_extractor(self):
-        self.mlp_extractor = _Lanes(self.units)
-
-    def _build(self, lr_schedule):
-        super()._build(lr_schedule)
-        self.action_net = self.value_net = torch.nn.Identity()  # the network has its own heads
-
-
-class _Lanes(torch.nn.Module):
-    latent_dim_pi = latent_dim_vf = 1
-
-    def __init__(self, units):
-        super().__init__()
-        self.network = LaneNetwork(units, NetworkSpec(per_state=1, role="policy"))
-
-    def forward(self, observations):
-        logits, values = self.network(observations[:, None], None)
-        return logits[..., 0], values
-
-    def forward_actor(self, observations):
-        return self(observations)[0]
-
-    def forward_critic(self, observations):
-        return self(observations)[1]
-
-
-def ppo(config, envs, threads, network, **settings):
-    use_threads(threads)
-    games, gamma = Games(config, envs), step_discount(config)
-    masked = games.rollout.simulator.has_masks
-    if config.learner.scale_rewards:
-        games = VecNormalize(games, norm_obs=False, gamma=gamma)
-    model = (MaskablePPO if masked else PPO)(
-        LanePolicy if config.game.name == "pvz" else "MlpPolicy",
-        games,
-        gamma=gamma,
-        policy_kwargs={
-            **network,
-            "activation_fn": torch.nn.ReLU,
-            "optimizer_kwargs": {"fused": True, "eps": 1e-5},
-        },
-        seed=config.run.seed,
-        device="cpu",
-        **settings,
+    model.exploration_schedule = lambda _: ours.epsilon.at(
+        Clock(model.num_timesteps, model._episode_num)
     )
-    return Peer(config, model)
+    return Peer(library, model)
 
 
-class ZooPeer(Peer):
-    def act(self, turn):
-        return self.model.predict(turn.observations, deterministic=True)[0]
-
-
-def zoo_dqn(config, budget, final_epsilon, share, **settings):
-    """Its DQN as the RL Zoo runs it: on one copy of the environment, with raw observations."""
-    use_threads(1)
-    model = DQN(
-        "MlpPolicy",
-        config.options.env,
-        policy_kwargs={"net_arch": [256, 256], "optimizer_kwargs": {"fused": True}},
-        seed=config.run.seed,
-        device="cpu",
-        **settings,
-    )
-    model.exploration_schedule = lambda _: np.interp(
-        model.num_timesteps, (0, share * budget), (1, final_epsilon)
-    )
-    return ZooPeer(config, model)
-
-
-def step_discount(config):
-    """Our gamma is per frame or tick, and the peer's per decision."""
+def step_discount(config, gamma):
+    """Our gamma is for a frame or a tick, and a peer's is for a decision."""
     options = config.options.model_dump()
-    return config.learner.gamma.end ** options.get(
-        "frames_per_decision", options.get("decision_ticks", 1)
-    )
+    return gamma ** options.get("frames_per_decision", options.get("decision_ticks", 1))

@@ -1,19 +1,19 @@
-"""Training against the clock, for our learners and the peer's alike."""
+"""Training against the clock, for our learners and the peers alike."""
 
+import gc
 import math
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from threadpoolctl import threadpool_limits
+import psutil
 
 from rlgames.core.episodes import play_episodes
 from rlgames.games import find_game
-from rlgames.runs.layers import resolve
+from rlgames.runs.layers import resolve, with_code
 from rlgames.runs.trainer import Trainer
 
-CHECK_GROWTH = 1.1  # so a time is too long by a tenth at most
+WARM_UP_STEPS = 8192  # Each of our entries has made its first updates by then.
 
 
 class Ours:
@@ -31,82 +31,118 @@ class Ours:
     def policy(self):
         return self.trainer.policy()
 
+    def warm_up(self):
+        self.train_to(WARM_UP_STEPS)
+
+    def choose_cores(self):
+        """Our presets have made this choice, with their setting `threads`."""
+        return "Preset"
+
 
 @dataclass(frozen=True)
 class Entry:
     name: str
     game: str
-    settings: dict = field(default_factory=dict)  # ours, from which the peer takes what it has
-    peer: str | None = None  # a function of peer.py
-    peer_settings: dict = field(default_factory=dict)
+    settings: dict = field(default_factory=dict)  # Ours; a peer takes its games and network here.
+    peer: dict | None = None  # The arguments of the builder, if this is a peer.
+    builder: str = "tuned"  # A function of `peer.py`.
+
+    @property
+    def side(self):
+        return "ours" if self.peer is None else "peers"
 
     def config(self, seed):
-        return resolve(find_game(self.game), self.settings, {"seed": seed, "device": "cpu"})
+        game = find_game(self.game)
+        return resolve(game, with_code(game, self.settings), {"seed": seed, "device": "cpu"})
 
     def start(self, seed):
         if self.peer is None:
             return Ours(self.config(seed))
-        import peer
+        import peer  # Our own entries should not carry the peers' memory.
 
-        return getattr(peer, self.peer)(self.config(seed), **self.peer_settings)
-
-    def warm_up(self):
-        """Load compiled code and lazy imports, which is start-up and not training."""
-        config = self.config(0)
-        self.start(0).train_to(getattr(config.learner, "warmup", 0) + 4 * config.run.envs)
+        return getattr(peer, self.builder)(self.config(seed), **self.peer)
 
 
 class Goal(NamedTuple):
+    """A check meets it if the metric is at least `value` over all its greedy episodes."""
+
     metric: str
     value: float
-    episodes: int  # of each check
+    screen: float  # A check ends early if its first 10 episodes are below this.
     first_check: int  # in steps
-    screen: int = 0  # episodes that must meet it first, which spares most checks their cost
-    clock: Callable[[], float] = time.perf_counter
+    episodes: int = 100
+    growth: float = 1.1  # The steps grow by this factor between checks.
 
 
 class Finish(NamedTuple):
     reached: bool
     seconds: float
     steps: int
-    best: float
+    best: float  # the highest result of any check
+    building_seconds: float
 
 
-def race(entry, goal, seeds, limit=math.inf):
-    """For each seed, the training time until a greedy check meets the goal. Checks are free."""
-    entry.warm_up()
-    with threadpool_limits(1, "blas"):
-        return [_run(entry, goal, seed, limit) for seed in seeds]
+def warm_up(entry):
+    """Make a learner's first updates, on a tuning seed, so that its code is compiled."""
+    learner = entry.start(0)
+    learner.warm_up()
+    return learner
 
 
-def _run(entry, goal, seed, limit):
-    config = entry.config(seed)
-    simulator = config.game.simulator(config.options)
-    (metric,) = (each for each in config.game.metrics(config.options) if each.name == goal.metric)
-    began = goal.clock()
-    learner, checking, best, due = entry.start(seed), 0.0, -math.inf, goal.first_check
-    while True:
-        learner.train_to(due)
-        stopped = goal.clock()
-        seconds = stopped - began - checking
-        for episodes in filter(None, (goal.screen, goal.episodes)):
-            totals = play_episodes(simulator, learner.policy(), config.reward, episodes)
-            if (score := metric.value(totals)) < goal.value:
-                break
-        best = max(best, score)
-        if best >= goal.value or seconds >= limit:
-            return Finish(best >= goal.value, seconds, learner.steps, best)
-        checking += goal.clock() - stopped
-        due = math.ceil(learner.steps * min(CHECK_GROWTH, 1.01 * limit / seconds))
+def race(entry, goal, seeds, limit):
+    """Run each seed, until so many have run out of time that the median has too.
+
+    Set-up is all from the start of the process to the end of the warm-up.
+    """
+    learner = warm_up(entry)
+    setup = time.time() - psutil.Process().create_time()
+    cores, finishes = learner.choose_cores(), []
+    del learner  # It should not count towards the peak memory.
+    for seed in seeds:
+        gc.collect()
+        finishes.append(run(entry, goal, seed, limit)._asdict())
+        if sum(not finish["reached"] for finish in finishes) > len(seeds) // 2:
+            break
+    facts = {"seeds": len(seeds), "limit": limit, "cores": cores, "setup": setup}
+    return facts | {"finishes": finishes}
 
 
 def rate(entry, steps):
     """Steps a second, once updates have begun."""
-    entry.warm_up()
-    with threadpool_limits(1, "blas"):
-        learner = entry.start(0)
-        config = entry.config(0)
-        learner.train_to(config.learner.warmup + 8 * config.run.envs)  # JAX compiles for each model
-        began, before = time.perf_counter(), learner.steps
-        learner.train_to(before + steps)
-        return (learner.steps - before) / (time.perf_counter() - began)
+    learner = warm_up(entry)
+    cores = learner.choose_cores()
+    began, before = time.perf_counter(), learner.steps
+    learner.train_to(before + steps)
+    return {"rate": (learner.steps - before) / (time.perf_counter() - began), "cores": cores}
+
+
+def run(entry, goal, seed, limit=math.inf, clock=time.perf_counter):
+    """Train until a check meets the goal, or for `limit` seconds. Only training is timed."""
+    began = clock()
+    config, learner = entry.config(seed), entry.start(seed)
+    building_seconds = clock() - began
+    seconds, best, due = 0.0, -math.inf, goal.first_check
+    while True:
+        began = clock()
+        while learner.steps < due and seconds + clock() - began < limit:
+            learner.train_to(min(due, learner.steps + goal.first_check))
+        policy = learner.policy()  # This is timed, since it waits for any update on another thread.
+        seconds += clock() - began
+        score = check(config, policy, goal)
+        best = max(best, score)
+        if score >= goal.value or seconds >= limit:
+            return Finish(score >= goal.value, seconds, learner.steps, best, building_seconds)
+        due = math.ceil(learner.steps * goal.growth)
+
+
+def check(config, policy, goal):
+    """The metric on evaluation episodes. Each seed has its own, which no training sees."""
+    simulator = config.game.simulator(config.options)
+    (metric,) = (each for each in config.game.metrics(config.options) if each.name == goal.metric)
+
+    def score(episodes):
+        totals = play_episodes(simulator, policy, config.reward, episodes, config.run.seed)
+        return metric.value(totals)
+
+    first = score(10)
+    return first if first < goal.screen else score(goal.episodes)
