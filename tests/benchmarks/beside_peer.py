@@ -77,7 +77,8 @@ def median_seconds(result):
 
 def cells(result, fastest):
     """One entry's cells under `HEADERS`, where the `fastest` peer took so many seconds."""
-    (first, *_, last), middle, limit = _ranked(result), _middle(result), result["limit"]
+    ranked, middle, limit = _ranked(result), _middle(result), result["limit"]
+    first, last = ranked[0], ranked[-1]
     if middle.reached:
         longest = f"{last.seconds:.3g}" if last.reached else f"over {limit:.3g}"
         seconds = f"{middle.seconds:.3g} ({first.seconds:.3g} to {longest})"

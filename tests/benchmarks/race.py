@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import psutil
+from threadpoolctl import threadpool_limits
 
 from rlgames.core.episodes import play_episodes
 from rlgames.games import find_game
@@ -86,6 +87,8 @@ def warm_up(entry):
     """Make a learner's first updates, on a tuning seed, so that its code is compiled."""
     learner = entry.start(0)
     learner.warm_up()
+    # Our training loop sets this limit too. Neither torch's threads nor JAX's fall under it.
+    threadpool_limits(1, "blas")
     return learner
 
 

@@ -122,9 +122,21 @@ class Search:
         if lag <= 0:
             self.record |= {"best": settings, "times": times}
 
+    def measure_best_again(self):
+        """Or settings that were once lucky would never be beaten."""
+        for race in self.races:
+            times = self.record["times"].setdefault(race, [])
+            seed, limit = RANDOM.choice(TUNING_SEEDS), RACES[race].limit / 3
+            times.append(self.seconds(self.record["best"], race, seed, limit))
+
     def go_on(self, minutes, suggestions):
         began, spent = time.process_time(), self.record["seconds"]
         self.path.parent.mkdir(parents=True, exist_ok=True)
+        if self.record["best"]:
+            self.record["times"] = {}  # The machine's speed may have changed since the last call.
+            for _ in range(self.seeds + 1):
+                self.measure_best_again()
+            print("Best so far", self.record["times"], flush=True)
         while time.process_time() - began < 60 * minutes:
             if (best := self.record["best"]) is None:
                 self.challenge(self.start)
@@ -132,6 +144,8 @@ class Search:
                 self.challenge(best | suggestions.pop(0))
             else:
                 self.challenge(neighbour(best, self.choices))
+            if len(self.record["tried"]) % 4 == 0:
+                self.measure_best_again()
             self.record["seconds"] = spent + time.process_time() - began
             self.path.write_text(json.dumps(self.record))
 
