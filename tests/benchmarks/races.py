@@ -59,7 +59,7 @@ RACES = {
         "banana",
         {"preset": "sprint"},
         {"sprint": {}},
-        Goal("score", 13, screen=10, first_check=12_000),
+        Goal("score", 13, screen=10, first_check=8000),
         limit=10,
     ),
     # At the goal, 100 episodes hold about 86 crashes, so the standard error is about a tenth.
@@ -68,7 +68,7 @@ RACES = {
         "flappy",
         {},
         DEFAULT | PPO,
-        Goal("pipes_per_crash", 100, screen=45, first_check=10_000),
+        Goal("pipes_per_crash", 100, screen=45, first_check=5000),
         limit=60,
     ),
     "pvz": Race(
@@ -79,8 +79,8 @@ RACES = {
         Goal("win_rate", 0.9, screen=0.7, first_check=20_000),
         limit=120,
     ),
-    "cartpole": _task("CartPole-v1", screen=420, first_check=2000, limit=20),
-    "acrobot": _task("Acrobot-v1", screen=-140, first_check=3000, limit=20),
+    "cartpole": _task("CartPole-v1", screen=420, first_check=1000, limit=20),
+    "acrobot": _task("Acrobot-v1", screen=-140, first_check=2000, limit=20),
     "mountaincar": _task("MountainCar-v0", screen=-125, first_check=10_000, limit=30),
-    "lunarlander": _task("LunarLander-v3", screen=140, first_check=15_000, limit=60),
+    "lunarlander": _task("LunarLander-v3", screen=140, first_check=10_000, limit=60),
 }
