@@ -10,6 +10,7 @@ from functools import partial
 from importlib.metadata import version
 
 from beside_peer import banana, flappy, gym, pvz
+from commands import commands
 from equal_settings import equal_settings
 from findings import findings
 from measurements import SIDES
@@ -18,7 +19,7 @@ from scaling import scaling
 from simulators import simulators
 
 BESIDE_PEERS = (equal_settings, banana, flappy, pvz, gym)
-ALONE = (simulators, scaling)
+ALONE = (simulators, scaling, commands)
 
 if __name__ == "__main__":
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or importing onnxruntime starts its telemetry

@@ -3,7 +3,6 @@
 import random
 
 import numpy as np
-import torch
 from gymnasium.spaces import Box, Discrete
 from stable_baselines3.common.vec_env import VecEnv
 
@@ -34,7 +33,7 @@ class Inputs:
 
     def __call__(self, frames, previous_actions, masks):
         if self.view:
-            parts = [self.view(torch.from_numpy(frames)).numpy()]
+            parts = [self.view.precomputed(frames)]
         else:
             parts = [(frames - self.mean) * self.scale]
         if previous_actions.shape[1] > 1:

@@ -3,14 +3,17 @@
 import gc
 import math
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
+from unittest import mock
 
 import psutil
 from threadpoolctl import threadpool_limits
 
 from rlgames.core.episodes import play_episodes
 from rlgames.games import find_game
+from rlgames.nn.compiler import Compiled
 from rlgames.runs.layers import resolve, with_code
 from rlgames.runs.trainer import Trainer
 
@@ -127,15 +130,32 @@ def run(entry, goal, seed, limit=math.inf, clock=time.perf_counter):
     seconds, best, due = 0.0, -math.inf, goal.first_check
     while True:
         began = clock()
-        while learner.steps < due and seconds + clock() - began < limit:
-            learner.train_to(min(due, learner.steps + goal.first_check))
-        policy = learner.policy()  # This is timed, since it waits for any update on another thread.
-        seconds += clock() - began
+        with _recording_times(clock) as recordings:
+            while learner.steps < due and seconds + clock() - began < limit:
+                learner.train_to(min(due, learner.steps + goal.first_check))
+            # This is timed, since it waits for any update on another thread.
+            policy = learner.policy()
+        seconds += clock() - began - sum(recordings)
         score = check(config, policy, goal)
         best = max(best, score)
         if score >= goal.value or seconds >= limit:
             return Finish(score >= goal.value, seconds, learner.steps, best, building_seconds)
         due = math.ceil(learner.steps * goal.growth)
+
+
+@contextmanager
+def _recording_times(clock):
+    """We compile anew for each seed, where JAX does so once in its warm-up. Neither is counted."""
+    record, seconds = Compiled._compile, []
+
+    def timed(*arguments):
+        began = clock()
+        results = record(*arguments)
+        seconds.append(clock() - began)
+        return results
+
+    with mock.patch.object(Compiled, "_compile", timed):
+        yield seconds
 
 
 def check(config, policy, goal):

@@ -11,7 +11,7 @@ from race import Entry, Goal
 PEERS = tomllib.loads(Path(__file__).with_name("peers.toml").read_text("utf-8"))
 TUNING_SEEDS, FINAL_SEEDS = range(10), range(100, 105)
 # These settings of a peer choose among the rewards and networks that our own entries use.
-OUR_SETTINGS = ("reward", "stream")
+OUR_SETTINGS = ("reward", "stream", "units")
 
 
 class Race(NamedTuple):
@@ -44,13 +44,14 @@ class Race(NamedTuple):
 
 
 DEFAULT = {"default": {}}
-PPO = {"--agent ppo": {"agent": "ppo"}}
-DQN = {"--agent dqn": {"agent": "dqn"}}
+SPRINT = {"sprint": {"preset": "sprint"}}
+SPRINT_PPO = {"sprint --agent ppo": {"preset": "sprint", "agent": "ppo"}}
 
 
 def _task(env, screen, first_check, limit):
     goal = Goal("score", gymnasium.spec(env).reward_threshold, screen, first_check)
-    return Race(f"{env} to {goal.value:g}", "gym", {"env": env}, DEFAULT | PPO, goal, limit)
+    ours = DEFAULT | SPRINT | SPRINT_PPO
+    return Race(f"{env} to {goal.value:g}", "gym", {"env": env}, ours, goal, limit)
 
 
 RACES = {
@@ -67,7 +68,7 @@ RACES = {
         "Flappy Bird, to 100 pipes a crash",
         "flappy",
         {},
-        DEFAULT | PPO,
+        DEFAULT | SPRINT,
         Goal("pipes_per_crash", 100, screen=45, first_check=5000),
         limit=60,
     ),
@@ -75,7 +76,7 @@ RACES = {
         "Plants vs. Zombies, to 90% wins",
         "pvz",
         {},
-        DEFAULT | PPO | DQN,
+        DEFAULT | SPRINT,
         Goal("win_rate", 0.9, screen=0.7, first_check=20_000),
         limit=120,
     ),
