@@ -60,18 +60,20 @@ def read_saved(path: Path, kind: str) -> tuple[Table, Arrays]:
     if header["format_version"] <= 2 and kind == "checkpoint":
         # Every run selected its policy by the highest score, and no validation was ever put off.
         arrays |= {"best_criterion": arrays["best_score"], "validation_due": np.array(False)}
-        arrays |= {"confirmed_score": np.array(np.nan), **_actors(arrays)}
+        arrays |= {"confirmed_score": np.array(np.nan), **_for_background_updates(arrays)}
     return header, arrays
 
 
-def _actors(arrays: Arrays) -> Arrays:
-    """Up to format 2, a DQN acted with its online network, and no priority waited for a step."""
+def _for_background_updates(arrays: Arrays) -> Arrays:
+    """Up to format 2, a DQN's networks had no copies, and no priority waited for a step."""
     added: Arrays = {}
     for dqn in ("learner", "learner.ddqn"):
         if f"{dqn}.online.weights" in arrays:
             added[f"{dqn}.actor"] = arrays[f"{dqn}.online.weights"]
             added[f"{dqn}.new_error_slots"] = np.zeros(0, np.int64)
             added[f"{dqn}.new_errors"] = np.zeros(0, np.float32)
+    if "learner.ddqn.target" in arrays:
+        added["learner.teacher"] = arrays["learner.ddqn.target"]
     return added
 
 

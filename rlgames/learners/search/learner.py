@@ -22,8 +22,15 @@ from rlgames.nn.compiler import Compiled
 from rlgames.nn.distributions import Categorical
 from rlgames.nn.hardware import flushing_denormals
 from rlgames.nn.optimizer import Optimizer
-from rlgames.nn.parameters import export_weights, import_weights, training_mode
+from rlgames.nn.parameters import (
+    export_weights,
+    import_weights,
+    network_state,
+    restore_network,
+    training_mode,
+)
 from rlgames.nn.replay import Batch, Replay
+from rlgames.nn.target import Target
 
 # This draw of a turn's key decides whether to search. Epsilon-greedy uses the first three.
 SEARCH_DRAW = 4
@@ -57,6 +64,8 @@ class Hybrid(Learner):
         if task.reward.code:
             raise UserError("search saves its reward with the policy, so code terms need agent dqn")
         self.ddqn = Dqn(task, settings)
+        # Search's network learns from this copy of the target network, while the DQN moves on.
+        self.teacher = Target(self.ddqn.target.network)
         self.network = _dual_network(task, settings).to(self.ddqn.target.weights.device)
         self.optimizer = Optimizer(
             self.network, settings.muon, settings.clip_gradient_norm, settings.clip_gradient_value
@@ -99,7 +108,8 @@ class Hybrid(Learner):
             if self.buffer.written.any():
                 loss = self.learn(settings.learning_rate.at(clock))
                 require_finite("the policy network's loss", loss.item())
-        # This comes last, so that the DQN's updates run during the next search.
+        self.ddqn.background.wait()
+        self.teacher.follow(self.ddqn.target.weights, 1.0)
         self.ddqn.observe(transition, None, clock)
 
     @flushing_denormals()
@@ -107,14 +117,13 @@ class Hybrid(Learner):
         """Take one gradient step of search's network, and return its loss."""
         draw = range(self.updates, self.updates + 1)
         batch = self.ddqn.sample(self.buffer, self.gamma, 0.0, draw)
-        self.ddqn.background.wait()
         gradient, loss = self.compiled_gradient(batch, key=derive(self.dropout_key, self.updates))
         self.optimizer.step(gradient, learning_rate)
         return loss
 
     def gradient(self, batch: Batch[Tensor]) -> tuple[Tensor, Tensor]:
         """The gradient of the batch's loss, and that loss."""
-        online, target = self.ddqn.online, self.ddqn.target.network
+        online, target = self.ddqn.actor.network, self.teacher.network
         with training_mode(self.network):
             loss = self.loss(self.network, online, target, batch, self.settings)
         return self.optimizer.gradient(loss), loss
@@ -183,16 +192,19 @@ class Hybrid(Learner):
 
     def adopt(self, weights: Arrays) -> None:
         self.ddqn.adopt(weights)
+        self.teacher.follow(self.ddqn.target.weights, 1.0)
         import_weights(self.network.body, part(weights, "dual"))
 
     def state(self) -> Arrays:
         parts = nest(
             ddqn=self.ddqn.state(), dual=self.optimizer.state(), buffer=self.buffer.state()
         )
+        parts |= network_state(self.teacher.network, self.teacher.weights, "teacher")
         return {**parts, "gamma": np.array(self.gamma), "updates": np.array(self.updates)}
 
     def restore(self, state: Arrays) -> None:
         self.ddqn.restore(part(state, "ddqn"))
+        restore_network(self.teacher.network, self.teacher.weights, "teacher", state)
         self.optimizer.restore(part(state, "dual"))
         self.buffer.restore(part(state, "buffer"))
         self.gamma, self.updates = float(state["gamma"]), int(state["updates"])
