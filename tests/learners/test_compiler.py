@@ -1,6 +1,7 @@
 """A compiled function gives torch's results, and runs in torch whenever its graph might not."""
 
 import copy
+import gc
 import logging
 import pickle
 import random
@@ -203,6 +204,21 @@ def test_what_a_graph_cannot_hold_runs_in_torch_and_says_why(name, caplog):
             results.append([compiled(batch(n), key=np.uint64(n))[0] for n in range(8)])
     assert_same(*results)
     assert reason in caplog.messages[-1]
+
+
+def test_code_that_a_garbage_collection_runs_is_not_taken_for_the_functions():
+    phases, thresholds = [], gc.get_threshold()
+    network = Layer(torch.tanh)
+    compiled = Compiled(gradient_of(network), network)
+    gc.callbacks.append(lambda phase, _: phases.append(phase))  # JAX has such a callback.
+    gc.set_threshold(50)
+    try:
+        compiled(batch(0))
+    finally:
+        gc.callbacks.pop()
+        gc.set_threshold(*thresholds)
+    assert phases
+    assert not compiled.uses_torch
 
 
 SETTINGS = {"scale": 1.0}

@@ -6,6 +6,7 @@ calls, or reads a coefficient that training changes, would otherwise be frozen w
 
 import dis
 import functools
+import gc
 import inspect
 import operator
 import sys
@@ -45,12 +46,15 @@ class Assumptions:
     def watch(self, function: Callable[..., Result], *arguments: Any) -> Result:
         """Call the function, and note what it and the functions that it calls could read."""
         self._note_closure(function)
-        before = sys.gettrace()
+        before, collects = sys.gettrace(), gc.isenabled()
+        gc.disable()  # A collection runs unrelated code, which would seem to be the function's.
         sys.settrace(self._on_call)
         try:
             return function(*arguments)
         finally:
             sys.settrace(before)
+            if collects:
+                gc.enable()
 
     def broken(self) -> str:
         """The name of a value that is no longer what it was, or "" if there is none."""
