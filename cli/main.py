@@ -22,7 +22,7 @@ COMMANDS = {
     "play": "Play a game in a window, or watch a player.",
     "render-video": "Record players as an MP4 or a GIF.",
     "compare-rewards": "Train under several reward schemes, and rank them.",
-    "audit-reward": "Hunt for play that earns the reward and misses the point.",
+    "audit-reward": "Search for play that earns the reward and misses the point.",
     "sweep": "Train under several values of settings, and rank them.",
     "export": "Write a player's network as an ONNX model or a PyTorch state dict.",
 }

@@ -26,7 +26,7 @@ from rlgames.learners.exploration import ExtendedExploration
 from rlgames.learners.meter import Meter
 from rlgames.learners.reward_scale import RewardScale
 from rlgames.learners.settings import DqnSettings, describe_switches
-from rlgames.nn.compiler import Compiled
+from rlgames.nn.compiler import Compiled, has_convolutions
 from rlgames.nn.greedy import GreedyPlayer, Head
 from rlgames.nn.hardware import on_best_device, precision
 from rlgames.nn.networks import NoisyLinear
@@ -133,7 +133,8 @@ class Dqn(Learner):
         self.online = on_best_device(network, task, self.history, settings.batch_size)
         self.target, self.actor = Target(self.online), Target(self.online)
         self.may_overlap = settings.compiled and vars(type(self)).get("acts_during_updates", False)
-        self.background = Background(self.may_overlap)
+        # Convolutions take far longer than the games, so they are better off with every thread.
+        self.background = Background(self.may_overlap and not has_convolutions(self.online))
         self.optimizer = Optimizer(
             self.online, settings.muon, settings.clip_gradient_norm, settings.clip_gradient_value
         )

@@ -6,6 +6,6 @@ a graph (`graph.py`), and from then on `session.py` runs that graph on torch's o
 """
 
 from rlgames.nn.compiler.compiled import Compiled
-from rlgames.nn.compiler.forward import Forward
+from rlgames.nn.compiler.forward import Forward, has_convolutions
 
-__all__ = ["Compiled", "Forward"]
+__all__ = ["Compiled", "Forward", "has_convolutions"]
