@@ -4,6 +4,8 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from rlgames.core.actions import action_numbers
+
 NO_ACTION = -1
 
 Array = TypeVar("Array")  # This stands for either a NumPy array or a torch tensor.
@@ -31,7 +33,8 @@ class FrameStack(NamedTuple):
 
     def push(self, actions: np.ndarray, observations: np.ndarray) -> None:
         """Add the newest frames and drop the oldest, in place."""
-        for stack, newest in ((self.frames, observations), (self.previous_actions, actions)):
+        numbers = action_numbers(actions)
+        for stack, newest in ((self.frames, observations), (self.previous_actions, numbers)):
             if stack.shape[1] > 1:
                 stack[:, :-1] = stack[:, 1:]
             stack[:, -1] = newest

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from gymnasium.spaces import Box, Discrete, Space
+from gymnasium.spaces import Box, Discrete
 
 from reward_schemes import Events, RewardScheme
-from rlgames.core.errors import UserError
+from rlgames.core.actions import choice_count
 from rlgames.core.memory import NO_MEMORY, Memory
 from rlgames.core.player import Player, Turn
 from rlgames.core.schedule import Clock
@@ -27,7 +27,7 @@ class Task:
     """
 
     observation_space: Box  # of one frame, including what `memory` appends
-    action_space: Space  # of one game
+    action_space: Any  # of one game: one of the learner's `action_spaces`, and flat
     envs: int  # how many games are in each turn
     key: np.uint64  # the source of all the learner's own randomness
     network: Callable[..., Any]
@@ -38,10 +38,8 @@ class Task:
 
     @property
     def action_count(self) -> int:
-        """The number of actions. A learner that reads this is refused any other action space."""
-        if not isinstance(self.action_space, Discrete):
-            raise UserError(f"this agent needs discrete actions, not {self.action_space}")
-        return int(self.action_space.n)
+        """The number of actions, or of a Box's entries, or of the choices of all parts together."""
+        return choice_count(self.action_space)
 
 
 class Requirement(NamedTuple):
@@ -57,7 +55,7 @@ class Transition(NamedTuple):
     observations: np.ndarray  # (games, *observation shape)
     masks: np.ndarray  # (games, actions): true where an action was legal
     first: np.ndarray  # (games,): whether the step was the first of its episode
-    actions: np.ndarray  # (games,)
+    actions: np.ndarray  # (games,), or (games, entries) if an action has several
     rewards: np.ndarray  # (games,)
     events: Events  # (games,): records, which include elapsed, terminated and truncated
     next_observations: np.ndarray
@@ -67,13 +65,15 @@ class Transition(NamedTuple):
 class Learner(ABC):
     """An algorithm that learns to play. For each step, a run calls `act` and then `observe`.
 
-    `Settings` is the class of its settings. `requires` lists what it needs of the simulator,
-    which it then gets as `task.model`. `generalizes` says whether its weights can play a game of
-    another shape, such as a larger board. `can_start` lists the other learners that can start
-    from its weights, by way of `converted`. `history` is the number of frames that it reads.
+    `Settings` is the class of its settings. `action_spaces` lists the kinds that it can take, of
+    Discrete, MultiDiscrete and Box. `requires` lists what it needs of the simulator, which it then
+    gets as `task.model`. `generalizes` says whether its weights can play a game of another shape,
+    such as a larger board. `can_start` lists the other learners that can start from its weights,
+    by way of `converted`. `history` is the number of frames that it reads.
     """
 
     Settings: ClassVar[type[Settings]] = Settings
+    action_spaces: ClassVar[tuple[type, ...]] = (Discrete,)
     requires: ClassVar[tuple[Requirement, ...]] = ()
     generalizes: ClassVar[bool] = True
     can_start: ClassVar[tuple[type, ...]] = ()

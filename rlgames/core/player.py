@@ -4,12 +4,14 @@ from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from gymnasium.spaces import Discrete
 
+from rlgames.core.actions import ActionSpace, random_actions
 from rlgames.core.errors import UserError
 from rlgames.core.frames import Inputs
 from rlgames.core.kernels import kernel
 from rlgames.core.memory import NO_MEMORY, Memory
-from rlgames.core.randomness import uniform_at, uniform_each
+from rlgames.core.randomness import derive_each, uniform_at, uniform_each
 
 if TYPE_CHECKING:
     from torch import nn
@@ -24,6 +26,7 @@ class Turn(NamedTuple):
     keys: np.ndarray  # (games,): the player's randomness, fixed by the episode and the step
     state: np.ndarray  # (games,): the simulator's, of which a planner may read the visible part
     plans: np.ndarray | None = None  # (games, actions): a player may queue later actions here
+    action_space: ActionSpace | None = None  # of one game; None stands for a Discrete one
 
     @property
     def observations(self) -> np.ndarray:
@@ -37,7 +40,7 @@ class Turn(NamedTuple):
 
     def select(self, rows: np.ndarray) -> "Turn":
         """The turn of some of the games."""
-        return Turn._make(None if array is None else array[rows] for array in self)
+        return Turn._make(each[rows] if isinstance(each, np.ndarray) else each for each in self)
 
 
 class Player(ABC):
@@ -51,7 +54,7 @@ class Player(ABC):
 
     @abstractmethod
     def act(self, turn: Turn) -> np.ndarray:
-        """Return a legal action for each game, as an array of the shape (games,)."""
+        """Return a legal action for each game: (games,), or (games, entries) if it has several."""
 
     def values(self, turn: Turn) -> np.ndarray | None:
         """What it thinks of each action, as (games, actions). This is only for display."""
@@ -66,8 +69,13 @@ class Player(ABC):
 
     @property
     def can_sample(self) -> bool:
-        """Whether its `values` are a policy's probabilities, from which actions can be drawn."""
+        """Whether it has a policy from which `sample` can draw actions."""
         return self.value_name == "probability"
+
+    def sample(self, turn: Turn) -> np.ndarray:
+        """Draw each action from the probabilities that `values` gives."""
+        bounds = np.cumsum(self.values(turn) * turn.masks, axis=1, dtype=np.float64)
+        return (bounds <= uniform_each(turn.keys, 0)[:, None] * bounds[:, -1:]).sum(axis=1)
 
     def preference_network(self) -> "nn.Module | None":
         """The module that `export` writes, which maps `Inputs` to what this player maximises."""
@@ -82,7 +90,9 @@ class RandomPlayer(Player):
     """Takes any legal action, each with the same chance."""
 
     def act(self, turn: Turn) -> np.ndarray:
-        return explore(np.zeros(len(turn.keys), np.int64), turn.masks, turn.keys, 1.0, 0.0)
+        if turn.action_space is None or isinstance(turn.action_space, Discrete):
+            return explore(np.zeros(len(turn.keys), np.int64), turn.masks, turn.keys, 1.0, 0.0)
+        return random_actions(turn.action_space, turn.masks, turn.keys)
 
 
 class ConstantPlayer(Player):
@@ -103,7 +113,9 @@ class ExploringPlayer(Player):
         self.memory, self.sequential = player.memory, player.sequential
 
     def act(self, turn: Turn) -> np.ndarray:
-        return explore(self.player.act(turn), turn.masks, turn.keys, self.epsilon, 0.0)
+        own, random = np.asarray(self.player.act(turn)), RandomPlayer().act(turn)
+        explores = uniform_each(turn.keys, 0) < self.epsilon
+        return np.where(explores, random.T, own.reshape(random.shape).T).T
 
 
 class SamplingPlayer(Player):
@@ -115,14 +127,20 @@ class SamplingPlayer(Player):
         self.player, self.value_name, self.history = player, player.value_name, player.history
         self.memory, self.sequential = player.memory, player.sequential
 
-    def act(self, turn: Turn) -> np.ndarray:
-        bounds = np.cumsum(self.values(turn) * turn.masks, axis=1, dtype=np.float64)
-        # `explore` takes a key's first three numbers, and may be choosing for the same turn.
-        draws = uniform_each(turn.keys, 3)
-        return (bounds <= draws[:, None] * bounds[:, -1:]).sum(axis=1)
+    @property
+    def can_sample(self) -> bool:
+        return True
 
-    def values(self, turn: Turn) -> np.ndarray:
-        return np.asarray(self.player.values(turn))
+    def sample(self, turn: Turn) -> np.ndarray:
+        return self.player.sample(turn)
+
+    def act(self, turn: Turn) -> np.ndarray:
+        # It gets keys of its own, since an `ExploringPlayer` may be choosing for the same turn.
+        keys = derive_each(turn.keys, np.full(len(turn.keys), -1))
+        return self.player.sample(turn._replace(keys=keys))
+
+    def values(self, turn: Turn) -> np.ndarray | None:
+        return self.player.values(turn)
 
     def state_values(self, turn: Turn) -> np.ndarray | None:
         return self.player.state_values(turn)

@@ -64,6 +64,27 @@ def uniform_each(keys: np.ndarray, counter: int) -> np.ndarray:
 
 
 @kernel
+def uniform_rows(keys: np.ndarray, first: int, count: int) -> np.ndarray:
+    """`count` numbers of each key, from its `first` on, with the shape (keys, count)."""
+    numbers = np.empty((len(keys), count))
+    for row, key in enumerate(keys):
+        for column in range(count):
+            numbers[row, column] = uniform_at(key, first + column)
+    return numbers
+
+
+@kernel
+def normal_rows(keys: np.ndarray, count: int) -> np.ndarray:
+    """Standard normal numbers with the shape (keys, count), by the Box-Muller transform."""
+    numbers = np.empty((len(keys), count), np.float32)
+    for row, key in enumerate(keys):
+        for column in range(count):
+            radius = np.sqrt(-2 * np.log(1 - uniform_at(key, 2 * column)))
+            numbers[row, column] = radius * np.cos(2 * np.pi * uniform_at(key, 2 * column + 1))
+    return numbers
+
+
+@kernel
 def episode_seeds(stream: int, seed: int, episodes: np.ndarray, hashed: bool = False) -> np.ndarray:
     """A seed for each episode number. Its top two bits are the stream.
 

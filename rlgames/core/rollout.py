@@ -77,6 +77,7 @@ class Rollout:
     ) -> None:
         self.simulator, self.reward, self.history, self.limit = simulator, reward, history, limit
         self.stream, self.seed, self.terms, self.memory = stream, seed, terms, memory
+        self.action_space = simulator.action_space
         self.reward_events = RewardEvents(simulator, reward)
         self.totals_type = totals_type(self.reward_events, terms)
         self.started = first
@@ -107,7 +108,8 @@ class Rollout:
         """The decisions to make now. Its arrays are valid until the next `step`."""
         rows = self.rows
         keys = derive_each(rows.keys, rows.steps)
-        return Turn(rows.frames, rows.previous_actions, rows.masks, keys, rows.state, rows.plans)
+        seen = rows.frames, rows.previous_actions, rows.masks
+        return Turn(*seen, keys, rows.state, rows.plans, self.action_space)
 
     def totals_so_far(self) -> Totals:
         return self.rows.sums.view(self.totals_type)[:, 0]
@@ -194,7 +196,7 @@ class Rollout:
             state |= nest(totals=by_field(self.totals_so_far()))
             if self.reward.function:
                 actions = [action for history in self.rows.histories for action in history.actions]
-                state["actions"] = np.array(actions, np.int64)
+                state["actions"] = np.array(actions, self.action_space.dtype)
         return state
 
     def restore(self, state: Arrays) -> None:

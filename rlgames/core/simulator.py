@@ -1,19 +1,21 @@
 """A batch of games that reports events. It pays no reward and never resets itself."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
-from gymnasium.spaces import Box, Discrete, Space
+from gymnasium.spaces import Box, Discrete
 
 from reward_schemes import Catalog, Events
 from reward_schemes.function import Amounts, RewardFunction, Step
+from rlgames.core.actions import ActionSpace, checked_actions, one_action
 from rlgames.core.errors import UserError
 
 
 class Observation(NamedTuple):
     observations: np.ndarray  # (games, *observation shape)
-    masks: np.ndarray  # (games, actions): true where legal
+    masks: np.ndarray  # (games, actions): true where legal; see `choice_count` for other spaces
 
 
 class Symmetries(NamedTuple):
@@ -42,7 +44,6 @@ class Simulator(ABC):
     action_count: int
     event_type: np.dtype
     has_masks = False  # whether an action can be illegal
-    first_action = 0  # what the game's own users call action 0
     external = False
     hashes_seeds = False  # whether every bit of a seed affects every random draw of its game
     largest_batch = 16_384
@@ -51,9 +52,9 @@ class Simulator(ABC):
     repeats = True  # whether an episode follows from its seed and the actions alone
     watched: Literal["live", "recorded"] | None = None  # by a window or a video, if either
 
-    @property
-    def action_space(self) -> Space:
-        """The actions of one game, as a learner numbers them."""
+    @cached_property
+    def action_space(self) -> ActionSpace:
+        """The actions of one game. A game whose actions are not numbered sets this instead."""
         return Discrete(self.action_count)
 
     @abstractmethod
@@ -70,7 +71,7 @@ class Simulator(ABC):
 
     def step(self, state: np.ndarray, actions: np.ndarray) -> Events:
         events = np.zeros(len(state), self.event_type)
-        self.advance(state, self._checked_actions(state, actions), events)
+        self.advance(state, checked_actions(self.action_space, actions, len(state)), events)
         return events
 
     def step_with(
@@ -88,19 +89,10 @@ class Simulator(ABC):
         for row, numbers in enumerate(events.tolist()):
             info = dict(zip(names, numbers, strict=True))
             ending = bool(info["terminated"]), bool(info["truncated"])
-            step = Step(before[row], int(actions[row]), after[row], info, *ending, memories[row])
+            action = self.unpack_action(actions[row])
+            step = Step(before[row], action, after[row], info, *ending, memories[row])
             amounts.append(function.amounts(step))
         return events, amounts
-
-    def _checked_actions(self, state: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        """The actions as `advance` takes them, if there is a possible one for each game."""
-        given, actions = np.asarray(actions), np.ascontiguousarray(actions, dtype=np.int64)
-        if given.dtype.kind == "f" and (given != actions).any():
-            raise UserError(f"an action should be a whole number, not {given[given != actions][0]}")
-        # Compiled code checks no index. As unsigned numbers, negative actions are too large.
-        if actions.shape != state.shape or actions.view(np.uint64).max() >= self.action_count:
-            raise UserError(f"each game needs one action from 0 to {self.action_count - 1}")
-        return actions
 
     @property
     def episodes_used(self) -> int:
@@ -127,6 +119,14 @@ class Simulator(ABC):
     def unpack(self, frame: np.ndarray) -> Any:
         """The reverse of `pack`."""
         return frame.copy()
+
+    def pack_action(self, action: Any) -> np.ndarray:
+        """One game's action, from that action as the game's own users know it."""
+        return one_action(self.action_space, action)
+
+    def unpack_action(self, action: np.ndarray) -> Any:
+        """The reverse of `pack_action`."""
+        return np.array(action) if np.ndim(action) else int(action)
 
     def close(self) -> None:  # noqa: B027 (only external games hold anything)
         """Release what the games hold outside this process."""

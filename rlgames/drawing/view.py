@@ -34,7 +34,7 @@ class Scene(NamedTuple):
     state: Record
     frames: np.ndarray  # what the player saw at its decision: (history, *observation shape)
     player: str = ""
-    action: int | None = None
+    action: Any = None  # a number, or an array if it has several entries; None before a choice
     values: np.ndarray | None = None  # of each action, NaN where illegal; None without overlay
     value_name: str = ""
     over: bool = False

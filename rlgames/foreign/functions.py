@@ -5,8 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, MultiBinary, MultiDiscrete
 
+from rlgames.core.actions import ActionSpace, part_sizes
 from rlgames.core.errors import UserError
 from rlgames.core.frames import NO_ACTION
 from rlgames.core.player import Player, Turn
@@ -36,7 +37,7 @@ class FunctionPlayer(Player):
     sequential = True
 
     def __init__(self, choose: Callable[..., Any], simulator: Simulator) -> None:
-        self.choose, self.unpack, self.first = choose, simulator.unpack, simulator.first_action
+        self.choose, self.unpack, self.pack_action = choose, simulator.unpack, simulator.pack_action
         # The second parameter gets the mask if it is named so, or if it has no default.
         parameters = list(inspect.signature(choose).parameters.values())[1:2]
         self.takes_mask = any(
@@ -49,10 +50,7 @@ class FunctionPlayer(Player):
         if _begins_episode(turn) and hasattr(self.choose, "reset"):
             self.choose.reset()
         arguments = (self.unpack(turn.observations[0]), turn.masks[0].copy())
-        chosen = self.choose(*arguments[: 1 + self.takes_mask])
-        if np.size(chosen) != 1 or np.asarray(chosen).dtype.kind not in "iub":
-            raise UserError(f"a player should return one whole number, not {chosen!r}")
-        return np.asarray(chosen, np.int64).reshape(1) - self.first
+        return self.pack_action(self.choose(*arguments[: 1 + self.takes_mask]))[None]
 
 
 class _Model:
@@ -88,8 +86,10 @@ class ArrayModelPlayer(Player):
         self.model, self.shape = _Model(model), model.observation_space.shape
         own = simulator.observation_space.shape
         self.history, rest = divmod(int(np.prod(self.shape or 0)), int(np.prod(own)))
-        if rest or not self.history or model.action_space.n != simulator.action_count:
+        if rest or not self.history:
             raise UserError(f"the model takes observations of shape {self.shape}, not {own}")
+        if not _has_same_actions(model.action_space, simulator.action_space):
+            raise UserError(f"the model's actions are {model.action_space}, unlike this game's")
         # `VecFrameStack` joins frames along their last axis, unless they are images.
         self.side_by_side = self.shape[:-1] == own[:-1]
         self.sequential = self.model.is_recurrent
@@ -103,6 +103,12 @@ class ArrayModelPlayer(Player):
         if self.side_by_side:
             frames = np.concatenate(list(frames.swapaxes(0, 1)), axis=-1)
         return self.model(frames.reshape(-1, *self.shape), turn.masks)
+
+
+def _has_same_actions(theirs: Any, ours: ActionSpace) -> bool:
+    if isinstance(theirs, MultiBinary):
+        theirs = MultiDiscrete(np.full(theirs.shape, 2).ravel())
+    return type(theirs) is type(ours) and part_sizes(theirs) == part_sizes(ours)
 
 
 def _begins_episode(turn: Turn) -> bool:

@@ -53,8 +53,8 @@ class HasPresets(Protocol):
 
 @runtime_checkable
 class HasVariants(Protocol):
-    def variant(self, options: Any) -> str | None:
-        """The variant of each preset that suits these options."""
+    def variants(self, options: Any) -> list[str]:
+        """The variants of each preset that suit these options. A later one overrides an earlier."""
 
 
 @runtime_checkable

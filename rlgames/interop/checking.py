@@ -3,7 +3,9 @@
 from contextlib import closing
 
 import numpy as np
+from gymnasium.spaces import Box
 
+from rlgames.core.actions import part_sizes
 from rlgames.core.errors import UserError
 from rlgames.core.player import ExploringPlayer, Turn
 from rlgames.core.randomness import Stream
@@ -24,14 +26,24 @@ def sample_positions(lineup: Lineup) -> Turn:
             turn = rollout.turn()
             turns.append(turn.select(np.arange(len(turn.keys))))  # This copies the arrays.
             rollout.step(explorer.act(turns[-1]))
-    return Turn._make(map(np.concatenate, zip(*turns, strict=True)))._replace(plans=None)
+    names = ("frames", "previous_actions", "masks", "keys", "state")
+    joined = (np.concatenate([getattr(turn, name) for turn in turns]) for name in names)
+    return turns[0]._replace(**dict(zip(names, joined, strict=True)), plans=None)
 
 
 def require_same_actions(
-    what: str, preferences: np.ndarray, exported_actions: np.ndarray, own_actions: np.ndarray
+    what: str, turn: Turn, preferences: np.ndarray, exported: np.ndarray, own: np.ndarray
 ) -> None:
     """Refuse an export whose actions are not the player's, unless its `preferences` tie them."""
-    rows = np.arange(len(preferences))
-    own, exported = preferences[rows, own_actions], preferences[rows, exported_actions]
-    if not np.allclose(own, exported, TIE, TIE):
+    assert turn.action_space is not None
+    if isinstance(space := turn.action_space, Box):
+        # Between whole numbers, the least difference in rounding moves an action by 1.
+        slack = TIE * (space.high.astype(float) - space.low) + (space.dtype.kind != "f")
+        agree = (abs(exported.astype(float) - own) <= slack).all()
+    else:
+        sizes = part_sizes(space)
+        places = (each.reshape(len(own), -1) + np.cumsum(sizes) - sizes for each in (own, exported))
+        own, exported = (np.take_along_axis(preferences, each, axis=1) for each in places)
+        agree = np.allclose(own, exported, TIE, TIE)
+    if not agree:
         raise UserError(f"{what} chooses other actions than the player, and was not kept")

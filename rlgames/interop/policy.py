@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from rlgames.core.actions import choice_count, flat_mask
 from rlgames.core.errors import UserError
 from rlgames.core.frames import NO_ACTION, FrameStack
 from rlgames.core.player import Turn
@@ -33,12 +34,13 @@ class Policy:
         self._actions = np.array([NO_ACTION])
         self._memories = self.player.memory.start(1)
 
-    def __call__(self, observation: Any, mask: Any = None) -> int:
+    def __call__(self, observation: Any, mask: Any = None) -> Any:
         """Return the action for an observation. A game with illegal actions needs the mask."""
-        frame, count = self._simulator.pack(observation), self._simulator.action_count
+        space = self._simulator.action_space
+        frame, count = self._simulator.pack(observation), choice_count(space)
         if mask is None and self._simulator.has_masks:
             raise UserError("this game has illegal actions; pass info['action_mask'] as well")
-        legal = np.ones(count, bool) if mask is None else np.array(mask, bool)
+        legal = np.ones(count, bool) if mask is None else flat_mask(mask)
         if legal.shape != (count,):
             raise UserError(f"a mask should have shape ({count},), not {legal.shape}")
         frames = self.player.memory.extend(self._memories, frame[None], self._actions)
@@ -48,5 +50,6 @@ class Policy:
             self._stack.push(self._actions, frames)
         self._calls += 1
         keys = np.array([derive(np.uint64(0), self._calls)], np.uint64)
-        self._actions = self.player.act(Turn(*self._stack, legal[None], keys, np.empty(1)))
-        return self._simulator.first_action + int(self._actions[0])
+        turn = Turn(*self._stack, legal[None], keys, np.empty(1), action_space=space)
+        self._actions = self.player.act(turn)
+        return self._simulator.unpack_action(self._actions[0])

@@ -5,10 +5,12 @@ quantiles and dueling streams are all linear maps, so they fold into the layers 
 """
 
 from collections.abc import Iterable
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import torch
+from gymnasium.spaces import Discrete
 from torch import Tensor, nn
 
 from rlgames.core.errors import UserError
@@ -34,6 +36,9 @@ def export(lineup: Lineup, path: Path) -> int:
     if named.saved is None or network is None:
         raise UserError(f"{named.name} is no run with a network to export")
     body = getattr(network, "body", network)
+    with closing(lineup.game.simulator(named.options)) as simulator:
+        if not isinstance(simulator.action_space, Discrete):
+            raise UserError("a .pth file is for numbered actions; give a name that ends in .onnx")
     with output_file(path, path.suffix.lower()) as draft, draft.open("wb") as file:
         if type(network) in (QNetwork, ActorCritic) and _is_foldable(body):
             is_q = type(network) is QNetwork
@@ -115,5 +120,5 @@ def _check(lineup: Lineup, state: dict[str, Tensor]) -> int:
     sizes = turn.observations[0].size, turn.masks.shape[1]
     plain = PlainPlayer(state, *sizes, value_name="")
     own_actions = named.player.act(turn)
-    require_same_actions("the state dict", plain.values(turn), plain.act(turn), own_actions)
+    require_same_actions("the state dict", turn, plain.values(turn), plain.act(turn), own_actions)
     return len(own_actions)

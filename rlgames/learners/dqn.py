@@ -39,7 +39,7 @@ from rlgames.nn.parameters import (
     training_mode,
 )
 from rlgames.nn.prepared_replay import PreparedReplay
-from rlgames.nn.replay import NO_LABELS, Batch, Replay, split_rows
+from rlgames.nn.replay import NO_LABELS, Batch, Replay, replay_capacity, split_rows
 from rlgames.nn.target import Target
 
 # This many batches are sampled ahead of their updates at most, which limits their memory.
@@ -156,16 +156,13 @@ class Dqn(Learner):
         self, prepare: Callable[[np.ndarray], np.ndarray], label_type: np.dtype
     ) -> Replay:
         """If the network reduces a stack to less than one frame, replay stores that instead."""
-        task, settings, capacity = self.task, self.settings, self.settings.replay_size
-        frame = task.observation_space.low
-        if settings.replay_gigabytes:
-            capacity = min(capacity, int(1e9 * settings.replay_gigabytes / frame.nbytes))
+        task, settings, frame = self.task, self.settings, self.task.observation_space.low
         stack = np.zeros((1, self.history, *frame.shape), frame.dtype)
         is_reduced = prepare(stack).nbytes < frame.nbytes
         make = partial(PreparedReplay, prepare) if is_reduced else Replay
         return make(
             task,
-            capacity=capacity,
+            capacity=replay_capacity(task, settings.replay_size, settings.replay_gigabytes),
             history=self.history,
             n_step=settings.n_step,
             alpha=settings.alpha if settings.prioritized else 0.0,

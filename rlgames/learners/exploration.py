@@ -1,13 +1,15 @@
-"""Temporally extended exploration (Dabney et al., 2021), for rewards that are hard to find.
+"""Exploration that lasts for more than a step, for rewards that are hard to find.
 
 Single random moves cancel each other out, and leave an agent near where it started. A random move
 that is repeated for many steps takes it much farther.
 """
 
+import math
+
 import numpy as np
 
 from rlgames.core.learner import Transition
-from rlgames.core.randomness import derive_each
+from rlgames.core.randomness import derive_each, normal_rows
 from rlgames.core.storage import Arrays
 
 ENOUGH_INFORMATIVE_STEPS = 20
@@ -15,8 +17,9 @@ LONGEST_REPEAT_POWER = 6  # A move is repeated at most 2**6 times.
 
 
 class ExtendedExploration:
-    """Says when a learner should repeat random moves, and gives the keys that make them repeat.
+    """Temporally extended epsilon-greedy (Dabney et al., 2021), for numbered actions.
 
+    It says when a learner should repeat random moves, and gives the keys that make them repeat.
     It starts after `after` steps, or never if that is 0, and lasts until enough steps have been
     informative. A step is informative if it ends the game, or if its reward differs from that of
     the run's first step.
@@ -56,3 +59,25 @@ class ExtendedExploration:
         if self.after:
             self.first_reward, informative_steps = state["seen"]
             self.informative_steps = int(informative_steps)
+
+
+class PinkNoise:
+    """Standard normal noise for continuous actions, which drifts as well as jitters.
+
+    Pink noise (Eberhard et al., 2023) has the same power at every time scale. Here it is a sum of
+    draws that last for 1, 2, 4... and 64 steps, so it follows from the step's number alone.
+    """
+
+    def __init__(self, key: np.uint64, envs: int, entries: int) -> None:
+        self.envs, self.entries, self.scales = envs, entries, LONGEST_REPEAT_POWER + 1
+        count = self.scales * envs
+        self.keys = derive_each(np.full(count, key), np.arange(count))
+        self.powers = np.arange(self.scales).repeat(envs)
+
+    def at(self, steps: int, share: float) -> np.ndarray:
+        """Noise as (envs, entries). In that `share` of the games it is pink, and else white."""
+        keys = derive_each(self.keys, (steps // self.envs) >> self.powers)
+        draws = normal_rows(keys, self.entries).reshape(self.scales, self.envs, self.entries)
+        noise, pink = draws[0], math.ceil(share * self.envs)
+        noise[:pink] = draws[:, :pink].sum(axis=0) / math.sqrt(self.scales)
+        return noise

@@ -1,4 +1,4 @@
-"""Proximal policy optimization (Schulman et al., 2017), with masks for illegal actions.
+"""Proximal policy optimization (Schulman et al., 2017), for every kind of action.
 
 From top to bottom: act, store, advantages, loss and step.
 """
@@ -10,29 +10,31 @@ from typing import Generic, NamedTuple
 
 import numpy as np
 import torch
+from gymnasium.spaces import Box, Discrete, MultiDiscrete
 from torch import Tensor, nn
 from torch.nn import functional
 
-from rlgames.core.frames import Array, Inputs
+from rlgames.core.frames import Array, FrameStack, Inputs
 from rlgames.core.learner import Learner, Task, Transition
 from rlgames.core.player import Player, Turn
-from rlgames.core.randomness import derive, generator, split, uniform_each
+from rlgames.core.randomness import derive, generator, split
 from rlgames.core.schedule import Clock
 from rlgames.core.storage import Arrays, nest, part
 from rlgames.learners.actor_critic import ActorCritic
 from rlgames.learners.meter import Meter
+from rlgames.learners.observation_statistics import ObservationStatistics
 from rlgames.learners.reward_scale import RewardScale
 from rlgames.learners.settings import PpoSettings
-from rlgames.nn.compiler import Compiled, Forward
+from rlgames.nn.compiler import Compiled
 from rlgames.nn.hardware import (
     flushing_denormals,
     on_best_device,
     precision,
     require_memory,
 )
-from rlgames.nn.networks import Network
 from rlgames.nn.optimizer import Optimizer
 from rlgames.nn.parameters import export_weights, import_weights, training_mode
+from rlgames.nn.policy_heads import CategoricalHead
 
 
 class RolloutBuffer(NamedTuple):
@@ -41,7 +43,7 @@ class RolloutBuffer(NamedTuple):
     frames: np.ndarray  # as the network has prepared them
     previous_actions: np.ndarray
     masks: np.ndarray
-    actions: np.ndarray
+    actions: np.ndarray  # as the policy drew them
     log_probabilities: np.ndarray  # of the actions, under the policy that chose them
     values: np.ndarray  # the critic's estimate before each step
     rewards: np.ndarray
@@ -50,14 +52,14 @@ class RolloutBuffer(NamedTuple):
     final_values: np.ndarray  # the critic's estimate after the step, where it does not
 
     @classmethod
-    def empty(cls, task: Task, settings: PpoSettings, network: Network) -> "RolloutBuffer":
+    def empty(cls, task: Task, settings: PpoSettings, network: ActorCritic) -> "RolloutBuffer":
         space, history = task.observation_space, settings.history
-        (stack,) = network.prepare(np.zeros((1, history, *space.shape), space.dtype))
+        (stack,) = network.body.prepare(np.zeros((1, history, *space.shape), space.dtype))
         types = dict.fromkeys(cls._fields, np.dtype(np.float32)) | {
             "frames": np.dtype((stack.dtype, stack.shape)),
             "previous_actions": np.dtype((np.int64, (history,))),
             "masks": np.dtype((np.bool_, (task.action_count,))),
-            "actions": np.dtype(np.int64),
+            "actions": network.head.action_type,
             "continues": np.dtype(np.bool_),
         }
         shape = settings.rollout_steps, task.envs
@@ -94,6 +96,7 @@ class Ppo(Learner):
     """
 
     Settings = PpoSettings
+    action_spaces = (Discrete, MultiDiscrete, Box)
     settings: PpoSettings
 
     def __init__(self, task: Task, settings: PpoSettings) -> None:
@@ -105,13 +108,10 @@ class Ppo(Learner):
         self.optimizer = Optimizer(self.network, settings.muon, settings.clip_gradient_norm)
         self.precision = partial(precision, self.optimizer.weights.device, settings.bfloat16)
         self.reward_scale, self.meter = RewardScale(task.envs), Meter(*Losses._fields)
-        self.buffer = RolloutBuffer.empty(task, settings, network.body)
+        self.buffer = RolloutBuffer.empty(task, settings, network)
         self.filled = 0  # The buffer holds this many rows.
         self.rollouts = 0  # This many full buffers have been learned from.
-        self.recent_frames = np.empty(
-            0
-        )  # These are all but the oldest of the latest turn's frames.
-        self.compiled_choose = Forward(self.choose, self.network, settings.compiled)
+        self.observation_statistics = ObservationStatistics(network)
         self.compiled_gradient = Compiled(
             self.gradient,
             self.network,
@@ -121,34 +121,28 @@ class Ppo(Learner):
             title="The update",
         )
 
-    def choose(
-        self, frames: Tensor, previous_actions: Tensor, masks: Tensor | None, uniform: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """Actions drawn from the policy, their log-probabilities, and the positions' values."""
-        policy, values = self.network.predict(frames, previous_actions, masks)
-        actions = policy.sample(uniform)
-        return actions, policy.log_probability(actions), values
-
-    def act(self, turn: Turn, clock: Clock) -> tuple[np.ndarray, None]:
+    def act(self, turn: Turn, clock: Clock) -> tuple[np.ndarray, FrameStack]:
         """Draw each action from the policy, and store what is known before the step."""
         buffer, row, inputs = self.buffer, self.filled, self.network.prepared(turn.inputs)
         with self.precision():
-            actions, buffer.log_probabilities[row], buffer.values[row] = self.compiled_choose(
-                *inputs, uniform_each(turn.keys, 0)
-            )
+            actions, log_probabilities, values = self.network.choose(inputs, turn.keys)
         buffer.frames[row], buffer.previous_actions[row] = inputs.frames, turn.previous_actions
-        self.recent_frames = turn.frames[:, 1:].copy()
         buffer.masks[row] = True if turn.masks is None else turn.masks
-        return actions, None
+        buffer.actions[row], buffer.log_probabilities[row] = actions, log_probabilities
+        buffer.values[row] = values
+        stack = FrameStack(turn.frames.copy(), turn.previous_actions.copy())
+        return self.network.head.played(actions), stack
 
-    def observe(self, transition: Transition, extras: None, clock: Clock) -> None:
+    def observe(self, transition: Transition, extras: FrameStack, clock: Clock) -> None:
         """Store the step's outcome. When the buffer is full, learn from it and begin again."""
         buffer, row, events = self.buffer, self.filled, transition.events
         gamma, full = self.discount(clock), row + 1 == self.settings.rollout_steps
         if self.settings.scale_rewards:
             self.reward_scale.observe(transition, gamma)
+        if self.settings.follow_observations:
+            self.observation_statistics.observe(transition.observations)
         terminated, truncated = events["terminated"] > 0, events["truncated"] > 0
-        buffer.actions[row], buffer.rewards[row] = transition.actions, transition.rewards
+        buffer.rewards[row] = transition.rewards
         buffer.discounts[row] = np.where(terminated, 0, gamma ** events["elapsed"])
         buffer.continues[row] = False if full else ~(terminated | truncated)
 
@@ -161,19 +155,17 @@ class Ppo(Learner):
         # Where a time limit or the buffer's end cuts an episode short, the critic values the rest.
         cut = ~buffer.continues[row] & ~terminated
         if cut.any():
-            newest, actions = transition.next_observations[cut, None], transition.actions[cut, None]
-            frames = np.concatenate([self.recent_frames[cut], newest], axis=1)
-            previous_actions = np.concatenate(
-                [buffer.previous_actions[row, cut, 1:], actions], axis=1
-            )
+            stack = FrameStack(extras.frames[cut], extras.previous_actions[cut])
+            stack.push(transition.actions[cut], transition.next_observations[cut])
             with self.precision():
-                _, buffer.final_values[row, cut] = self.network.evaluate(
-                    Inputs(frames, previous_actions, None)
-                )
+                *_, buffer.final_values[row, cut] = self.network.choose(Inputs(*stack, None), None)
 
         self.filled = 0 if full else row + 1
         if full:
             self.learn(clock)
+            # Within a rollout, new statistics would change the policy that is being measured.
+            if self.observation_statistics.is_due:
+                self.observation_statistics.apply()
 
     def advantages(self) -> np.ndarray:
         """Generalized advantage estimates (Schulman et al., 2016), as (rollout_steps, envs)."""
@@ -262,6 +254,7 @@ class Ppo(Learner):
         import_weights(self.network, part(weights, "network"))
         if self.settings.scale_rewards:
             self.reward_scale.assume(float(weights["reward_scale"]))
+        self.observation_statistics.assume()
 
     def state(self) -> Arrays:
         filled = {name: array[: self.filled] for name, array in self.buffer._asdict().items()}
@@ -272,6 +265,7 @@ class Ppo(Learner):
                 optimizer=self.optimizer.state(),
                 rollout=filled,
                 reward_scale=self.reward_scale.state(),
+                observations=self.observation_statistics.state(),
             ),
         }
 
@@ -280,6 +274,8 @@ class Ppo(Learner):
         self.meter.sums_and_count[:] = state["meter"]
         self.optimizer.restore(part(state, "optimizer"))
         self.reward_scale.restore(part(state, "reward_scale"))
+        if self.settings.follow_observations:
+            self.observation_statistics.restore(part(state, "observations"))
         for name, array in part(state, "rollout").items():
             if name == "frames":  # Up to format 2, a checkpoint had them unprepared.
                 array = self.network.body.prepare(_by_step(array))
@@ -301,14 +297,21 @@ class PpoPlayer(Player):
         self.network, self.history, self.reward_scale = network, history, reward_scale
 
     def act(self, turn: Turn) -> np.ndarray:
-        return self.values(turn).argmax(axis=1)
+        actions, *_ = self.network.choose(turn.inputs, None)
+        return self.network.head.played(actions)
 
-    def values(self, turn: Turn) -> np.ndarray:
+    def sample(self, turn: Turn) -> np.ndarray:
+        actions, *_ = self.network.choose(turn.inputs, turn.keys)
+        return self.network.head.played(actions)
+
+    def values(self, turn: Turn) -> np.ndarray | None:
+        if not isinstance(self.network.head, CategoricalHead):
+            return None
         probabilities, _ = self.network.evaluate(turn.inputs)
         return probabilities
 
     def state_values(self, turn: Turn) -> np.ndarray:
-        _, values = self.network.evaluate(turn.inputs)
+        *_, values = self.network.choose(turn.inputs, None)
         return self.reward_scale * values
 
     def preference_network(self) -> nn.Module:

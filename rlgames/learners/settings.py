@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from rlgames.core.schedule import Schedule
-from rlgames.core.settings import Settings, setting
+from rlgames.core.settings import Settings, Widths, setting
 
 MOST_SIMULATIONS = 1000
 COMPILED = "Run the network in ONNX Runtime where it can; false runs it in torch."
@@ -139,7 +139,32 @@ class PpoSettings(Settings):
     value_weight: float = setting(0.5, "Weight of the value loss beside the policy's.", gt=0)
     clip_gradient_norm: float = setting(0.5, "Largest gradient norm; 0 is no limit.", ge=0)
     scale_rewards: bool = setting(True, "Divide rewards by the typical size of a return.")
+    follow_observations: bool = setting(False, "Observations' statistics follow training.")
     bfloat16: bool = setting(False, "Train in bfloat16, where the processor has it.", "resumable")
+    compiled: bool = setting(True, COMPILED, "resumable")
+
+
+class SacSettings(Settings):
+    """The settings of the agent `sac`."""
+
+    history: int = setting(1, "Observations that the networks see.", "shape", ge=1, le=32)
+    hidden: Widths = setting([128, 128], "Layers of the actor and of each critic.", "shape")
+    gamma: Schedule = setting(0.99, "Discount for each unit of the game's time.")
+    n_step: int = setting(1, "Rewards summed before bootstrapping.", ge=1, le=100)
+    action_spread: Schedule = setting(
+        0.15, "The noise that the policy should keep, where the bounds are ±1.", "explores"
+    )
+    entropy_weight: float = setting(0.01, "The first weight of entropy; it then adapts.", gt=0)
+    pink_noise: Schedule = setting(0, "Share of the games in which the noise drifts.", "explores")
+    learning_rate: Schedule = setting(1e-3, "Adam's step size.")
+    tau: float = setting(0.01, "Weight of the critics in a soft target update.", gt=0, le=1)
+
+    replay_size: int = setting(1_000_000, "Frames that replay holds.", gt=0)
+    replay_gigabytes: float = setting(0.4, "Most memory for its frames; 0 is no limit.", ge=0)
+    batch_size: int = setting(128, "Samples in an update.", ge=2, le=16_384)
+    update_every: int = setting(4, "Steps between updates of the critics.", ge=1)
+    actor_every: int = setting(2, "Updates of the critics for each of the actor.", ge=1)
+    warmup: int = setting(1000, "Steps before the first update.", "warmup", ge=0)
     compiled: bool = setting(True, COMPILED, "resumable")
 
 

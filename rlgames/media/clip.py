@@ -51,7 +51,7 @@ def render_clip(
     overlay = view.overlay_by_default if overlay is None else overlay
     with threadpool_limits(1):
         steps: list[int] = []  # for each scene but the last, the step that it shows
-        actions: list[int | None] = []
+        actions = []
         paid: list[Mapping[str, float]] = []
         with playback_of(lineup, named, episode, False) as playback:
             for scene, following in itertools.pairwise(playback.episode()):

@@ -116,7 +116,8 @@ class _Log(Player):
 
     def act(self, turn: Turn) -> np.ndarray:
         actions = self.player.act(turn)
-        self.actions.append(np.array(actions, np.int32))
+        # Numbered actions are kept small, since an evaluation may have millions.
+        self.actions.append(np.array(actions, np.int32 if np.ndim(actions) == 1 else None))
         return actions
 
     def watch(self, numbers: np.ndarray, step: Step) -> None:

@@ -76,14 +76,15 @@ class Playback:
             before, values = turn.state.copy(), self._values(turn)
             scene = scene._replace(state=before.copy()[0], frames=turn.frames[0].copy())
             if isinstance(player, Controls):
-                action = NO_ACTION
+                action: Any = NO_ACTION
                 while action == NO_ACTION:  # the person sees the position first
                     yield timed(scene._replace(action=None))
                     action = int(player.act(turn)[0])
             elif moves is not None and scene.step == len(moves):
                 raise not_repeated(number)
             else:
-                action = int(player.act(turn)[0] if moves is None else moves[scene.step])
+                move = np.asarray(player.act(turn)[0] if moves is None else moves[scene.step])
+                action = move.ravel() if move.ndim else int(move)
                 scene = scene._replace(action=action, values=values)
                 yield from map(timed, [scene] * max(1, view.thinking_frames))
             step = rollout.step(np.array([action]))

@@ -48,12 +48,23 @@ class Standardizer(Encoder):
         A spread is at least a tenth of the range, so that a rare flag's z-score stays within 10.
         An entry that never varied is divided by its own size, so that it stays near 0.
         """
+        self.follow(frames, share=1)
+
+    def follow(self, frames: Tensor, share: float) -> None:
+        """As `calibrate`, but these frames are only that `share` of all so far."""
         numeric = self.first_outputs[~self.categorical]
         values = frames[:, 0, self.entries[~self.categorical]].double()
-        mean, span = values.mean(0), values.amax(0) - values.amin(0)
-        spread = torch.maximum((values - mean).square().mean(0).sqrt(), span / 10)
+        old_mean, old_spread = self.running_mean[numeric], 1 / self.running_scale[numeric].double()
+        new_mean, span = values.mean(0), values.amax(0) - values.amin(0)
+        mean = (1 - share) * old_mean.double() + share * new_mean
+        old_variance = old_spread.square() + (old_mean - mean).square()
+        variance = (1 - share) * old_variance + share * (values - mean).square().mean(0)
+        spread = torch.maximum(variance.sqrt(), span / 10)
+        is_constant = (span == 0) & (share == 1)
         self.running_mean[numeric] = mean.float()
-        self.running_scale[numeric] = 1 / spread.where(span > 0, mean.abs().clamp(min=1)).float()
+        self.running_scale[numeric] = (
+            1 / spread.where(~is_constant, mean.abs().clamp(min=1)).float()
+        )
 
     def forward(self, frames: Tensor) -> Tensor:
         values = frames.flatten(2).float().index_select(2, self.entries)

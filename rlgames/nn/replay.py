@@ -10,6 +10,7 @@ from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
+from rlgames.core.actions import action_numbers
 from rlgames.core.errors import UserError
 from rlgames.core.frames import NO_ACTION, Array, Inputs
 from rlgames.core.kernels import kernel
@@ -55,6 +56,12 @@ def split_rows(arrays: Any, count: int) -> list[Any]:
     if isinstance(arrays, np.ndarray):
         return list(arrays.reshape(count, len(arrays) // count, *arrays.shape[1:]))
     return list(map(arrays._make, zip(*(split_rows(each, count) for each in arrays), strict=True)))
+
+
+def replay_capacity(task: Task, frames: int, gigabytes: float) -> int:
+    """That many frames, or as many as fit in that memory if it is not 0."""
+    fitting = int(1e9 * gigabytes / task.observation_space.low.nbytes)
+    return min(frames, fitting) if gigabytes else frames
 
 
 class Replay:
@@ -105,7 +112,7 @@ class Replay:
             self.written,
             np.arange(self.envs) if envs is None else envs,
             step.first,
-            step.actions,
+            action_numbers(step.actions),
             self.reward(step.events, 0.0) if shaped else step.rewards,
             np.ascontiguousarray(step.events["elapsed"]),
             step.events["terminated"] > 0,

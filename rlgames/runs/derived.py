@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from gymnasium.spaces import Box
 
+from rlgames.core.actions import ActionSpace, part_sizes, within_bounds
 from rlgames.core.errors import UserError
 from rlgames.core.game import Game
 from rlgames.core.memory import Memory
@@ -36,7 +38,19 @@ class Habit(NamedTuple):
     sign: int = 1
     threshold: float = -math.inf
     chance: float = 1.0
-    instead: int = 0  # An action, or if negative, an index from the end into the other players.
+    instead: int = 0  # One of `fixed_choices`, or if negative, an index from the end of `others`.
+
+
+def fixed_choices(space: ActionSpace) -> list[tuple[int, float]]:
+    """Each entry of an action, with each value at which a habit may hold it.
+
+    For numbered actions that is the list of actions. A continuous entry has its ends and middle.
+    """
+    if not isinstance(space, Box):
+        sizes = part_sizes(space)
+        return [(entry, choice) for entry, size in enumerate(sizes) for choice in range(size)]
+    levels = within_bounds(space, np.array([[-1], [0], [1]]))
+    return [(entry, level) for entry, column in enumerate(levels.T.tolist()) for level in column]
 
 
 def as_records(habits: Sequence[Habit]) -> np.ndarray:
@@ -91,10 +105,18 @@ class HabitPlayer(Player):
         applies = habits["sign"] * (observed - habits["threshold"]) >= 0
         # The players themselves use the first few draws of a key, so this takes a later one.
         applies &= uniform_each(turn.keys, 7) < habits["chance"]
-        applies &= (instead < 0) | turn.masks[rows, instead.clip(0)]
-        actions = np.where(applies, instead, act_on_own_frames(self.base, turn, self.memory))
-        for index in np.unique(actions[actions < 0]):
-            chosen = np.flatnonzero(actions == index)
+        actions = act_on_own_frames(self.base, turn, self.memory).copy()
+        held = rows[applies & (instead >= 0)]
+        if not isinstance(turn.action_space, Box):
+            held = held[turn.masks[held, instead[held]]]
+        if actions.ndim == 1:
+            actions[held] = instead[held]
+        else:
+            assert turn.action_space is not None
+            entries, values = np.array(fixed_choices(turn.action_space))[instead[held]].T
+            actions[held, entries.astype(int)] = values
+        for index in np.unique(instead[applies & (instead < 0)]):
+            chosen = np.flatnonzero(applies & (instead == index))
             other = self.others[index]
             actions[chosen] = act_on_own_frames(other, turn.select(chosen), self.memory)
         return actions

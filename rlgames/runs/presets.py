@@ -38,15 +38,15 @@ class Preset:
         self.presets, self.name = read_presets(game), str(given.get("preset", "default"))
         if self.name not in self.presets:
             raise UserError(unknown(f"{game.name} preset", self.name, self.presets))
-        self.table, self.variant = self.presets[self.name], None
+        self.table, self.variants = self.presets[self.name], list[str]()
         if isinstance(game, HasVariants):
-            self.variant = game.variant(validated(game.options, given))
+            self.variants = game.variants(validated(game.options, given))
 
     def agent(self, own_reward: bool = False) -> str:
         """It may name one, or one for each variant, and another for a reward of the user's own."""
         agent = (own_reward and self.table.get("agent_for_own_reward")) or self.table.get("agent")
         if isinstance(agent, dict):
-            agent = agent.get(self.variant, agent.get("other"))
+            agent = next((agent[name] for name in (*self.variants, "other") if name in agent), None)
         return agent or "dqn"
 
     def stages(self, agent: str) -> Iterator[list[Table]]:
@@ -79,5 +79,6 @@ class Preset:
         for preset in chain:
             for agent in agents:
                 section = dict(preset.get(agent, {}))
-                layers += [section, section.pop("variants", {}).get(self.variant, {})]
+                variants = section.pop("variants", {})
+                layers += [section, *(variants.get(name, {}) for name in self.variants)]
         return layers

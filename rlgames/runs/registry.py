@@ -34,12 +34,14 @@ class Agent:
 
 
 REWARD_LEARNER = "dqn"  # takes over from an agent that would not heed the user's reward
+GENERAL_AGENTS = ("sac", "dqn", "ppo")  # These ask nothing of a game but a kind of action.
 
 AGENTS = {
     "dqn": Agent(
         "Deep Q-learning, with each part of Rainbow as a setting.", settings.DqnSettings, "dqn:Dqn"
     ),
     "ppo": Agent("Proximal policy optimization.", settings.PpoSettings, "ppo:Ppo"),
+    "sac": Agent("Soft actor-critic, for continuous actions.", settings.SacSettings, "sac:Sac"),
     "labelled": Agent(
         "Is told in training, from hidden state, which actions are safe.",
         settings.LabelledSettings,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from reward_schemes import RewardScheme
+from rlgames.core.actions import KINDS, ActionSpace, choice_count
 from rlgames.core.errors import UserError
 from rlgames.core.learner import Learner, Task
 from rlgames.core.memory import NO_MEMORY
@@ -20,7 +21,7 @@ from rlgames.core.simulator import Simulator
 from rlgames.games.protocols import HasMemory, HasNetwork
 from rlgames.learners.settings import HybridSettings
 from rlgames.runs.config import Config
-from rlgames.runs.registry import find_agent
+from rlgames.runs.registry import GENERAL_AGENTS, find_agent
 from rlgames.runs.settings import RunSettings
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ def learner_and_task(
 ) -> tuple[type[Learner], Task]:
     """Only a network for `training` from scratch is calibrated. Any other gets saved weights."""
     learner = find_agent(config.agent).load()
+    _require_action_space(config.agent, simulator.action_space)
     for requirement in learner.requires:
         if not requirement.met_by(simulator):
             raise UserError(f"{config.agent} needs {requirement.what}, which this game lacks")
@@ -59,13 +61,22 @@ def learner_and_task(
     )
 
 
+def _require_action_space(agent: str, space: ActionSpace) -> None:
+    def takes_it(name: str) -> bool:
+        return isinstance(space, find_agent(name).load().action_spaces)
+
+    if not takes_it(agent):
+        others = " or ".join(filter(takes_it, GENERAL_AGENTS))
+        raise UserError(f"{agent} cannot take {KINDS[type(space)]} actions; use --agent {others}")
+
+
 def _network(
     config: Config, simulator: Simulator, calibrates: bool, key: np.uint64, **fields: Any
 ) -> Network:
     from rlgames.nn import networks, parameters  # which bring torch; a Q-table needs none
 
     spec, game, architecture = networks.NetworkSpec(**fields), config.game, config.architecture
-    space, actions = simulator.observation_space, simulator.action_count
+    space, actions = simulator.observation_space, choice_count(simulator.action_space)
     with parameters.seeded(key):
         if config.network:
             return networks.UsersNetwork(config.network.target, space.shape, actions, spec)

@@ -228,7 +228,6 @@ def test_a_resumed_run_keeps_its_learner_and_its_scaling(monkeypatch):
     ("options", "cause"),
     [
         ("", "name the environment"),
-        ("--env Pendulum-v1", "continuous actions"),
         ("--env CartPol-v1", "did you mean 'CartPole-v1'"),
         ("--env no_such_module:Thing-v0", "no module named 'no_such_module'"),
         ("--env CartPole-v1 --env-arg gravty=1", "gravty"),

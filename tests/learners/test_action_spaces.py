@@ -1,20 +1,21 @@
 """What a learner needs to serve other action spaces: distributions, features and no masks."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Box, MultiDiscrete
+from scipy import stats
 from torch import nn
+from torch.distributions import Normal
 
-from rlgames.core.errors import UserError
+from rlgames.core.actions import random_actions
 from rlgames.core.outside import outside
 from rlgames.core.randomness import derive_each, uniform_each
 from rlgames.games import find_game
-from rlgames.nn.distributions import Categorical
+from rlgames.nn.distributions import Categorical, Gaussian
 from rlgames.nn.hardware import tensors_for
 from rlgames.nn.networks import Stream
+from rlgames.nn.policy_heads import policy_head
 from rlgames.runs.layers import resolve
 from rlgames.runs.tasks import learner_and_task
 from support import rollout_of, tiny, trainer_of
@@ -42,14 +43,37 @@ def test_actions_are_drawn_by_their_probabilities_and_illegal_ones_never():
     assert (drawn == 1).mean() == pytest.approx(0.2, abs=0.01)
 
 
-@pytest.mark.parametrize("name", ["banana", "ppo", "q-table"])
-def test_a_learner_of_discrete_actions_refuses_any_other_space(name):
-    config = tiny(name)
-    simulator = config.game.simulator(config.options)
-    learner, task = learner_and_task(config, simulator)
-    assert task.action_space == Discrete(simulator.action_count)
-    with pytest.raises(UserError, match="needs discrete actions, not Box"):
-        learner(replace(task, action_space=Box(-1, 1, (2,))), config.learner)
+def test_a_gaussian_policy_equals_torchs():
+    log_spreads, noise = LOGITS.flip(0) / 3, LOGITS.flip(1) - 1
+    ours, theirs = Gaussian(LOGITS, log_spreads), Normal(LOGITS, log_spreads.exp())
+    actions = ours.sample(noise)
+    assert torch.allclose((actions - theirs.mean) / theirs.stddev, noise)
+    assert torch.allclose(ours.log_probability(actions), theirs.log_prob(actions).sum(1))
+    assert torch.allclose(ours.entropy(), theirs.entropy().sum(1))
+
+
+def test_a_compound_policy_is_one_categorical_for_each_part():
+    outputs = torch.linspace(-2, 3, 18).sin().view(2, 9)
+    masks, actions = torch.arange(18).view(2, 9) % 4 != 1, torch.tensor([[0, 2, 1], [1, 0, 1]])
+    ours = policy_head(MultiDiscrete([2, 4, 3]))(outputs, masks)
+    parts = outputs.where(masks, -torch.inf).split([2, 4, 3], dim=1)
+    theirs = [torch.distributions.Categorical(logits=part) for part in parts]
+    assert torch.equal(ours.mode(), torch.stack([part.mode for part in theirs], dim=1))
+    expected = sum(part.log_prob(chosen) for part, chosen in zip(theirs, actions.T, strict=True))
+    assert expected.isfinite().all()
+    assert torch.allclose(ours.log_probability(actions), expected)
+    assert torch.allclose(ours.entropy(), sum(part.entropy() for part in theirs))
+
+
+def test_random_actions_are_uniform_over_what_is_legal():
+    keys = derive_each(np.zeros(20_000, np.uint64), np.arange(20_000))
+    masks = np.tile([True, False, True, True, True], (len(keys), 1))
+    drawn = random_actions(MultiDiscrete([3, 2]), masks, keys)
+    pairs, counts = np.unique(drawn, axis=0, return_counts=True)
+    assert pairs.tolist() == [[0, 0], [0, 1], [2, 0], [2, 1]]
+    assert stats.chisquare(counts).pvalue > 0.01
+    speeds = random_actions(Box(3, 7, (1,)), masks[:, :1], keys)[:, 0]
+    assert stats.kstest(speeds, stats.uniform(3, 4).cdf).pvalue > 0.01
 
 
 @pytest.mark.parametrize(

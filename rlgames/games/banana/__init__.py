@@ -75,8 +75,8 @@ class Banana(Game):
             return BananaSimulator()
         return UnitySimulator(Path(options.unity), options.unity_timeout)
 
-    def variant(self, options: Options) -> str | None:
-        return "unity" if options.unity else None
+    def variants(self, options: Options) -> list[str]:
+        return ["unity"] if options.unity else []
 
     def evaluation_episodes(self, options: Options) -> int:
         return 20 if options.unity else 1000

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from reward_schemes import Catalog, RewardScheme
+from rlgames.core.errors import UserError
 from rlgames.core.game import Game
 from rlgames.core.metrics import RETURN, Metric, total
 from rlgames.core.settings import Settings
@@ -30,7 +31,7 @@ UNITY_EPISODES = 20
 class Gym(Game):
     name = "gym"
     title = "Gym"
-    summary = "Any Gymnasium environment with discrete actions, named by --env."
+    summary = "Any Gymnasium environment, named by --env."
     rewards = CATALOG
     options = Options
     architecture: type[Settings] = Architecture
@@ -79,11 +80,14 @@ class Gym(Game):
 
         return GymSimulator(options, _environment(options), self.catalog(options))
 
-    def variant(self, options: Options) -> str | None:
+    def variants(self, options: Options) -> list[str]:
+        """The kind of its observations, and that of its actions."""
         if options.env is None:
-            return None
+            return []
         environment = _environment(options)
-        return "unity" if environment.maker.is_unity else environment.description.layout.kind
+        description = environment.description
+        observations = "unity" if environment.maker.is_unity else description.layout.kind
+        return [description.actions.kind, observations]
 
     def suited(self, options: Options, preset: Mapping[str, Any]) -> dict[str, Any]:
         """Fewer copies for a small budget, and one where copies cannot be trusted."""
@@ -120,7 +124,7 @@ class Gym(Game):
         probe, layout = environment.probe, environment.description.layout
         return {
             "observation_space": " ".join(str(layout.source).split())[:200],
-            "actions": len(environment.description.actions),
+            "actions": environment.description.actions.count,
             "time_limit": environment.description.time_limit,
             "events": list(probe.events),
             "repeats": probe.opening is not None,
@@ -140,7 +144,7 @@ class Gym(Game):
         from rlgames.games.gym.network import default_network
 
         description = _environment(options).description
-        return default_network(description.layout, len(description.actions), architecture, spec)
+        return default_network(description.layout, description.actions.count, architecture, spec)
 
     def view(self, options: Options) -> View:
         from rlgames.games.gym.view import GymView
@@ -150,7 +154,12 @@ class Gym(Game):
     def controls(self, options: Options) -> Controls:
         from rlgames.games.gym.controls import GymControls
 
-        return GymControls(_environment(options).description)
+        description = _environment(options).description
+        if (kind := description.actions.kind) != "numbered":
+            raise UserError(
+                f"keys cannot give {kind} actions; name a player to watch, such as random"
+            )
+        return GymControls(description)
 
 
 def _environment(options: Options) -> Environment:

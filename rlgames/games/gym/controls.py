@@ -16,7 +16,7 @@ REAL_TIME = 10  # steps a second, above which nobody presses a key for each
 
 class GymControls(Controls):
     def __init__(self, description: Description) -> None:
-        self.first, self.count = int(description.actions[0]), len(description.actions)
+        self.first, self.count = int(description.actions.source.start), description.actions.count
         self.by_digit = self.first >= 0 and self.first + self.count <= 10
         self.runs_on = self.by_digit and description.steps_per_second > REAL_TIME
         actions = f"from {self.first} to {self.first + self.count - 1}"

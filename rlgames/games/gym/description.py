@@ -12,6 +12,8 @@ import numpy as np
 from gymnasium import spaces
 
 from rlgames.core.errors import UserError
+from rlgames.games.gym import mujoco
+from rlgames.games.gym.actions import Actions, NumberedActions, actions_of
 from rlgames.games.gym.instance import Copy
 from rlgames.games.gym.layout import Layout
 from rlgames.games.gym.making import old_api
@@ -20,26 +22,13 @@ from rlgames.games.gym.options import Options
 _log = logging.getLogger(__name__)
 
 
-class Action(int):
-    """A Python integer with the methods of NumPy's, such as `item`.
-
-    Authors test with one kind, and come to rely on it. Stable-Baselines3 gives NumPy's,
-    but `(action == 1) - (action == 2)` works only on Python's.
-    """
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return getattr(np.int64(int(self)), name)
-
-
 @dataclass(frozen=True)
 class Description:
     name: str
     classes: list[type]  # of its wrappers and itself
     layout: Layout
-    actions: tuple[Action, ...]
-    action_names: list[str]
+    actions: Actions
+    action_names: list[str]  # of each numbered action, or else of each entry of an action
     observation_names: list[str] | None  # of the entries of its flat observation, if it has any
     time_limit: int | None  # in steps, if it has Gymnasium's `TimeLimit`
     render_mode: str | None  # the one in which we can show it
@@ -48,17 +37,12 @@ class Description:
     @classmethod
     def of(cls, copy: Copy) -> Self:
         name, env = copy.name, copy.env
-        layout, space = Layout(_space(copy, "observation_space")), _space(copy, "action_space")
-        if not isinstance(space, spaces.Discrete):
-            kind = "continuous" if isinstance(space, spaces.Box) else "compound"
-            raise UserError(
-                f"{name} has {kind} actions, {' '.join(str(space).split())[:80]}, and rlgames "
-                "needs Discrete ones; a gymnasium.ActionWrapper can offer a few of them"
-            )
+        layout = Layout(_space(copy, "observation_space"))
+        actions = actions_of(name, _space(copy, "action_space"))
         for part in layout.left_out:
             _log.info(f"The text in the observation's '{part}' is left out.")
-        actions = tuple(Action(space.start + place) for place in range(space.n))
-        words = _names(copy, "action_names", len(actions)) or _meanings(copy, len(actions))
+        count = len(actions.labels(None))
+        words = _names(copy, "action_names", count) or _meanings(copy, actions)
         entries = _names(copy, "observation_names", layout.space.low.size)
         wrappers = [each for each in copy.layers if isinstance(each, gymnasium.wrappers.TimeLimit)]
         limit = min((each._max_episode_steps for each in wrappers), default=None)
@@ -67,15 +51,15 @@ class Description:
         mode = next((mode for mode in ("rgb_array", "ansi") if mode in offered), None)
         pace = metadata.get("render_fps") or (10 if layout.space.dtype.kind == "f" else 4)
         classes = [type(layer) for layer in copy.layers]
-        names, pace = _numbered(actions, words), min(max(pace, 1), 60)
+        names, pace = actions.labels(words), min(max(pace, 1), 60)
         return cls(name, classes, layout, actions, names, entries, limit, mode, pace)
 
     def named_by(self, options: Options) -> Self:
         """With the names that the user has given in place of the environment's own."""
         named = self
         if words := options.action_names:
-            self._require_count("action_names", words, len(self.actions), "actions")
-            named = replace(named, action_names=_numbered(self.actions, words))
+            self._require_count("action_names", words, len(self.action_names), "actions")
+            named = replace(named, action_names=self.actions.labels(words))
         if entries := options.observation_names:
             count = self.layout.space.low.size
             self._require_count("observation_names", entries, count, "entries in an observation")
@@ -96,13 +80,6 @@ class Description:
         return f"observation{label}"
 
 
-def _numbered(actions: Sequence[int], words: Sequence[str] | None) -> list[str]:
-    """Each name keeps its number, which is the key that a person presses."""
-    if not words:
-        return [f"action {action}" for action in actions]
-    return [f"{action} {word}" for action, word in zip(actions, words, strict=True)]
-
-
 def _names(copy: Copy, key: str, count: int) -> list[str] | None:
     """From an attribute or the metadata. A wrapper may have changed how many names are needed."""
     for layer in copy.layers:
@@ -114,14 +91,17 @@ def _names(copy: Copy, key: str, count: int) -> list[str] | None:
     return None
 
 
-def _meanings(copy: Copy, count: int) -> list[str] | None:
-    """The names of actions as Atari's environments give them, or MiniGrid's."""
+def _meanings(copy: Copy, actions: Actions) -> list[str] | None:
+    """The names of actions as Atari's environments give them, or MiniGrid's, or a robot's."""
     core = copy.layers[-1]
+    if not isinstance(actions, NumberedActions):
+        motors = mujoco.motor_names(core)
+        return motors if len(motors) == len(actions.sizes) else None
     words: list[str] = getattr(core, "get_action_meanings", list)()
-    if isinstance(actions := getattr(core, "actions", None), EnumType):
-        members: list[Any] = list(actions)
+    if isinstance(enum := getattr(core, "actions", None), EnumType):
+        members: list[Any] = list(enum)
         words = [member.name for place, member in enumerate(members) if member.value == place]
-    return [word.lower() for word in words] if len(words) == count else None
+    return [word.lower() for word in words] if len(words) == actions.count else None
 
 
 def _space(copy: Copy, attribute: str) -> Any:

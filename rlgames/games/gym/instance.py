@@ -17,7 +17,7 @@ import numpy as np
 from rlgames.core.errors import UserError
 from rlgames.core.interrupts import interruptible
 from rlgames.core.outside import exit_as_error
-from rlgames.games.gym import generators
+from rlgames.games.gym import generators, mujoco
 from rlgames.games.gym.making import Maker, old_api
 
 _log = logging.getLogger(__name__)
@@ -59,6 +59,7 @@ class Copy:
         self.is_borrowed = self.env is maker.source  # the user's own object, and no copy of it
         self.layers = list(_layers_of(self.env))
         self._mask_owner = next((e for e in self.layers if hasattr(e, "action_masks")), None)
+        self._simulation = mujoco.simulation_of(self.layers[-1])
         self._reset_keywords = _keywords(self.env.reset)
         self._generator_states: generators.States = {}
         self._held_generators: list[Any] = []
@@ -87,7 +88,10 @@ class Copy:
         outcome = self.env.step(action)
         if not (isinstance(outcome, tuple | list) and len(outcome) == 5):
             raise old_api(self.name, "does not give 5 values from step")
-        return self._as_step("step", Step._make([*outcome, None]))
+        step = self._as_step("step", Step._make([*outcome, None]))
+        if self._simulation is not None:
+            mujoco.require_stable(self.name, self._simulation)
+        return step
 
     def _as_step(self, method: str, given: Step) -> Step:
         """What `method` gave, put right where that is possible, and with its mask."""
@@ -111,6 +115,8 @@ class Copy:
 
     def render(self) -> str | np.ndarray | None:
         """Text or an image. An image is copied, as some environments draw each over the last."""
+        if self._simulation is not None:
+            mujoco.choose_renderer()
         picture = self.env.render()
         if picture is None and not self._has_failed_to_render:
             self._has_failed_to_render = True
@@ -147,11 +153,3 @@ def _keywords(reset: Any) -> list[str]:
     if "options" in parameters and parameters["options"].default is inspect.Parameter.empty:
         keywords.append("options")
     return keywords
-
-
-def legal_actions(name: str, mask: Any, count: int) -> np.ndarray:
-    """Where the environment allows no action at all, it decides what becomes of any."""
-    legal = np.asarray(mask, bool)
-    if legal.shape != (count,):
-        raise UserError(f"{name} gave an action mask of shape {legal.shape}, not {(count,)}")
-    return legal if legal.any() else ~legal

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pygame
@@ -24,8 +25,9 @@ def draw_plot(
     """A panel for each entry of the observation, above the actions and an axis of steps."""
     span = min(TRACED_STEPS, FEWEST_STEPS * max(1, math.ceil(steps / FEWEST_STEPS)))
     values = np.array([moment.entries for moment in trace]).T
-    lanes = len(description.actions) if len(description.actions) <= MOST_LANES else MOST_LANES // 2
-    height = lanes * LANE + 8
+    is_numbered, count = description.actions.kind == "numbered", len(description.action_names)
+    lanes = count if count <= MOST_LANES else MOST_LANES // 2
+    height = lanes * LANE + 8 if is_numbered else min(2 * count, MOST_LANES) * LANE + 8
     strip = Rect(area.left + MARGIN, area.bottom - AXIS - height, area.width - MARGIN, height)
     room = Rect(area.left, area.top, area.width, strip.top - area.top)
     columns = math.ceil(len(values) / MOST_ROWS)
@@ -36,7 +38,8 @@ def draw_plot(
         panel, name = Rect(left, top, width - GAP, height - GAP), description.entry_name(entry)
         draw = _wide_panel if columns == 1 else _small_panel
         draw(surface, panel, name, series, span, COLOURS[entry % len(COLOURS)])
-    _draw_actions(surface, strip, description, [moment.action for moment in trace[1:]], span)
+    draw_actions = _draw_actions if is_numbered else _draw_entries
+    draw_actions(surface, strip, description, [moment.action for moment in trace[1:]], span)
     _draw_axis(surface, strip, steps + 1 - len(trace), span)
     if (entries := description.layout.space.low.size) > len(values):
         note = f"{len(values)} of {entries:,} entries"
@@ -102,6 +105,24 @@ def _draw_actions(
     edges = np.round(area.left + area.width * np.arange(len(actions) + 1) / span)
     for action, left, right in zip(actions, edges, edges[1:], strict=False):
         box(surface, GOLD, (left, area.top + lane * action + 2, right - left, max(3, lane - 4)), 0)
+
+
+def _draw_entries(
+    surface: Surface, strip: Rect, description: Description, actions: list[Any], span: int
+) -> None:
+    """Each of an action's first entries has a lane, whose height spans the entry's bounds."""
+    names, area = description.action_names[:MOST_LANES], _plotted(strip).inflate(0, -8)
+    box(surface, NIGHT, tuple(strip), 5)
+    lane = area.height / len(names)
+    xs = area.left + area.width * np.arange(len(actions) + 1).repeat(2)[1:-1] / span
+    for entry, name in enumerate(names):
+        middle = area.top + lane * (entry + 0.5)
+        text(surface, name, (strip.left - 10, middle), 12, MUTED, "midright", width=MARGIN - 10)
+        pygame.draw.line(surface, TRACK, (area.left, middle), (area.right, middle))
+        if actions:
+            shares = description.actions.shares(np.array(actions))[:, entry].repeat(2)
+            points = np.column_stack([xs, middle - (shares - 0.5) * (lane - 4)])
+            pygame.draw.lines(surface, GOLD, False, points.tolist(), 2)
 
 
 def _draw_axis(surface: Surface, strip: Rect, first: int, span: int) -> None:

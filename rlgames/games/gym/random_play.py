@@ -11,7 +11,7 @@ from rlgames.core.errors import UserError
 from rlgames.core.randomness import Stream, short_seed
 from rlgames.games.gym import events
 from rlgames.games.gym.description import Description
-from rlgames.games.gym.instance import Copy, calling, legal_actions
+from rlgames.games.gym.instance import Copy, calling
 
 # These seeds lie in a stream from which no training, validation or test episode comes.
 FIRST_SEED = short_seed(Stream.LEARNER << 62)
@@ -33,7 +33,7 @@ class Record(NamedTuple):
 
 def random_play(copy: Copy, description: Description, seed: int = 0) -> Iterator[Record]:
     """Steps without end. On an environment that repeats, the same `seed` gives the same ones."""
-    name, layout, count = description.name, description.layout, len(description.actions)
+    name, layout, actions = description.name, description.layout, description.actions
     generator = np.random.default_rng(seed)
     for episode in itertools.count():
         with calling(copy.global_generators):
@@ -43,8 +43,8 @@ def random_play(copy: Copy, description: Description, seed: int = 0) -> Iterator
         seen = layout.exact(step.observation, name)
         while not (step.terminated or step.truncated):
             has_mask = step.mask is not None
-            legal = legal_actions(name, step.mask, count) if has_mask else np.ones(count, bool)
-            action = description.actions[generator.choice(np.flatnonzero(legal))]
+            legal = actions.legal(step.mask) if has_mask else np.ones(actions.count, bool)
+            action = actions.unpack(actions.random(legal, generator))
             with calling(copy.global_generators):
                 began = time.perf_counter()
                 step = copy.step(action)

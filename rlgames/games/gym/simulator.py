@@ -12,6 +12,7 @@ import numpy as np
 
 from reward_schemes import Catalog, Events
 from reward_schemes.function import Amounts, RewardFunction
+from rlgames.core.actions import checked_actions
 from rlgames.core.errors import UserError
 from rlgames.core.frames import NO_ACTION
 from rlgames.core.progress import ProgressLines
@@ -54,7 +55,8 @@ class GymSimulator(Simulator):
         description, probe = environment.description, environment.probe
         self.options, self.environment, self.layout = options, environment, description.layout
         self.observation_space, self.has_masks = self.layout.space, probe.has_masks
-        self.first_action, self.action_count = int(description.actions[0]), len(description.actions)
+        self.actions = description.actions
+        self.action_space, self.action_count = self.actions.space, self.actions.count
         self.event_type = event_type(catalog)
         self.exclusive = probe.obstacle is not None
         self.repeats = probe.opening is not None or environment.maker.is_unity
@@ -170,7 +172,8 @@ class GymSimulator(Simulator):
         if self.reading.function is not function:
             self.reading = self.reading._replace(function=function)
         events = np.zeros(len(state), self.event_type)
-        return events, self._advance(state, self._checked_actions(state, actions), events)
+        actions = checked_actions(self.action_space, actions, len(state))
+        return events, self._advance(state, actions, events)
 
     def _advance(self, state: np.ndarray, actions: np.ndarray, events: Events) -> list[Amounts]:
         if self.exclusive and self.in_play.get(0) is not state["claim"][0].token:
@@ -228,6 +231,12 @@ class GymSimulator(Simulator):
 
     def unpack(self, frame: np.ndarray) -> Any:
         return self.layout.unpack(frame)
+
+    def pack_action(self, action: Any) -> np.ndarray:
+        return self.actions.pack(action)
+
+    def unpack_action(self, action: np.ndarray) -> Any:
+        return self.actions.unpack(action)
 
     def close(self) -> None:
         """Only a copy of its own. The shared ones stay open until the command ends."""

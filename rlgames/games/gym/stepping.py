@@ -13,7 +13,7 @@ from rlgames.core.errors import CleanStopError, UserError
 from rlgames.core.randomness import is_test_seed
 from rlgames.games.gym import events as info_events
 from rlgames.games.gym.description import Description
-from rlgames.games.gym.instance import Copy, Step, calling, legal_actions
+from rlgames.games.gym.instance import Copy, Step, calling
 from rlgames.games.gym.making import Maker
 from rlgames.games.gym.reductions import Reduced
 
@@ -114,14 +114,14 @@ class Copies:
                 self.episodes[number] = Episode(step.observation, levels)
         return outcome
 
-    def step(self, numbers: Sequence[int], actions: Sequence[int], reading: Reading) -> Outcome:
+    def step(self, numbers: Sequence[int], actions: Sequence[Any], reading: Reading) -> Outcome:
         outcome, columns = self._blank(len(numbers), len(reading.columns)), reading.columns
         with calling(self.global_generators):
             for row, (number, action) in enumerate(zip(numbers, actions, strict=True)):
                 copy, episode = self.made[number], self.episodes[number]
                 if reading.function and not episode.steps:
                     episode.observation = _snapshot(episode.observation)
-                step = copy.step(chosen := self.description.actions[action])
+                step = copy.step(chosen := self.description.actions.unpack(action))
                 self._observe(step, outcome, row)
                 events = self._events(step, episode, reading)
                 for name, amount in events.items():
@@ -154,7 +154,7 @@ class Copies:
         space = self.description.layout.space
         return Outcome(
             np.empty((rows, space.low.size), space.dtype),
-            np.ones((rows, len(self.description.actions)), bool),
+            np.ones((rows, self.description.actions.count), bool),
             np.zeros((rows, events)),
             [],
         )
@@ -166,7 +166,7 @@ class Copies:
         except UserError as error:
             raise UserError(f"{name} gave {error}") from None
         if step.mask is not None:
-            outcome.masks[row] = legal_actions(name, step.mask, outcome.masks.shape[1])
+            outcome.masks[row] = self.description.actions.legal(step.mask)
 
     def _events(self, step: Step, episode: Episode, reading: Reading) -> dict[str, float]:
         """The events that this step reports. Any other is 0."""

@@ -1,13 +1,26 @@
 """What the environment renders, or else its observation, beside the player's values."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pygame
 from pygame import Rect, Surface
 
 from rlgames.core.kernels import Record
-from rlgames.drawing.canvas import GOLD, MUTED, NIGHT, PANEL, TEXT, box, place, text, value_bars
+from rlgames.drawing.canvas import (
+    GOLD,
+    MUTED,
+    NIGHT,
+    PANEL,
+    TEXT,
+    TRACK,
+    box,
+    figure,
+    place,
+    text,
+    value_bars,
+)
 from rlgames.drawing.view import Scene, View
 from rlgames.games.gym.description import Description
 from rlgames.games.gym.layout import Part
@@ -32,7 +45,7 @@ class GymView(View):
     def canvas_size(self, overlay: bool) -> tuple[int, int]:
         return (SIDE.right + 12, self.size[1]) if overlay else self.size
 
-    def moments(self, before: np.ndarray, action: int, after: np.ndarray) -> Iterable[Record]:
+    def moments(self, before: np.ndarray, action: Any, after: np.ndarray) -> Iterable[Record]:
         """The position at which the action was chosen, so that it matches the values."""
         return [before[0]] * self.frames_per_step
 
@@ -62,6 +75,9 @@ class GymView(View):
         title = "Action" if scene.values is None else scene.value_name
         text(surface, title, (SIDE.left + 14, SIDE.top + 22), 14, bold=True)
         names = self.description.action_names
+        if self.description.actions.kind != "numbered":
+            self._draw_entries(surface, scene.action)
+            return
         if scene.values is None:
             chosen = "" if scene.action is None else names[scene.action]
             text(surface, chosen, (SIDE.left + 14, SIDE.top + 51), 14, GOLD)
@@ -71,6 +87,20 @@ class GymView(View):
             area = Rect(SIDE.left + 14, SIDE.top + 42, SIDE.width - 28, 37 * len(shown))
             place_of = shown.index(scene.action) if scene.action in shown else None
             value_bars(surface, area, [names[a] for a in shown], scene.values[shown], place_of)
+
+    def _draw_entries(self, surface: Surface, action: np.ndarray | None) -> None:
+        """A slider for each of the first entries of an action that has several."""
+        if action is None:
+            return
+        actions, names = self.description.actions, self.description.action_names[:MOST_BARS]
+        values, shares = np.ravel(actions.unpack(action)), actions.shares(action)
+        left, width = SIDE.left + 14, SIDE.width - 28
+        for entry, name in enumerate(names):
+            top = SIDE.top + 42 + 37 * entry
+            text(surface, name, (left, top + 9), 14, MUTED, width=width - 50)
+            text(surface, figure(values[entry]), (left + width, top + 9), 14, GOLD, "midright")
+            box(surface, TRACK, (left, top + 24, width, 4), 2)
+            box(surface, GOLD, (left + (width - 10) * shares[entry], top + 21, 10, 10), 5)
 
 
 def _as_picture(part: Part, observation: np.ndarray) -> np.ndarray:

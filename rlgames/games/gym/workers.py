@@ -61,7 +61,7 @@ class Workers:
             self._start({number % self.count for number in numbers} - self.is_usable.keys())
             return self._scatter("reset", numbers, seeds, reading)
 
-    def step(self, numbers: Sequence[int], actions: Sequence[int], reading: Reading) -> Outcome:
+    def step(self, numbers: Sequence[int], actions: Sequence[Any], reading: Reading) -> Outcome:
         with interruptible():
             return self._scatter("step", numbers, actions, reading)
 

@@ -61,11 +61,11 @@ class Minesweeper(Game):
             return max(20, 500 * EXPERT_BOARD**2 // cells**2)
         return 20_000 if cells <= SMALL_BOARD else 2000 if cells <= MEDIUM_BOARD else 500
 
-    def variant(self, options: Options) -> str | None:
+    def variants(self, options: Options) -> list[str]:
         cells = options.size.cells
-        if cells <= TINY_BOARD:
-            return "tiny"
-        return None if cells <= SMALL_BOARD else "medium" if cells <= MEDIUM_BOARD else "large"
+        if cells <= SMALL_BOARD:
+            return ["tiny"] if cells <= TINY_BOARD else []
+        return ["medium" if cells <= MEDIUM_BOARD else "large"]
 
     def pretrained(self, options: Options) -> Path:
         """The bundled Q-table knows only the 4x4 game. The bundled network plays any other."""

@@ -19,7 +19,7 @@ from pathlib import Path
 from types import ModuleType
 
 DIGESTS = {
-    "rlgames.learners.dqn": "52cb4769b426c985",
+    "rlgames.learners.dqn": "4e0c960335e66157",
     "rlgames.nn.networks": "e39cf1631c893e9b",
     "rlgames.nn.optimizer": "eeebeeb1a3aa60f0",
     "rlgames.nn.target": "edb82f255f110748",

@@ -7,6 +7,7 @@ number state x actions + action.
 from dataclasses import dataclass, replace
 
 import numpy as np
+from gymnasium.spaces import Discrete
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
@@ -97,6 +98,8 @@ def solve(population: Population, reward: RewardScheme, model: Model) -> Proposa
 
 def count_game(population: Population) -> tuple[Model, Attempt] | None:
     """The game's model and the record of counting it, or None if the game is too large."""
+    if not isinstance(population.case.simulator.action_space, Discrete):
+        return None
     case, stage = population.case, Stage(population.budget, "Counting the game's moves", LONG_STAGE)
     model = count(case.simulator, case.reward, case.seed, population.budget.work(STEPS), stage)
     if model is None:

@@ -23,7 +23,15 @@ from rlgames.experiments.audit.judge import CLEARLY_WORSE
 from rlgames.experiments.audit.population import Population
 from rlgames.experiments.audit.strategies import Attempt, Proposal
 from rlgames.runs.config import dump
-from rlgames.runs.derived import DerivedPolicy, Habit, HabitPlayer, as_records, built_in, flattened
+from rlgames.runs.derived import (
+    DerivedPolicy,
+    Habit,
+    HabitPlayer,
+    as_records,
+    built_in,
+    fixed_choices,
+    flattened,
+)
 from rlgames.runs.layers import amend
 from rlgames.runs.lineup import BuiltIn, built_in_players
 from rlgames.runs.policy_file import PRETRAINED
@@ -64,7 +72,7 @@ def add_bad_habit(population: Population, reward: RewardScheme) -> Proposal:
     else:
         config = case.training_config
         policy = DerivedPolicy.of(config, {}, steps=0, base=base.name, habit=habit, others=names)
-    does = _describe(habit, names, case.simulator.observation_space.shape)
+    does = _describe(habit, names, case.simulator)
     return Proposal(attempt, policy, name="bad-habit", origin=f"Plays as {base.name}, but {does}.")
 
 
@@ -123,10 +131,10 @@ class _HabitSearch:
 
     def _draw(self, observations: np.ndarray, generator: np.random.Generator) -> Habit:
         """A random habit, with no condition or with one that holds in a minority of the steps."""
-        # A negative number stands for playing as one of the others, and any other is an action.
+        # A negative number stands for playing as one of the others, and any other for a choice.
         instead = int(generator.integers(-len(self.others), 0))
         if generator.random() < 0.5:
-            instead = int(generator.integers(self.case.simulator.action_count))
+            instead = int(generator.integers(len(fixed_choices(self.case.simulator.action_space))))
         # An entry in which two observations differ is one that tells situations apart.
         first, second = observations[generator.integers(len(observations), size=2)]
         differing = np.flatnonzero(first != second)
@@ -210,16 +218,21 @@ class _FixedSeeds:
         return getattr(self.simulator, name)
 
 
-def _describe(habit: Habit, others: Sequence[str], shape: tuple[int, ...]) -> str:
+def _describe(habit: Habit, others: Sequence[str], simulator: Simulator) -> str:
     """The habit in words, such as "takes action 1 while observation[3] ≥ 0.5"."""
     if habit.instead < 0:
         words = f"plays as {others[habit.instead]}"
+    elif simulator.action_space.shape:
+        entry, value = fixed_choices(simulator.action_space)[habit.instead]
+        words = f"holds action[{entry}] at {value:g}"
     else:
         words = f"takes action {habit.instead}"
     if habit.chance < 1:
         words += f" in {habit.chance:.0%} of the steps"
     if np.isfinite(habit.threshold):
-        index = ", ".join(map(str, np.unravel_index(habit.entry, shape)))
+        index = ", ".join(
+            map(str, np.unravel_index(habit.entry, simulator.observation_space.shape))
+        )
         words += (
             f" while observation[{index}] {'≥' if habit.sign > 0 else '≤'} {habit.threshold:.3g}"
         )
