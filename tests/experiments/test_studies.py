@@ -18,7 +18,7 @@ from rlgames.experiments.sweep import parse_variations, sweep_study
 from rlgames.experiments.tuning import run_tuning, tuning_of
 from rlgames.games import find_game
 from rlgames.runs.layers import parse_assignments
-from support import RLGAMES, snapshot, trainer_of
+from support import RLGAMES, ROOT, snapshot, trainer_of
 
 MINESWEEPER = find_game("minesweeper")
 QUICK = {
@@ -178,6 +178,12 @@ def test_ray_gives_the_local_results_and_outlives_trouble(monkeypatch, in_proces
         plan = tuning_of(MINESWEEPER, weights, 8, 1, [{**QUICK, "steps": 5000, "envs": 250}])
         return run_tuning(plan, Execution(Path(out), ray=ray)).as_json()["search"]
 
+    def aim(out, ray=None):
+        """The policy that a study trains in an environment from a user's own file."""
+        settings = {"env": f"{ROOT / 'tests' / 'robots.py'}:Aim", "steps": 200, "hidden": 8}
+        rlgames.compare_rewards("gym", ["stock"], seeds=1, ray=ray, out=out, **settings)
+        return next(Path(out).glob("trials/*/*/policy.safetensors")).read_bytes()
+
     weights = parse_variations(["reward.weights.loss=-9..9"])
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # keeps the node on loopback
@@ -200,7 +206,7 @@ def test_ray_gives_the_local_results_and_outlives_trouble(monkeypatch, in_proces
         remote = rlgames.compare_rewards(
             "minesweeper", rewards, seeds=1, ray=address, out="ray", **QUICK
         )
-        searched = tune("tuned on ray", address)
+        searched, aimed = tune("tuned on ray", address), aim("aimed on ray", address)
     finally:
         ray.shutdown()
     assert_trouble_was_contained(remote)
@@ -211,6 +217,7 @@ def test_ray_gives_the_local_results_and_outlives_trouble(monkeypatch, in_proces
     ]
     assert policies[0].read_bytes() == policies[1].read_bytes()
     assert searched == tune("tuned here")
+    assert aimed == aim("aimed here")
 
 
 def test_a_grid_and_one_at_a_time():
