@@ -94,6 +94,7 @@ def _as_python(value: object) -> str:
         return repr(value.name) if value.name in all_games() else f"{type(value).__name__}()"
     if isinstance(value, RewardScheme):
         parts = {key: getattr(value, key) for key in ("weights", "potential", "code", "clip")}
+        parts["function"] = getattr(value.function, "call", value.function)
         keywords = "".join(f", {key}={_as_python(part)}" for key, part in parts.items() if part)
         return f"RewardScheme({value.name!r}{keywords})"
     return getattr(value, "__name__", None) or repr(as_text(value))
