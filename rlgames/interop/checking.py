@@ -26,9 +26,8 @@ def sample_positions(lineup: Lineup) -> Turn:
             turn = rollout.turn()
             turns.append(turn.select(np.arange(len(turn.keys))))  # This copies the arrays.
             rollout.step(explorer.act(turns[-1]))
-    names = ("frames", "previous_actions", "masks", "keys", "state")
-    joined = (np.concatenate([getattr(turn, name) for turn in turns]) for name in names)
-    return turns[0]._replace(**dict(zip(names, joined, strict=True)), plans=None)
+    *arrays, _, _ = zip(*turns, strict=True)  # The last two fields are the plans and the space.
+    return Turn._make([*map(np.concatenate, arrays), None, rollout.action_space])
 
 
 def require_same_actions(
