@@ -11,7 +11,6 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete, MultiDiscrete
 
 from rlgames.core.errors import UserError
-from rlgames.core.randomness import uniform_rows
 
 ActionSpace = Discrete | MultiDiscrete | Box
 KINDS: dict[type, str] = {Discrete: "numbered", MultiDiscrete: "compound", Box: "continuous"}
@@ -40,20 +39,6 @@ def as_box_actions(space: Box, values: np.ndarray) -> np.ndarray:
     if space.dtype.kind != "f":
         values = np.rint(values)
     return values.clip(space.low, space.high).astype(space.dtype)
-
-
-def random_actions(space: MultiDiscrete | Box, masks: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    """An action for each game, with the same chance for all that are legal."""
-    sizes = part_sizes(space)
-    # `explore` decides with the first two numbers of a key whether to move at random.
-    draws = uniform_rows(keys, 2, len(sizes))
-    if isinstance(space, Box):
-        return within_bounds(space, 2 * draws - 1)
-    choices = []
-    for legal, draw in zip(np.split(masks, np.cumsum(sizes)[:-1], axis=1), draws.T, strict=True):
-        counts = legal.cumsum(axis=1)
-        choices.append((counts <= draw[:, None] * counts[:, -1:]).sum(axis=1))
-    return np.stack(choices, axis=1)
 
 
 def flat_mask(mask: Any) -> np.ndarray:
@@ -94,8 +79,3 @@ def checked_actions(space: ActionSpace, actions: np.ndarray, games: int) -> np.n
     if (whole.view(np.uint64) > highest).any():
         raise UserError(f"each game needs one action from 0 to {highest}")
     return whole
-
-
-def action_numbers(actions: np.ndarray) -> np.ndarray:
-    """One number for each game's action, for a history. An action with several entries is 0."""
-    return actions if np.ndim(actions) == 1 else np.zeros(len(actions), np.int64)

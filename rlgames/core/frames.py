@@ -4,11 +4,14 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from rlgames.core.actions import action_numbers
-
 NO_ACTION = -1
 
 Array = TypeVar("Array")  # This stands for either a NumPy array or a torch tensor.
+
+
+def action_numbers(actions: np.ndarray) -> np.ndarray:
+    """One number for each game's action, for a history. An action with several entries is 0."""
+    return actions if np.ndim(actions) == 1 else np.zeros(len(actions), np.int64)
 
 
 class Inputs(NamedTuple, Generic[Array]):

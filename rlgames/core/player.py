@@ -4,14 +4,14 @@ from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from gymnasium.spaces import Discrete
+from gymnasium.spaces import Box, Discrete, MultiDiscrete
 
-from rlgames.core.actions import ActionSpace, random_actions
+from rlgames.core.actions import ActionSpace, part_sizes, within_bounds
 from rlgames.core.errors import UserError
 from rlgames.core.frames import Inputs
 from rlgames.core.kernels import kernel
 from rlgames.core.memory import NO_MEMORY, Memory
-from rlgames.core.randomness import derive_each, uniform_at, uniform_each
+from rlgames.core.randomness import derive_each, uniform_at, uniform_each, uniform_rows
 
 if TYPE_CHECKING:
     from torch import nn
@@ -144,6 +144,20 @@ class SamplingPlayer(Player):
 
     def state_values(self, turn: Turn) -> np.ndarray | None:
         return self.player.state_values(turn)
+
+
+def random_actions(space: MultiDiscrete | Box, masks: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """An action for each game, with the same chance for all that are legal."""
+    sizes = part_sizes(space)
+    # `explore` decides with the first two numbers of a key whether to move at random.
+    draws = uniform_rows(keys, 2, len(sizes))
+    if isinstance(space, Box):
+        return within_bounds(space, 2 * draws - 1)
+    choices = []
+    for legal, draw in zip(np.split(masks, np.cumsum(sizes)[:-1], axis=1), draws.T, strict=True):
+        counts = legal.cumsum(axis=1)
+        choices.append((counts <= draw[:, None] * counts[:, -1:]).sum(axis=1))
+    return np.stack(choices, axis=1)
 
 
 def legal_actions(masks: np.ndarray | None, games: int, actions: int) -> np.ndarray:

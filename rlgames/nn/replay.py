@@ -10,9 +10,8 @@ from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
-from rlgames.core.actions import action_numbers
 from rlgames.core.errors import UserError
-from rlgames.core.frames import NO_ACTION, Array, Inputs
+from rlgames.core.frames import NO_ACTION, Array, Inputs, action_numbers
 from rlgames.core.kernels import kernel
 from rlgames.core.learner import Task, Transition
 from rlgames.core.randomness import derive, uniform_at

@@ -93,7 +93,8 @@ def test_every_preset_builds_for_every_agent(game, given):
         for agent in (
             agents_of(game) if preset in ("default", "compare") else {*sections} & {*AGENTS}
         ):
-            config = resolve(game, given, {"preset": preset, "agent": agent})
+            robot = {"env": "Pendulum-v1"} if agent == "sac" else {}
+            config = resolve(game, given, robot, {"preset": preset, "agent": agent})
             assert Trainer(config, game.simulator(config.options), False).learner.policy()
 
 

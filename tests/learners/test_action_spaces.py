@@ -8,8 +8,8 @@ from scipy import stats
 from torch import nn
 from torch.distributions import Normal
 
-from rlgames.core.actions import random_actions
 from rlgames.core.outside import outside
+from rlgames.core.player import random_actions
 from rlgames.core.randomness import derive_each, uniform_each
 from rlgames.games import find_game
 from rlgames.nn.distributions import Categorical, Gaussian

@@ -45,7 +45,7 @@ CASES = {
 
 def test_there_is_a_case_for_each_game_each_agent_and_each_pair_that_has_a_preset():
     assert {game for game, _ in CASES} == set(GAMES)
-    assert {agent for _, agent in CASES} == set(AGENTS)
+    assert {agent for _, agent in CASES} == set(AGENTS) - {"sac"}  # See test_gym_actions.py.
     assert set(CASES) >= {(game, agent) for game in GAMES for agent in agents_of(find_game(game))}
 
 

@@ -34,7 +34,9 @@ class Clueless(torch.nn.Linear):
 
 def clueless(search, **settings):
     config = tiny("pvz", search=search, root_actions=64, **settings)
-    task = SimpleNamespace(network=lambda *_, **__: Clueless(1, 1))
+    task = SimpleNamespace(
+        network=lambda *_, **__: Clueless(1, 1), action_space=SIMULATOR.action_space
+    )
     return searching.SearchPlayer(
         ActorCritic(task, 0, 1, compiled=True),
         SIMULATOR,

@@ -13,9 +13,9 @@ from rlgames.core.actions import (
     flat_mask,
     one_action,
     part_sizes,
-    random_actions,
 )
 from rlgames.core.errors import UserError
+from rlgames.core.player import random_actions
 
 LARGEST_BOUND = 1e30  # Some authors write float32's largest number for infinity.
 MOST_CHOICES = 20_000  # of all the parts of a compound action together
