@@ -136,6 +136,9 @@ class Copy:
                 for module in ("pygame", "pygame.display"):
                     stack.enter_context(mock.patch.object(sys.modules[module], "quit"))
             self.env.close()
+        if self._simulation is not None:
+            # If its renderer lived until Python ends, it would print a traceback then.
+            self.layers[-1].mujoco_renderer = None
 
 
 def _layers_of(env: Any) -> Iterator[Any]:

@@ -1,5 +1,6 @@
 """What an environment needs if it runs on the MuJoCo physics engine."""
 
+import importlib
 import os
 import sys
 from ctypes.util import find_library
@@ -49,5 +50,7 @@ def choose_renderer() -> None:
     for renderer, library in OFFSCREEN.items():
         if find_library(library):
             os.environ["MUJOCO_GL"] = renderer
+            # Imported by a viewer, it would keep that alive, to fail noisily when Python ends.
+            importlib.import_module(f"mujoco.{renderer}")
             return
     raise UserError("with no display, MuJoCo draws with OSMesa; run: sudo apt install libosmesa6")
