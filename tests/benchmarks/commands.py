@@ -30,7 +30,8 @@ ROWS = [
         "evaluate('minesweeper', board='expert', episodes=1000)",
     ),
     (
-        "compare-rewards minesweeper structure-1 structure-4 --seeds 2 --steps 100000 --out OUT",
+        "compare-rewards minesweeper --rewards structure-1,structure-4 --seeds 2 --steps 100000 "
+        "--out OUT",
         "compare_rewards(*FIELD, seeds=2, steps=100_000, out='OUT')",
     ),
     (
@@ -38,8 +39,8 @@ ROWS = [
         "sweep('banana', {'gamma': [0.9, 0.97]}, seeds=2, steps=150_000, out='OUT')",
     ),
     (
-        "audit-reward banana --quick --out OUT",
-        "audit_reward('banana', None, quick=True, out='OUT')",
+        "audit-reward banana --reward plain --quick --out OUT",
+        "audit_reward('banana', 'plain', quick=True, out='OUT')",
     ),
     (
         "audit-reward minesweeper --reward structure-1 --out OUT",
@@ -55,9 +56,9 @@ ROWS = [
     ),
     ("report small -o OUT.html", "report('small', output='OUT.html')"),
     ("report small large -o OUT.html", "report('small', 'large', output='OUT.html')"),
-    ("export banana small -o OUT.onnx", "export('banana', 'small', 'OUT.onnx')"),
+    ("export gym large -o OUT.onnx", "export('gym', 'large', 'OUT.onnx')"),
     ("export pvz pretrained -o OUT.onnx", "export('pvz', 'pretrained', 'OUT.onnx')"),
-    ("runs .", "list_runs(folder='.')"),
+    ("runs", "list_runs()"),
 ]
 COLD_ROWS = (0, 2)
 
