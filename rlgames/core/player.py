@@ -115,6 +115,7 @@ class ExploringPlayer(Player):
     def act(self, turn: Turn) -> np.ndarray:
         own, random = np.asarray(self.player.act(turn)), RandomPlayer().act(turn)
         explores = uniform_each(turn.keys, 0) < self.epsilon
+        # Transposed, the games are the last axis, so one choice covers all of an action's entries.
         return np.where(explores, random.T, own.reshape(random.shape).T).T
 
 

@@ -7,6 +7,9 @@ import torch
 
 from rlgames.nn.hardware import flushing_denormals
 
+# This many batches are sampled ahead of their updates at most, which limits their memory.
+BATCHES_AHEAD = 8
+
 
 class Background:
     """Runs one job at a time, with all of the run's threads but the one that is left to the games.

@@ -20,7 +20,7 @@ from rlgames.core.player import Player, Turn, explore, legal_actions
 from rlgames.core.randomness import derive, split
 from rlgames.core.schedule import Clock
 from rlgames.core.storage import Arrays, nest, part
-from rlgames.learners.background import Background
+from rlgames.learners.background import BATCHES_AHEAD, Background
 from rlgames.learners.by_hand.update import UpdateByHand, is_covered
 from rlgames.learners.exploration import ExtendedExploration
 from rlgames.learners.meter import Meter
@@ -41,9 +41,6 @@ from rlgames.nn.parameters import (
 from rlgames.nn.prepared_replay import PreparedReplay
 from rlgames.nn.replay import NO_LABELS, Batch, Replay, replay_capacity, split_rows
 from rlgames.nn.target import Target
-
-# This many batches are sampled ahead of their updates at most, which limits their memory.
-BATCHES_AHEAD = 8
 
 
 class QNetwork(Head):

@@ -23,7 +23,7 @@ from rlgames.core.player import Player, Turn
 from rlgames.core.randomness import derive, generator, normal_rows, split
 from rlgames.core.schedule import Clock
 from rlgames.core.storage import Arrays, nest, part
-from rlgames.learners.background import Background
+from rlgames.learners.background import BATCHES_AHEAD, Background
 from rlgames.learners.exploration import PinkNoise
 from rlgames.learners.meter import Meter
 from rlgames.learners.observation_statistics import ObservationStatistics
@@ -46,7 +46,6 @@ from rlgames.nn.target import Target
 
 LOWEST_LOG_SPREAD, HIGHEST_LOG_SPREAD = -5.0, 1.0
 LARGEST_VALUE = 5  # The reward is scaled so that no discounted sum of it so far exceeds this.
-BATCHES_AHEAD = 8  # At most this many are sampled ahead of their updates, which limits memory.
 
 
 def dense_layers(widths: Sequence[int], outputs: int, normalized: bool) -> nn.Sequential:

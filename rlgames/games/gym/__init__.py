@@ -81,7 +81,7 @@ class Gym(Game):
         return GymSimulator(options, _environment(options), self.catalog(options))
 
     def variants(self, options: Options) -> list[str]:
-        """The kind of its observations, and that of its actions."""
+        """The kind of its actions, and then that of its observations."""
         if options.env is None:
             return []
         environment = _environment(options)

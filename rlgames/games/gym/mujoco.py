@@ -50,7 +50,7 @@ def choose_renderer() -> None:
     for renderer, library in OFFSCREEN.items():
         if find_library(library):
             os.environ["MUJOCO_GL"] = renderer
-            # Imported by a viewer, it would keep that alive, to fail noisily when Python ends.
+            # If a viewer imports this first, that viewer prints a traceback when Python ends.
             importlib.import_module(f"mujoco.{renderer}")
             return
     raise UserError("with no display, MuJoCo draws with OSMesa; run: sudo apt install libosmesa6")

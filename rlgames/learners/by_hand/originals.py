@@ -19,7 +19,7 @@ from pathlib import Path
 from types import ModuleType
 
 DIGESTS = {
-    "rlgames.learners.dqn": "62d3c690aa33ada7",
+    "rlgames.learners.dqn": "723061b090521436",
     "rlgames.nn.networks": "e39cf1631c893e9b",
     "rlgames.nn.optimizer": "eeebeeb1a3aa60f0",
     "rlgames.nn.target": "edb82f255f110748",
