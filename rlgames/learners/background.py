@@ -1,5 +1,6 @@
 """A second thread for a learner's updates, so that the first can go on with the games."""
 
+import sys
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -9,6 +10,9 @@ from rlgames.nn.hardware import flushing_denormals
 
 # This many batches are sampled ahead of their updates at most, which limits their memory.
 BATCHES_AHEAD = 8
+# Some games, such as Box2D's, never let go of Python's lock. A job needs it after each update, and
+# by default would wait 5 ms for it, which is longer than the update takes.
+SWITCH_SECONDS = 1e-4
 
 
 class Background:
@@ -31,7 +35,7 @@ class Background:
         if not self.pool:
             _run(job)
             return
-        self.running = self.pool.submit(_run, job)
+        self.running = self.pool.submit(_run_beside_games, job)
         if not may_overlap:
             self.wait()
 
@@ -50,3 +54,12 @@ def _use_threads(threads: int) -> None:
 def _run(job: Callable[[], None]) -> None:
     with flushing_denormals():
         job()
+
+
+def _run_beside_games(job: Callable[[], None]) -> None:
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(SWITCH_SECONDS)
+    try:
+        _run(job)
+    finally:
+        sys.setswitchinterval(usual)

@@ -45,7 +45,21 @@ from rlgames.nn.replay import Replay, replay_capacity, split_rows
 from rlgames.nn.target import Target
 
 LOWEST_LOG_SPREAD, HIGHEST_LOG_SPREAD = -5.0, 1.0
-LARGEST_VALUE = 5  # The reward is scaled so that no discounted sum of it so far exceeds this.
+LARGEST_VALUE = 100  # The reward is scaled so that no discounted sum of it so far exceeds this.
+
+
+def compress(values: Tensor) -> Tensor:
+    """The critics learn values on this scale, which is about the square root (Pohlen et al., 2018).
+
+    On the plain scale, one large cost for a fall drowns the small pay for each step forward, and a
+    robot learns only to stand still.
+    """
+    return values / ((values.abs() + 1).sqrt() + 1)
+
+
+def expand(compressed: Tensor) -> Tensor:
+    """The inverse of `compress`."""
+    return compressed * (compressed.abs() + 2)
 
 
 def dense_layers(widths: Sequence[int], outputs: int, normalized: bool) -> nn.Sequential:
@@ -84,10 +98,11 @@ class Actor(nn.Module):
     def sample(self, inputs: Inputs[Tensor], noise: Tensor) -> tuple[Tensor, Tensor]:
         """Actions that are a differentiable function of the noise, and their log-probabilities."""
         gaussian = self.gaussian(inputs.frames, inputs.previous_actions)
-        actions = gaussian.sample(noise).tanh()
-        # Squashing crowds actions together near the bounds, which raises their density.
-        slopes = 1.000001 - actions.square()
-        return actions, gaussian.log_probability_of_noise(noise) - slopes.log().sum(dim=1)
+        draws = gaussian.sample(noise)
+        # Squashing crowds actions together near the bounds, which raises their density. This is
+        # the logarithm of tanh's slope, in a form that stays exact far from 0.
+        log_slopes = 2 * (math.log(2) - draws.abs() - (1 + (-2 * draws.abs()).exp()).log())
+        return draws.tanh(), gaussian.log_probability_of_noise(noise) - log_slopes.sum(dim=1)
 
     def choose(self, frames: Tensor, previous_actions: Tensor, noise: Tensor) -> tuple[Tensor]:
         return (self.gaussian(frames, previous_actions).sample(noise).tanh(),)
@@ -98,7 +113,7 @@ class Actor(nn.Module):
 
 
 class Critics(nn.Module):
-    """Two estimates of Q(s, a). A target takes the lower, since the actor exploits any excess."""
+    """Two estimates of compressed Q(s, a). A target takes the lower, as the actor seeks excess."""
 
     def __init__(self, task: Task, settings: SacSettings, key: np.uint64) -> None:
         super().__init__()
@@ -221,7 +236,8 @@ class Sac(Learner):
         """The return, plus the discounted value and entropy of the policy's next action."""
         actions, log_probabilities = actor.sample(next_inputs, noise)
         values = torch.minimum(*target(next_inputs, actions))
-        return returns + discounts * (values - actor.log_entropy_weight.exp() * log_probabilities)
+        values = values - actor.log_entropy_weight.exp() * log_probabilities
+        return compress(returns + discounts * expand(values))
 
     @staticmethod
     def critic_loss(critics: Critics, batch: Batch[Tensor]) -> Tensor:
@@ -376,7 +392,7 @@ class SacPlayer(Player):
     def state_values(self, turn: Turn) -> np.ndarray:
         inputs = tensors_for(self.actor, turn.inputs)
         values = torch.minimum(*self.critics(inputs, self.actor(*inputs)))
-        return self.reward_scale * values.cpu().numpy()
+        return self.reward_scale * expand(values).cpu().numpy()
 
     def preference_network(self) -> nn.Module:
         return self.actor

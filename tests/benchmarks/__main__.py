@@ -9,7 +9,7 @@ import platform
 from functools import partial
 from importlib.metadata import version
 
-from beside_peer import banana, flappy, gym, pvz
+from beside_peer import banana, flappy, gym, pvz, robots
 from commands import commands
 from equal_settings import equal_settings
 from findings import findings
@@ -18,7 +18,7 @@ from results import results
 from scaling import scaling
 from simulators import simulators
 
-BESIDE_PEERS = (equal_settings, banana, flappy, pvz, gym)
+BESIDE_PEERS = (equal_settings, banana, flappy, pvz, gym, robots)
 ALONE = (simulators, scaling, commands)
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import math
 from measurements import measured
 from pages import show
 from race import Finish, race
-from races import FINAL_SEEDS, PEERS, RACES
+from races import FINAL_SEEDS, PEERS, RACES, ROBOT_RACES
 
 HEADERS = ("Seconds", "Speed beside the fastest peer", "Steps", "Cores", "Set-up", "Peak memory")
 PATIENCE = 1.5  # A peer is stopped at this multiple of the fastest median before it.
@@ -25,8 +25,14 @@ def pvz(anew):
 
 def gym(anew):
     tasks = [name for name, each in RACES.items() if each.game == "gym"]
+    tasks = [name for name in tasks if name not in ROBOT_RACES]
     table = [row for task in tasks for row in rows(task, anew, f"{RACES[task].title}: ")]
     show(("Gymnasium's tasks", *HEADERS), table)
+
+
+def robots(anew):
+    table = [row for k, each in ROBOT_RACES.items() for row in rows(k, anew, f"{each.title}: ")]
+    show(("Continuous actions", *HEADERS), table)
 
 
 def rows(name, anew, prefix=""):

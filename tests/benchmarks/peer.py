@@ -103,7 +103,7 @@ def tuned(
     if scale_rewards:
         games = VecNormalize(games, norm_obs=False, gamma=discount)
     settings |= {"gamma": discount, "seed": config.run.seed, "device": "cpu"}
-    model = {"dqn": _dqn, "ppo": _ppo}[algorithm](config, library, games, **settings)
+    model = {"dqn": _dqn, "ppo": _ppo, "sac": _sac}[algorithm](config, library, games, **settings)
     if decay_steps:
         model.lr_schedule = _falling(model, learning_rate, learning_rate / 10, decay_steps)
     else:
@@ -141,6 +141,16 @@ def _ppo(config, library, games, n_steps, batch_size, bfloat16=False, **settings
     layout = layout_of(config, games, True, bfloat16)
     batch_size = min(batch_size, n_steps * games.num_envs)
     return library.ppo(games, layout, n_steps=n_steps, batch_size=batch_size, **settings)
+
+
+def _sac(config, library, games, update_every, **settings):
+    train_freq = max(1, update_every // games.num_envs)
+    gradient_steps = max(1, games.num_envs // update_every)
+    return library.sac(games, train_freq=train_freq, gradient_steps=gradient_steps, **settings)
+
+
+def rltools(config, library, algorithm, **settings):
+    return import_module(f"peer_{library}").RlTools(config, settings)
 
 
 def _falling(model, start, end, steps):

@@ -27,7 +27,7 @@ class Inputs:
         self.mean, self.scale = np.float32(0), np.float32(1)
         if config.game.name == "banana" and not config.network:
             self.scale = task.network(task.key).scale.numpy()
-        if config.game.name == "gym":
+        if config.game.name == "gym" and isinstance(simulator.action_space, Discrete):
             encoder = task.network(task.key).encoder
             self.mean, self.scale = encoder.running_mean.numpy(), encoder.running_scale.numpy()
 
@@ -71,18 +71,22 @@ class Games(VecEnv):
             memory=self.inputs.memory,
         )
         space = Box(-np.inf, np.inf, self.reset().shape[1:], np.float32)
-        super().__init__(envs, space, Moves(simulator.action_count, explore_idle))
+        actions = simulator.action_space
+        if isinstance(actions, Discrete):
+            actions = Moves(simulator.action_count, explore_idle)
+        super().__init__(envs, space, actions)
 
     def reset(self):
         rows = self.rollout.rows
         return self.inputs(rows.frames, rows.previous_actions, rows.masks)
 
     def step_async(self, actions):
-        self.actions = actions.astype(np.int64)
+        self.actions = actions.astype(self.action_space.dtype)
 
     def step_wait(self):
         rows = self.rollout.rows
         frames, previous_actions = rows.frames[:, 1:].copy(), rows.previous_actions[:, 1:].copy()
+        numbers = self.actions if self.actions.ndim == 1 else np.zeros(self.num_envs, np.int64)
         step = self.rollout.step(self.actions, self.gamma).transition
         terminated = step.events["terminated"] > 0
         done = terminated | (step.events["truncated"] > 0)
@@ -91,7 +95,7 @@ class Games(VecEnv):
         if len(cut := np.flatnonzero(done & ~terminated)):
             last = self.inputs(
                 np.concatenate([frames[cut], step.next_observations[cut, None]], axis=1),
-                np.concatenate([previous_actions[cut], self.actions[cut, None]], axis=1),
+                np.concatenate([previous_actions[cut], numbers[cut, None]], axis=1),
                 step.next_masks[cut],
             )
             for row, inputs in zip(cut, last, strict=True):

@@ -28,6 +28,7 @@ jax.config.update("jax_cpu_enable_async_dispatch", False)
 
 CORES = range(os.cpu_count())
 PLAY_BATCH = 16
+FIRST_STATES = {}  # Each later SAC takes its functions from the first one of the same shape.
 # These are the distribution of torch's first weights, and SB3's for the last layer of a policy.
 LIKE_TORCH = nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")
 NEARLY_ZERO = nn.initializers.orthogonal(0.01)
@@ -179,6 +180,18 @@ def ppo(games, layout, **settings):
     return sbx.PPO(PpoPolicy, games, policy_kwargs={"layout": layout}, **settings)
 
 
+def sac(games, hidden, layer_norm, critics, **settings):
+    """With the library's own networks, which are as ours are."""
+    policy = {"net_arch": hidden, "layer_norm": layer_norm, "n_critics": critics}
+    model = sbx.SAC("MlpPolicy", games, policy_kwargs=policy, learning_rate=1e-3, **settings)
+    shape = repr((policy, games.observation_space.shape))
+    for owner, name in ((model.policy, "actor"), (model.policy, "qf"), (model, "ent_coef")):
+        state = getattr(owner, f"{name}_state")
+        first = FIRST_STATES.setdefault((shape, name), state)
+        setattr(owner, f"{name}_state", state.replace(apply_fn=first.apply_fn, tx=first.tx))
+    return model
+
+
 def stock_dqn(config, games, **settings):
     """With the library's own network, whose two hidden layers are as wide as our first."""
     policy = {"net_arch": [*config.architecture.trunk]}
@@ -191,7 +204,8 @@ def greedy(model, inputs, play_target):
     if play_target:
         values = model.qf.apply(model.policy.qf_state.target_params, padded)
         return np.asarray(values).argmax(axis=1)[: len(inputs)]
-    return np.asarray(model.policy._predict(padded, deterministic=True))[: len(inputs)]
+    actions = np.asarray(model.policy._predict(padded, deterministic=True))[: len(inputs)]
+    return model.policy.unscale_action(actions) if actions.ndim == 2 else actions
 
 
 def use_cores(count):

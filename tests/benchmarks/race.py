@@ -17,7 +17,7 @@ from rlgames.nn.compiler import Compiled
 from rlgames.runs.layers import resolve, with_code
 from rlgames.runs.trainer import Trainer
 
-WARM_UP_STEPS = 8192  # Each of our entries has made its first updates by then.
+WARM_UP_STEPS = 8320  # Each of our entries has made its first updates by then.
 
 
 class Ours:

@@ -12,6 +12,7 @@ PEERS = tomllib.loads(Path(__file__).with_name("peers.toml").read_text("utf-8"))
 TUNING_SEEDS, FINAL_SEEDS = range(10), range(100, 105)
 # These settings of a peer choose among the rewards and networks that our own entries use.
 OUR_SETTINGS = ("reward", "stream", "units")
+BUILDERS = {"rltools": "rltools"}
 
 
 class Race(NamedTuple):
@@ -29,7 +30,9 @@ class Race(NamedTuple):
         ]
 
     def peer_tables(self):
-        return PEERS[self.game] | PEERS.get(self.settings.get("env"), {})
+        """A robot has only its own peers, since the game's general ones take numbered actions."""
+        general = {} if self in ROBOT_RACES.values() else PEERS[self.game]
+        return general | PEERS.get(self.settings.get("env"), {})
 
     def peer_entries(self):
         return [self.peer_entry(name, settings) for name, settings in self.peer_tables().items()]
@@ -40,7 +43,7 @@ class Race(NamedTuple):
         ours = {key: value for key, value in settings.items() if key in OUR_SETTINGS}
         theirs = {key: value for key, value in settings.items() if key not in OUR_SETTINGS}
         theirs |= {"library": library, "algorithm": algorithm}
-        return Entry(name, self.game, self.settings | ours, theirs)
+        return Entry(name, self.game, self.settings | ours, theirs, BUILDERS.get(library, "tuned"))
 
 
 DEFAULT = {"default": {}}
@@ -54,6 +57,14 @@ def _task(env, screen, first_check, limit):
     return Race(f"{env} to {goal.value:g}", "gym", {"env": env}, ours, goal, limit)
 
 
+def _robot(env, goal, limit):
+    return Race(f"{env} to {goal.value:,g}", "gym", {"env": env}, DEFAULT | SPRINT, goal, limit)
+
+
+ROBOT_RACES = {
+    "pendulum": _robot("Pendulum-v1", Goal("score", -200, screen=-300, first_check=1000), 20),
+    "hopper": _robot("Hopper-v5", Goal("score", 2000, 1700, first_check=20_000, episodes=20), 150),
+}
 RACES = {
     "banana": Race(
         "Banana, to a score of 13",
@@ -84,4 +95,5 @@ RACES = {
     "acrobot": _task("Acrobot-v1", screen=-140, first_check=2000, limit=20),
     "mountaincar": _task("MountainCar-v0", screen=-125, first_check=10_000, limit=30),
     "lunarlander": _task("LunarLander-v3", screen=140, first_check=10_000, limit=60),
+    **ROBOT_RACES,
 }

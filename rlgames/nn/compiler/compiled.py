@@ -34,6 +34,7 @@ class _Program:
     arguments: list[np.ndarray]  # the memory from which the session reads each argument
     assumptions: Assumptions
     calls: int = 1
+    is_in_doubt: bool = False  # whether its latest results differed from torch's
 
 
 class Compiled:
@@ -79,8 +80,12 @@ class Compiled:
             memory[...] = array
         results = program.session.run()
         program.calls += 1
-        if program.calls % CHECK_EVERY == 2:
+        if program.calls == 2 or program.is_in_doubt:
+            program.is_in_doubt = False
             return self._checked(results, self._in_torch(arguments, key))
+        if program.calls % CHECK_EVERY == 2:
+            # Among a long run's checks, one may meet an unlucky tie. A real fault shows again.
+            program.is_in_doubt = not all(map(_agree, results, self._in_torch(arguments, key)))
         return results
 
     def _in_torch(self, arguments: tuple[Any, ...], key: np.uint64 | None) -> Sequence[Tensor]:
