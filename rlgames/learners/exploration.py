@@ -61,23 +61,27 @@ class ExtendedExploration:
             self.informative_steps = int(informative_steps)
 
 
-class PinkNoise:
-    """Standard normal noise for continuous actions, which drifts as well as jitters.
+class ActionNoise:
+    """Normal noise for continuous actions. It is new in each step, or in some games it drifts.
 
-    Pink noise (Eberhard et al., 2023) has the same power at every time scale. Here it is a sum of
-    draws that last for 1, 2, 4... and 64 steps, so it follows from the step's number alone.
+    Drifting noise is a sum of draws that last for 8, 16 and 32 steps, so it follows from the step's
+    number alone. Eberhard et al. (2023) show why noise that is correlated in time explores further.
+    It also turns a running robot on its back, so it stops once enough steps have been paid.
     """
 
     def __init__(self, key: np.uint64, envs: int, entries: int) -> None:
-        self.envs, self.entries, self.scales = envs, entries, LONGEST_REPEAT_POWER + 1
-        count = self.scales * envs
-        self.keys = derive_each(np.full(count, key), np.arange(count))
-        self.powers = np.arange(self.scales).repeat(envs)
+        self.envs, self.entries, self.paid_steps = envs, entries, 0
+        self.durations = np.repeat([1, 8, 16, 32], envs)
+        self.keys = derive_each(np.full(len(self.durations), key), np.arange(len(self.durations)))
+
+    def observe(self, step: Transition) -> None:
+        self.paid_steps += int((step.rewards > 0).sum())
 
     def at(self, steps: int, share: float) -> np.ndarray:
-        """Noise as (envs, entries). In that `share` of the games it is pink, and else white."""
-        keys = derive_each(self.keys, (steps // self.envs) >> self.powers)
-        draws = normal_rows(keys, self.entries).reshape(self.scales, self.envs, self.entries)
-        noise, pink = draws[0], math.ceil(share * self.envs)
-        noise[:pink] = draws[:, :pink].sum(axis=0) / math.sqrt(self.scales)
+        """Noise as (envs, entries), which drifts in that `share` of the games."""
+        keys = derive_each(self.keys, steps // self.envs // self.durations)
+        draws = normal_rows(keys, self.entries).reshape(-1, self.envs, self.entries)
+        noise, drifting = draws[0], math.ceil(share * self.envs)
+        if self.paid_steps < ENOUGH_INFORMATIVE_STEPS:
+            noise[:drifting] = draws[1:, :drifting].sum(axis=0)
         return noise

@@ -24,7 +24,7 @@ from rlgames.core.randomness import derive, generator, normal_rows, split
 from rlgames.core.schedule import Clock
 from rlgames.core.storage import Arrays, nest, part
 from rlgames.learners.background import BATCHES_AHEAD, Background
-from rlgames.learners.exploration import PinkNoise
+from rlgames.learners.exploration import ActionNoise
 from rlgames.learners.meter import Meter
 from rlgames.learners.observation_statistics import ObservationStatistics
 from rlgames.learners.reward_scale import RewardScale
@@ -45,21 +45,21 @@ from rlgames.nn.replay import Replay, replay_capacity, split_rows
 from rlgames.nn.target import Target
 
 LOWEST_LOG_SPREAD, HIGHEST_LOG_SPREAD = -5.0, 1.0
-LARGEST_VALUE = 100  # The reward is scaled so that no discounted sum of it so far exceeds this.
+LARGEST_VALUE = 20  # The reward is scaled so that no discounted sum of it so far exceeds this.
 
 
 def compress(values: Tensor) -> Tensor:
-    """The critics learn values on this scale, which is about the square root (Pohlen et al., 2018).
+    """The scale on which the critics learn: linear for gains, and about the square root for losses.
 
-    On the plain scale, one large cost for a fall drowns the small pay for each step forward, and a
-    robot learns only to stand still.
+    Otherwise one large cost for a fall drowns the small pay for each step, and a robot learns only
+    to stand still. Pohlen et al. (2018) compress gains too, but that makes a robot timid.
     """
-    return values / ((values.abs() + 1).sqrt() + 1)
+    return values / ((1 - values.clamp(max=0)).sqrt() + 1)
 
 
 def expand(compressed: Tensor) -> Tensor:
     """The inverse of `compress`."""
-    return compressed * (compressed.abs() + 2)
+    return compressed * (2 - compressed.clamp(max=0))
 
 
 def dense_layers(widths: Sequence[int], outputs: int, normalized: bool) -> nn.Sequential:
@@ -170,7 +170,7 @@ class Sac(Learner):
             n_step=settings.n_step,
             label_type=np.dtype((np.float32, (task.action_count,))),  # for the actions
         )
-        self.noise = PinkNoise(acting_key, task.envs, task.action_count)
+        self.noise = ActionNoise(acting_key, task.envs, task.action_count)
         self.reward_scale = RewardScale(task.envs, LARGEST_VALUE)
         self.observation_statistics = ObservationStatistics(
             self.actor, self.critics, self.acting.network, self.target.network
@@ -186,7 +186,7 @@ class Sac(Learner):
 
     def act(self, turn: Turn, clock: Clock) -> tuple[np.ndarray, np.ndarray]:
         """Draw actions from the policy. Return them in the game's units, and as replay stores."""
-        noise = self.noise.at(clock.steps, self.settings.pink_noise.at(clock))
+        noise = self.noise.at(clock.steps, self.settings.drifting_noise.at(clock))
         (actions,) = self.acting.network.compiled_choose(turn.frames, turn.previous_actions, noise)
         return within_bounds(self.task.action_space, actions), actions
 
@@ -194,6 +194,7 @@ class Sac(Learner):
         """Store the step. Then sample and learn, once for every `update_every` steps."""
         settings, gamma = self.settings, self.discount(clock)
         self.replay.add(transition, labels=extras)
+        self.noise.observe(transition)
         self.reward_scale.observe(transition, gamma)
         self.observation_statistics.observe(transition.observations)
         if self.observation_statistics.is_due:
@@ -235,8 +236,8 @@ class Sac(Learner):
     ) -> Tensor:
         """The return, plus the discounted value and entropy of the policy's next action."""
         actions, log_probabilities = actor.sample(next_inputs, noise)
-        values = torch.minimum(*target(next_inputs, actions))
-        values = values - actor.log_entropy_weight.exp() * log_probabilities
+        entropy_bonus = -actor.log_entropy_weight.exp() * log_probabilities
+        values = torch.minimum(*target(next_inputs, actions)) + entropy_bonus
         return compress(returns + discounts * expand(values))
 
     @staticmethod
@@ -338,6 +339,7 @@ class Sac(Learner):
         self.background.wait()
         return {
             "updates": np.array(self.updates),
+            "paid_steps": np.array(self.noise.paid_steps),
             "losses": self.critics_meter.sums_and_count,
             "entropies": self.actor_meter.sums_and_count,
             **network_state(self.acting.network, self.acting.weights, "acting"),
@@ -354,6 +356,7 @@ class Sac(Learner):
     def restore(self, state: Arrays) -> None:
         self.background.wait()
         self.sampled = self.updates = int(state["updates"])
+        self.noise.paid_steps = int(state["paid_steps"])
         self.critics_meter.sums_and_count[:] = state["losses"]
         self.actor_meter.sums_and_count[:] = state["entropies"]
         restore_network(self.acting.network, self.acting.weights, "acting", state)

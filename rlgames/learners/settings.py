@@ -155,7 +155,9 @@ class SacSettings(Settings):
         0.15, "The noise that the policy should keep, where the bounds are ±1.", "explores"
     )
     entropy_weight: float = setting(0.01, "The first weight of entropy; it then adapts.", gt=0)
-    pink_noise: Schedule = setting(0, "Share of the games in which the noise drifts.", "explores")
+    drifting_noise: Schedule = setting(
+        0, "Share of games whose noise drifts until paid.", "explores"
+    )
     learning_rate: Schedule = setting(1e-3, "Adam's step size.")
     tau: float = setting(0.01, "Weight of the critics in a soft target update.", gt=0, le=1)
 

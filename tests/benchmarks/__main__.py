@@ -15,11 +15,12 @@ from equal_settings import equal_settings
 from findings import findings
 from measurements import SIDES
 from results import results
+from robot_scores import robot_scores
 from scaling import scaling
 from simulators import simulators
 
 BESIDE_PEERS = (equal_settings, banana, flappy, pvz, gym, robots)
-ALONE = (simulators, scaling, commands)
+ALONE = (simulators, scaling, commands, robot_scores)
 
 if __name__ == "__main__":
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or importing onnxruntime starts its telemetry

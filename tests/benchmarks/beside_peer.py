@@ -5,7 +5,7 @@ import math
 from measurements import measured
 from pages import show
 from race import Finish, race
-from races import FINAL_SEEDS, PEERS, RACES, ROBOT_RACES
+from races import PEERS, RACES, ROBOT_RACES
 
 HEADERS = ("Seconds", "Speed beside the fastest peer", "Steps", "Cores", "Set-up", "Peak memory")
 PATIENCE = 1.5  # A peer is stopped at this multiple of the fastest median before it.
@@ -63,7 +63,7 @@ def peer_results(name, anew):
 
 def _result(name, entry, anew, limit):
     label = f"{name}: {entry.name}"
-    return measured(label, anew, race, entry, RACES[name].goal, FINAL_SEEDS, limit=limit)
+    return measured(label, anew, race, entry, RACES[name].goal, RACES[name].seeds, limit=limit)
 
 
 def _ranked(result):

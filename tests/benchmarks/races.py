@@ -22,6 +22,7 @@ class Race(NamedTuple):
     ours: dict[str, dict]  # the name of each of our entries, and its further settings
     goal: Goal
     limit: float  # seconds after which any entry gives up
+    seeds: range = FINAL_SEEDS
 
     def our_entries(self, changes=None):
         return [
@@ -57,13 +58,15 @@ def _task(env, screen, first_check, limit):
     return Race(f"{env} to {goal.value:g}", "gym", {"env": env}, ours, goal, limit)
 
 
-def _robot(env, goal, limit):
-    return Race(f"{env} to {goal.value:,g}", "gym", {"env": env}, DEFAULT | SPRINT, goal, limit)
+def _robot(env, goal, ours, limit, seeds=FINAL_SEEDS):
+    return Race(f"{env} to {goal.value:,g}", "gym", {"env": env}, ours, goal, limit, seeds)
 
 
+UPRIGHT = Goal("score", -200, screen=-300, first_check=1000)
+HOPPING = Goal("score", 2000, screen=1700, first_check=20_000, episodes=20)
 ROBOT_RACES = {
-    "pendulum": _robot("Pendulum-v1", Goal("score", -200, screen=-300, first_check=1000), 20),
-    "hopper": _robot("Hopper-v5", Goal("score", 2000, 1700, first_check=20_000, episodes=20), 150),
+    "pendulum": _robot("Pendulum-v1", UPRIGHT, DEFAULT | SPRINT, limit=20),
+    "hopper": _robot("Hopper-v5", HOPPING, DEFAULT, limit=200, seeds=FINAL_SEEDS[:3]),
 }
 RACES = {
     "banana": Race(

@@ -245,6 +245,18 @@ def test_a_wrong_translation_is_caught_before_its_result_is_used(monkeypatch, ca
     assert "gave other results" in caplog.text
 
 
+@pytest.mark.parametrize(("wrong_calls", "gives_up"), [({6}, False), ({6, 7}, True)])
+def test_a_later_check_must_fail_twice_in_a_row(monkeypatch, wrong_calls, gives_up):
+    monkeypatch.setattr("rlgames.nn.compiler.compiled.CHECK_EVERY", 4)
+    network, run = Layer(nn.Tanh()), session.Session.run
+    compiled = Compiled(gradient_of(network), network)
+    for call in range(1, 12):
+        error = call in wrong_calls
+        monkeypatch.setattr(session.Session, "run", lambda s, e=error: [x + e for x in run(s)])
+        compiled(batch(0))
+    assert compiled.uses_torch == gives_up
+
+
 def test_our_models_pass_onnxs_own_check(monkeypatch):
     onnx, models = pytest.importorskip("onnx"), []
     monkeypatch.setattr(

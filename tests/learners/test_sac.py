@@ -1,6 +1,7 @@
 """SAC's parts against plain versions of them, and its resume."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from scipy import stats
 from torch.distributions import Normal, TanhTransform, TransformedDistribution
 
 from rlgames.games import find_game
-from rlgames.learners.exploration import PinkNoise
+from rlgames.learners.exploration import ActionNoise
 from rlgames.learners.sac import Sac
 from rlgames.nn.encoder import Standardizer
 from rlgames.nn.hardware import tensors_for
@@ -52,7 +53,12 @@ def test_the_target_and_the_actors_loss_follow_the_papers_formulas(learner):
     returns, discounts = torch.linspace(-1, 1, 16), torch.arange(16) % 2 * 0.9
     target = Sac.td_target(actor, critics, returns, discounts, batch.inputs, batch.noise)
     soft_values = torch.min(first, second) - weight * log_probabilities
-    assert torch.allclose(target, returns + discounts * soft_values, atol=1e-4)
+    values = torch.where(soft_values > 0, 2 * soft_values, 1 - (1 - soft_values) ** 2)
+    plain = returns + discounts * values
+    assert (plain < 0).any() and (plain > 0).any()
+    assert torch.allclose(
+        target, torch.where(plain > 0, plain / 2, 1 - (1 - plain).sqrt()), atol=1e-4
+    )
 
     last = actor.layers[-1].weight
     expected = (weight * log_probabilities - (first + second) / 2).mean()
@@ -76,7 +82,7 @@ def test_every_part_of_the_update_is_compiled(learner):
 @pytest.mark.parametrize(("agent", "threads"), [("sac", 1), ("sac", 2), ("ppo", 1)])
 def test_an_interrupted_run_equals_one_in_one_go(agent, threads, monkeypatch):
     monkeypatch.setattr(loop, "REPORT_SECONDS", 0)
-    own = {**SMALL, "n_step": 3, "pink_noise": 0.5} if agent == "sac" else {"envs": 4}
+    own = {**SMALL, "n_step": 3, "drifting_noise": 0.5} if agent == "sac" else {"envs": 4}
     game = find_game(robots.Puck)
     config = resolve(game, {"agent": agent, "steps": 400, "threads": threads, **own})
     whole = loop.train(config, Path("whole"))
@@ -114,10 +120,20 @@ def test_a_standardizer_that_follows_batches_has_the_statistics_of_them_all():
     assert 1 / standardizer.running_scale.numpy() == pytest.approx(values.std((0, 1, 2)), abs=1e-5)
 
 
-def test_noise_is_standard_normal_and_lasts_only_where_it_is_pink():
-    noise = PinkNoise(np.uint64(1), envs=8000, entries=2)
+def test_noise_is_normal_and_lasts_only_where_it_drifts():
+    noise = ActionNoise(np.uint64(1), envs=8000, entries=2)
     now, later = (noise.at(8000 * step, share=0.5).reshape(2, -1) for step in (0, 8))
-    # Of the seven pink draws, those that last for 16, 32 and 64 steps are still the same.
-    for half, correlation in enumerate([3 / 7, 0]):
-        assert stats.kstest(now[half], "norm").pvalue > 0.01
+    # Of the three drifting draws, those that last for 16 and 32 steps are still the same.
+    for half, (variance, correlation) in enumerate([(3, 2 / 3), (1, 0)]):
+        assert stats.kstest(now[half] / variance**0.5, "norm").pvalue > 0.01
         assert np.corrcoef(now[half], later[half])[0, 1] == pytest.approx(correlation, abs=0.04)
+    noise.observe(SimpleNamespace(rewards=np.ones(20)))
+    assert noise.at(0, share=0.5).var() == pytest.approx(1, abs=0.05)
+
+
+def test_log_probabilities_stay_exact_where_tanh_is_flat(learner):
+    inputs = tensors_for(learner.actor, learner.sample(0.9, range(1))).inputs
+    spreads = learner.actor.gaussian(*inputs[:2]).log_spreads.exp()
+    noise = (9 / spreads).detach()  # In single precision, tanh rounds such a draw to 1.
+    _, expected = squashed(learner.actor, inputs, noise)
+    assert torch.allclose(learner.actor.sample(inputs, noise)[1], expected, atol=0.01)
