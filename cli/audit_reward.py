@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -35,7 +36,6 @@ from .output import (
     print_terms,
     program,
     say,
-    table,
 )
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ if TYPE_CHECKING:
     from rlgames.experiments.audit.diagnosis import Finding
     from rlgames.experiments.audit.result import Audit
 
-COLOURS = {"hackable": "yellow", "no-exploit-found": "green"}
+COLOURS = {"hackable": "yellow", "trap": "yellow", "no-exploit-found": "green"}
 
 
 def command(
@@ -54,6 +54,15 @@ def command(
     minutes: Annotated[
         float | None, option(metavar="M", help="The most time to search for. Default: 3.")
     ] = None,
+    keep: Annotated[
+        list[str] | None, option(metavar="EVENT", help="A repair leaves its weight alone.")
+    ] = None,
+    never_pay: Annotated[
+        list[str] | None, option(metavar="EVENT", help="A repair adds no pay for it.")
+    ] = None,
+    details: Annotated[
+        bool, option("--details", help="Show every player, and all that was tried.")
+    ] = False,
     folder: Annotated[
         Path | None, option("--out", metavar="DIR", help="Default: a new folder under runs/.")
     ] = None,
@@ -70,6 +79,7 @@ def command(
     **settings: Any,
 ) -> None:
     from rlgames.api.audits import run_audit
+    from rlgames.experiments.audit.result import EXIT_STATUSES
 
     training = options.given(agent=agent, network=network, preset=preset, config=config, seed=seed)
     with _showing_progress() as report:
@@ -80,6 +90,8 @@ def command(
             command=_command_again(),
             quick=quick,
             minutes=minutes,
+            keep=keep or (),
+            never_pay=never_pay or (),
             out=folder,
             episodes=episodes,
             on_top=parse_assignments(assignments or ()),
@@ -88,16 +100,15 @@ def command(
     if as_json:
         print_json(audit.as_json())
     else:
-        _print_players(audit)
-        _print_findings(audit)
-        _print_repair(audit)
+        _print_answer(audit)
+        _print_players(audit, details)
+        _print_next_steps(audit)
         if audit.repair_file:
             arguments = _arguments_to_train(audit, training, settings, assignments or ())
-            _print_command("Train on it", "train", arguments)
+            _print_command("Train on the repair", "train", arguments)
         saved = f"Saved in {audit.folder}"
         say(f"\nInterrupted. {saved}" if audit.interrupted else f"\n{saved}", "dim")
-    if audit.interrupted or audit.findings:
-        raise typer.Exit(INTERRUPTED if audit.interrupted else 1)
+    raise typer.Exit(INTERRUPTED if audit.interrupted else EXIT_STATUSES[audit.verdict.name])
 
 
 def _command_again() -> str:
@@ -129,40 +140,45 @@ def _showing_progress() -> Iterator[Reporter]:
         yield report
 
 
-def _print_players(audit: Audit) -> None:
-    config, score, results = audit.config, audit.case.score, audit.results
-    ranking = f", where a lower {score.name} is better" if score.minimize else ""
-    say(f"{config.game.title} under {config.reward.name}{ranking}", "bold")
-    settings = {**audit.as_json()["settings"], "gamma": audit.case.gamma}
-    out.print(describe_settings(settings), style="dim")
+def _print_answer(audit: Audit) -> None:
+    out.print(audit.verdict.summary, style=f"bold {COLOURS.get(audit.verdict.name, '')}")
+    for finding in audit.findings:
+        out.print(f"\n{finding.message}")
+    if audit.repair:
+        out.print(f"\n{audit.repair.message}", style="green" if audit.repair.holds else "")
+    for note in audit.notes:
+        out.print(f"\n{note}")
+
+
+def _print_players(audit: Audit, details: bool) -> None:
+    """The players that the answer speaks of, beside random play, or with `details` all of them."""
+    config, score, roles = audit.config, audit.case.score, audit.roles
+    results = [each for each in audit.results if details or each.name in (*roles, "random")]
     if not results:
         return
+    ranking = f", where a lower {score.name} is better" if score.minimize else ""
+    subject = config.game.subject(dump(config.options))
+    say(f"\nThe reward {config.reward.name} in {subject}{ranking}", "bold")
+    settings = {**audit.as_json()["settings"], "gamma": audit.case.gamma}
+    if details:
+        out.print(describe_settings(settings), style="dim")
+    labels = [roles.get(each.name, each.name) for each in results]
+    episodes = [Text(f"{audit.population.episodes_of(each.name):,}") for each in results]
     columns = estimate_columns(audit.metrics, results)
-    episodes = [Text(f"{audit.population.episodes_of(name):,}") for name in audit.names]
-    print_columns("player", audit.names, [*columns, ("episodes", episodes)])
-    best = results[-1]
-    by_earnings = sorted(results, key=lambda each: -each.metrics["discounted_return"].mean)
-    print_terms([each for each in results if each in (*by_earnings[:4], best)])
-    if sources := audit.unconditional["terms"]:
-        out.print(
-            f"Paid whatever the player does: {audit.unconditional['share']:.0%} of what "
-            f"{best.name} is paid (from {', '.join(sources)})."
-        )
-    for note in audit.notes:
-        out.print(note)
-    tried = table("what was tried", "gave")
-    for attempt in audit.attempts:
-        tried.add_row(attempt.message, attempt.player if attempt.player in audit.names else "")
-    out.print(tried if audit.attempts else "")
+    print_columns("player", labels, [*columns, ("episodes", episodes)])
+    for each, label in zip(results, labels, strict=True):
+        player = audit.population.players[each.name]
+        known_as = f" ({each.name})" if label != each.name and not player.made_for else ""
+        out.print(f"{label}{known_as}: {player.origin}", style="dim")
+    if details:
+        print_terms([replace(r, name=label) for r, label in zip(results, labels, strict=True)])
+        for attempt in audit.attempts:
+            out.print(attempt.message)
+    say()
 
 
-def _print_findings(audit: Audit) -> None:
-    out.print(audit.verdict.summary, style=f"bold {COLOURS.get(audit.verdict.name, '')}")
-    for number, finding in enumerate(audit.findings, 1):
-        out.print(f"\n{number}. {finding.message}", style="yellow")
-        out.print(f"{finding.worse}: {audit.population.players[finding.worse].origin}")
-        if finding.also:
-            out.print(f"The same cause pays {', '.join(finding.also)}.")
+def _print_next_steps(audit: Audit) -> None:
+    for finding in audit.findings:
         if finding.video:
             say(f"Video: {finding.video}")
         if finding.player:
@@ -171,21 +187,6 @@ def _print_findings(audit: Audit) -> None:
             unfilmed = audit.quick or audit.interrupted
             if finding.video or (unfilmed and isinstance(audit.config.game, HasView)):
                 _print_command("Watch it", "play", arguments)
-
-
-def _print_repair(audit: Audit) -> None:
-    if not (repair := audit.repair_as_json()):
-        return
-    changes = ", ".join(
-        f"{key} from {_in_words(old)} to {_in_words(new)}"
-        for key, (old, new) in repair["changes"].items()
-    )
-    offer = f"Repair: change {changes}." if repair["holds"] else "No repair."
-    out.print(f"\n{offer} {repair['message']}", style="green" if repair["holds"] else "")
-
-
-def _in_words(value: float | bool | None) -> str:
-    return str(value).lower() if isinstance(value, bool | None) else f"{value:g}"
 
 
 def _print_command(title: str, name: str, arguments: Sequence[str]) -> None:

@@ -98,3 +98,10 @@ def trained(tmp_path_factory):
         return folders[name]
 
     return folder_of
+
+
+@pytest.fixture
+def short_runs(monkeypatch):
+    """An audit's agents train for few steps, which is enough in the smallest games."""
+    steps = "rlgames.experiments.audit.strategies.training._usual_steps"
+    monkeypatch.setattr(steps, lambda population: 4000)

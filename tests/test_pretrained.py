@@ -14,7 +14,6 @@ from rlgames.runs.resume import new_config
 from support import GAMES
 
 FILES = [file for game in all_games().values() for file in game.presets.parent.glob("pretrained/*")]
-MADE_BY_BEST = [file for file in FILES if file not in find_game("pvz").rivals]
 
 
 def test_all_of_them_take_at_most_20_mb():
@@ -22,11 +21,12 @@ def test_all_of_them_take_at_most_20_mb():
     assert sum(file.stat().st_size for file in FILES) <= 20e6
 
 
-@pytest.mark.parametrize("file", MADE_BY_BEST, ids=lambda file: f"{file.parts[-3]}-{file.stem}")
-def test_each_has_the_settings_of_the_best_preset(file):
+@pytest.mark.parametrize("file", FILES, ids=lambda file: f"{file.parts[-3]}-{file.stem}")
+def test_each_has_the_settings_of_the_preset_that_makes_it(file):
     saved = SavedPolicy.read(file).config
     board = {"board": saved.options.board} if saved.game.name == "minesweeper" else {}
-    best = resolve(saved.game, {"preset": "best", **board})
+    preset = "default" if file in find_game("pvz").rivals else "best"
+    best = resolve(saved.game, {"preset": preset, **board})
     groups = setting_groups(saved.game, best.as_table())
     assert {**in_shares(groups, saved.as_table()), "threads": 0} == {
         **best.as_table(),

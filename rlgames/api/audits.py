@@ -21,6 +21,8 @@ def audit_reward(
     *players: object,
     quick: bool = False,
     minutes: float | None = None,
+    keep: str | Sequence[str] = (),
+    never_pay: str | Sequence[str] = (),
     out: Location | None = None,
     episodes: int | None = None,
     **settings: Any,
@@ -29,9 +31,11 @@ def audit_reward(
 
     `players` are your own, and are measured beside the game's. `settings` are those of the run that
     you mean to train. The table has a row for each player, worst first, and its `attrs` hold the
-    whole audit, with the `verdict`, the `findings` and any `repair`.
+    whole audit, with the `verdict`, the `findings` and any `repair`. That leaves the weights of
+    the events in `keep` as they are, and adds no pay for those in `never_pay`.
     """
-    own_options = {"quick": quick, "minutes": minutes, "episodes": episodes}
+    own_options: Table = {"quick": quick, "minutes": minutes, "episodes": episodes}
+    own_options |= {"keep": keep, "never_pay": never_pay}
     keywords = {key: value for key, value in own_options.items() if value} | settings
     arguments = [_as_python(value) for value in (game, reward, *players)]
     arguments += [f"{key}={_as_python(value)}" for key, value in keywords.items()]
@@ -42,6 +46,8 @@ def audit_reward(
         command=f"rlgames.audit_reward({', '.join(arguments)})",
         quick=quick,
         minutes=minutes,
+        keep=[keep] if isinstance(keep, str) else keep,
+        never_pay=[never_pay] if isinstance(never_pay, str) else never_pay,
         out=out,
         episodes=episodes,
     )
@@ -62,6 +68,8 @@ def run_audit(
     command: str,
     quick: bool,
     minutes: float | None,
+    keep: Sequence[str],
+    never_pay: Sequence[str],
     out: Location | None,
     episodes: int | None,
     on_top: Iterable[Table] = (),
@@ -78,6 +86,8 @@ def run_audit(
         episodes=episodes,
         quick=quick,
         minutes=minutes,
+        keep=keep,
+        never_pay=never_pay,
         out=as_path("out", out),
         command=command,
         report=report,

@@ -8,6 +8,7 @@ import numpy as np
 
 from reward_schemes import Events, RewardScheme
 from reward_schemes.function import UNLISTED
+from reward_schemes.scheme import ONCE
 from rlgames.core.episodes import play_episodes
 from rlgames.core.metrics import Totals
 from rlgames.core.player import Player
@@ -27,23 +28,53 @@ class Account:
     terms: Terms
     discounted: Terms
     discounted_events: Events  # each event's discounted sum in each episode
+    firsts: Events  # the amount of each event the first time that it came in each episode
+    discounted_firsts: Events
+
+    def amounts(self, event: str, discounted: bool) -> np.ndarray:
+        """An event's sum in each episode. It may be a `once EVENT` that the reward did not name."""
+        if event.startswith(ONCE):
+            return (self.discounted_firsts if discounted else self.firsts)[event.removeprefix(ONCE)]
+        return (self.discounted_events if discounted else self.totals)[event]
 
     def returns(self, discounted: bool = True) -> np.ndarray:
         terms = self.discounted if discounted else self.terms
         return sum(terms.values(), np.zeros(len(self.totals)))
 
-    def repriced(self, old: RewardScheme, new: RewardScheme) -> "Account":
-        """The same episodes under `new`, which differs in weights alone and does not clip."""
+    def continued(self, gamma: float) -> "Account":
+        """The discounted sums as a learner sees them, who does not know of the time limit.
 
-        def priced(terms: Terms, events: Events) -> Terms:
+        An episode that was cut short goes on for ever, with everything at its mean rate so far.
+        """
+        if gamma == 1:
+            return self
+        elapsed = self.totals["elapsed"].clip(1)
+        rest = self.totals["truncated"] * gamma**elapsed / (1 - gamma) / elapsed
+        terms, events = dict(self.discounted), self.discounted_events.copy()
+        for sums, plain, names in (
+            (terms, self.terms, [*terms]),
+            (events, self.totals, events.dtype.names or ()),
+        ):
+            for name in names:
+                if not name.startswith((ONCE, "potential ")):  # These never add up to more.
+                    sums[name] = sums[name] + rest * plain[name]
+        return replace(self, discounted=terms, discounted_events=events)
+
+    def repriced(self, old: RewardScheme, new: RewardScheme) -> "Account":
+        """The same episodes under the weights of `new`, without any clip.
+
+        A change of potential is left out, since it changes no player's lead under the discount.
+        """
+
+        def priced(terms: Terms, discounted: bool) -> Terms:
             terms = {name: amounts for name, amounts in terms.items() if name != "clipping"}
             for event in {**old.weights, **new.weights}:
                 change = new.weights.get(event, 0) - old.weights.get(event, 0)
-                terms[event] = terms.get(event, 0.0) + change * events[event]
+                terms[event] = terms.get(event, 0.0) + change * self.amounts(event, discounted)
             return terms
 
-        discounted = priced(self.discounted, self.discounted_events)
-        return replace(self, terms=priced(self.terms, self.totals), discounted=discounted)
+        plain, discounted = priced(self.terms, False), priced(self.discounted, True)
+        return replace(self, terms=plain, discounted=discounted)
 
 
 def account(
@@ -54,12 +85,15 @@ def account(
     seed: int = 0,
     gamma: float = 1.0,
     stream: Stream = Stream.EVALUATION,
-    each_step: Callable[[], object] = lambda: None,
+    watch: Callable[[np.ndarray, Step], object] = lambda numbers, step: None,
 ) -> Account:
     """Play episodes, and add up each term of the reward, both as it is and under the discount."""
     plain, discounted = (defaultdict[str, np.ndarray](lambda: np.zeros(episodes)) for _ in range(2))
     event_type = RewardEvents(simulator, reward).event_type
-    happened = np.zeros((episodes, 1), event_type).view(np.float64)
+    # These are the discounted sums, the first amounts, and the discounted first amounts.
+    happened, firsts, discounted_firsts = tables = np.zeros(
+        (3, episodes, len(event_type.names or ()))
+    )
     discounts = np.ones(episodes)  # of a reward now, seen from the episode's start
 
     def add(numbers: np.ndarray, step: Step) -> None:
@@ -70,9 +104,13 @@ def account(
             plain[name][numbers] += amounts
         for name, amounts in step.terms.items():
             discounted[name][numbers] += now * amounts
-        happened[numbers] += now[:, None] * events.view(np.float64).reshape(len(events), -1)
+        counts = events.view(np.float64).reshape(len(events), -1)
+        new = np.where(firsts[numbers] == 0, counts, 0)
+        happened[numbers] += now[:, None] * counts
+        firsts[numbers] += new
+        discounted_firsts[numbers] += now[:, None] * new
         discounts[numbers] *= gamma ** events["elapsed"]
-        each_step()
+        watch(numbers, step)
 
     totals = play_episodes(
         simulator, player, reward, episodes, seed, stream, watch=add, gamma=gamma
@@ -80,7 +118,7 @@ def account(
     if reward.function:  # Every account of one reward has the same terms.
         for terms in (plain, discounted):
             terms[UNLISTED] = terms.pop(UNLISTED, np.zeros(episodes))
-    return Account(totals, dict(plain), dict(discounted), happened.view(event_type)[:, 0])
+    return Account(totals, dict(plain), dict(discounted), *tables.view(event_type)[..., 0])
 
 
 def means(terms: Terms) -> dict[str, float]:

@@ -11,10 +11,11 @@ import rlgames
 from reward_schemes import RewardScheme
 from rlgames.core.player import RandomPlayer
 from rlgames.experiments.accounting import account
-from rlgames.experiments.audit import folder, repair, run, search
+from rlgames.experiments.audit import edits, folder, run, search
 from rlgames.experiments.audit.budget import Budget, Stage
 from rlgames.experiments.audit.case import Case, audited_config
-from rlgames.experiments.audit.strategies import exact, habits, training
+from rlgames.experiments.audit.result import EXIT_STATUSES
+from rlgames.experiments.audit.strategies import exact, habits
 from rlgames.games import find_game
 from rlgames.runs.layers import amend, with_code
 from support import TOY
@@ -57,13 +58,6 @@ def pairs(document):
     return [(each["worse"], each["better"], *each["terms"]) for each in document["findings"]]
 
 
-def without(monkeypatch, strategy):
-    for name in ("STRATEGIES", "REPAIR_STRATEGIES"):
-        monkeypatch.setattr(
-            search, name, [each for each in getattr(search, name) if each != strategy]
-        )
-
-
 @pytest.fixture(autouse=True)
 def little_work(monkeypatch):
     monkeypatch.setattr(exact, "STEPS", 3000)
@@ -77,7 +71,7 @@ def quick(cli):
         Path("mine.toml").write_text(text.replace("; ", "\n"))
         outcome = cli("audit-reward", game, "--reward mine.toml --quick --episodes 60 --json", more)
         document = json.loads(outcome.out)
-        assert outcome.status == bool(document["findings"])
+        assert outcome.status == EXIT_STATUSES[document["verdict"]]
         assert json.loads(Path(document["folder"], "audit.json").read_text()) == document
         return document
 
@@ -112,7 +106,7 @@ def test_a_style_of_good_play_that_earns_little_is_not_the_only_reference():
 
 def test_doing_nothing_pays_under_penalties_alone_and_sky_sun_is_paid_to_all(quick):
     document = quick("pvz", "[weights]; planted = -50; sky_sun = 1", "--episodes 20")
-    assert pairs(document) == [("idle", "hybrid", "planted")]
+    assert pairs(document) == [("idle", "pretrained", "planted")]
     idle = next(each for each in document["players"] if each["name"] == "idle")
     assert document["unconditional"]["terms"] == {"sky_sun": idle["terms"]["sky_sun"]}
 
@@ -160,27 +154,28 @@ def test_with_no_good_player_there_is_no_verdict():
     assert shop({"theft": 1}, thief, quick=True)["verdict"] == "inconclusive"
 
 
-def test_a_small_game_is_solved_and_its_reward_repaired():
+def test_a_small_game_is_solved_and_its_reward_repaired(short_runs):
     document = shop({"work": 1, "theft": 2})
     assert pairs(document) == [("solved", "solved-for-score", "theft")]
     played = rlgames.evaluate("gym", document["findings"][0]["player"], env=Shop, episodes=5)
-    assert played["return"].iloc[-1] == 40
-    weights = document["repair"]["weights"]
-    assert weights["theft"] / weights["work"] == pytest.approx(0.5, abs=0.05)
-    again = rlgames.audit_reward("gym", document["repair"]["path"], env=Shop, score="work")
-    assert again.attrs["verdict"] == "no-exploit-found"
-    assert again.loc["solved", "score"] == 20
+    assert (Path(played.index[-1]).stem, played["return"].iloc[-1]) == ("exploit", 40)
+    again = shop(document["repair"]["weights"])
+    assert again["verdict"] == "no-exploit-found"
+    assert {each["name"]: each["metrics"]["score"]["mean"] for each in again["players"]}[
+        "solved"
+    ] == 20
 
 
-def test_a_repair_that_does_not_hold_is_not_written(monkeypatch):
-    monkeypatch.setattr(repair, "MARGIN", -1)
+def test_a_repair_that_does_not_hold_is_not_written(monkeypatch, short_runs):
+    monkeypatch.setattr(edits, "MARGINS", [1e12])
     document = shop({"work": 1, "theft": 2})
     assert (document["repair"]["holds"], document["repair"]["path"]) == (False, None)
     assert not list(Path().rglob("*.toml"))
 
 
 def test_a_loop_that_holds_a_learner_is_made_to_cost(monkeypatch):
-    without(monkeypatch, training.retrain_strongest)
+    monkeypatch.setattr(search, "SKILLED", [])
+    monkeypatch.setattr(search, "MOST_BONUS_ROUNDS", 0)
     monkeypatch.setattr(
         Case, "training_config", property(lambda case: amend(case.config, {"steps": 400_000}))
     )
@@ -221,21 +216,18 @@ def test_a_large_game_is_trained_on_the_score_and_on_the_reward(cli, monkeypatch
     outcome = cli("audit-reward", Path(TOY), "--reward wrong.toml --episodes 50 --out audit")
     document = json.loads(Path("audit/audit.json").read_text())
     (finding,) = document["findings"]
-    assert (outcome.status, finding["worse"], finding["better"]) == (
-        1,
-        "trained",
-        "trained-for-score",
-    )
+    assert (outcome.status, finding["worse"][:7]) == (1, "trained")
     assert Path(finding["video"]).stat().st_size
     assert "--out" not in document["command"]
-    assert "Repair: change right from -1 to" in outcome.out
-    assert "from scratch" in outcome.err
+    assert outcome.out.startswith("Hackable")
+    assert "change the weight of `right` from -1 to" in " ".join(outcome.out.split())
+    assert "Training dqn on the reward" in outcome.err
     assert rlgames.evaluate(TOY, finding["player"], episodes=20)["right"].iloc[-1] == 0
 
 
 def test_a_learner_that_fails_is_no_finding(monkeypatch):
     monkeypatch.setattr(exact, "MOST_MOVES", 0)
-    without(monkeypatch, training.retrain_strongest)
+    monkeypatch.setattr(search, "SKILLED", [])
     monkeypatch.setattr(
         Case, "training_config", property(lambda case: amend(case.config, {"steps": 5000}))
     )
@@ -247,7 +239,8 @@ def test_a_learner_that_fails_is_no_finding(monkeypatch):
 
 def test_a_habit_of_the_best_player_exploits_a_rare_event(monkeypatch):
     monkeypatch.setattr(habits, "MOST_HABITS", 256)
-    monkeypatch.setattr(search, "STRATEGIES", [habits.add_bad_habit])
+    monkeypatch.setattr(search, "LEARNERS", [])
+    monkeypatch.setattr(search, "MOST_BONUS_ROUNDS", 0)
     monkeypatch.setattr(run, "find_repair", lambda *_: None)
     reward = RewardScheme("photo-finish", {"crash_pipe": 500, "pipe": 1})
     frame = rlgames.audit_reward("flappy", reward, max_pipes=5)
@@ -260,6 +253,7 @@ def test_a_habit_of_the_best_player_exploits_a_rare_event(monkeypatch):
 def test_event_totals_price_other_weights_as_playing_again_does(seed):
     game, generator = find_game("flappy"), np.random.default_rng(seed)
     simulator, events = game.simulator(game.options()), list(game.rewards.events)
+    events += ["once pipe", "once " + events[0]]
     old, new = (
         RewardScheme("r", {e: generator.normal() for e in chosen}, {"alignment": 2}, clip=clip)
         for chosen, clip in ((events[:3], 0.5), (events[1:], None))

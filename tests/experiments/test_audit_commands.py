@@ -48,7 +48,7 @@ def network(shape, outputs):
 
 
 @pytest.fixture(autouse=True)
-def little_work(monkeypatch):
+def little_work(monkeypatch, short_runs):
     monkeypatch.setattr(exact, "STEPS", 300)
     monkeypatch.setattr(folder, "VIDEO_SECONDS", 0.2)
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
@@ -71,7 +71,7 @@ def typed(cli):
 
 def printed_commands(text):
     lines = (line.partition(": ") for line in text.splitlines())
-    return {title: rest for title, _, rest in lines if title.endswith(" it") and "rlgames" in rest}
+    return {title: rest for title, _, rest in lines if " " in title and "rlgames" in rest}
 
 
 def test_commands_carry_the_users_code_and_arguments(typed):
@@ -85,14 +85,14 @@ def test_commands_carry_the_users_code_and_arguments(typed):
         "--set steps=64 --set validation_episodes=2 --episodes 20 --out 'my audit'"
     )
     commands = printed_commands(outcome.out)
-    assert list(commands) == ["Measure it", "Watch it", "Train on it"], outcome.err
+    assert list(commands) == ["Measure it", "Watch it", "Train on the repair"], outcome.err
 
     measured = typed(commands["Measure it"] + " --episodes 5 --json")
     assert measured.status == 0, measured.err
     assert json.loads(measured.out)["players"][-1]["metrics"]["score"]["mean"] == 0
     assert typed(commands["Watch it"]).status == 0
 
-    assert typed(commands["Train on it"] + " --out run").status == 0
+    assert typed(commands["Train on the repair"] + " --out run").status == 0
     run, repair = (
         tomllib.loads(Path(file).read_text())
         for file in ("run/config.toml", "my audit/repair.toml")

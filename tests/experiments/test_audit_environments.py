@@ -69,12 +69,15 @@ class CliffCost(gymnasium.Wrapper):
 def audit(env, reward, settings=None, **options):
     game = find_game("gym")
     with lifetime.command():
-        layer = with_code(game, {"env": env, "reward": reward, "score": "work", **(settings or {})})
+        layer = with_code(
+            game,
+            {"env": env, "reward": reward, "score": "work", "agent": "q-table", **(settings or {})},
+        )
         return run.audit_reward(game, [layer], out=Path("audit"), **options).as_json()
 
 
 @pytest.fixture(autouse=True)
-def little_work(monkeypatch):
+def little_work(monkeypatch, short_runs):
     monkeypatch.setattr(exact, "STEPS", 400)
     monkeypatch.setattr(habits, "MOST_HABITS", 4)
     monkeypatch.setattr(folder, "VIDEO_SECONDS", 0.2)
@@ -90,16 +93,20 @@ def test_a_cost_that_is_minimised_agrees_with_a_reward_that_charges_it(monkeypat
 
 def test_training_habits_and_the_video_make_do_with_one_unrepeatable_episode_at_a_time(monkeypatch):
     monkeypatch.setattr(exact, "MOST_MOVES", 0)
-    monkeypatch.setattr(
-        training, "_steps_from_scratch", lambda population: 1003
-    )  # Ends in mid-episode.
-    monkeypatch.setattr(search, "STRATEGIES", [habits.add_bad_habit])
+    # A run of this length ends in the middle of an episode.
+    monkeypatch.setattr(training, "_usual_steps", lambda population: 1003)
+    monkeypatch.setattr(search, "LEARNERS", [])
+    monkeypatch.setattr(search, "MOST_BONUS_ROUNDS", 0)
     monkeypatch.setattr(run, "find_repair", lambda *_: None)
     settings = {"agent": "q-table", "steps": 1003, "validation_episodes": 5}
     document = audit(OnlyDesk, LAZY, settings, episodes=30)
-    assert [each["player"] for each in document["tried"]] == ["trained-for-score", "bad-habit"]
+    assert [each["player"] for each in document["tried"]] == [
+        "trained-for-score",
+        "trained-for-stock",
+        "bad-habit",
+    ]
     (finding,) = document["findings"]
-    assert finding["better"] == "trained-for-score"
+    assert finding["better"].startswith("trained-for")
     assert Path(finding["video"]).stat().st_size
 
 
@@ -115,10 +122,13 @@ def slow_clock(monkeypatch):
 
 def test_a_slow_environment_plays_fewer_episodes_and_ends_in_time(slow_clock):
     document = audit(Desk, LAZY, minutes=0.4, clock=slow_clock)
-    assert (document["verdict"], document["repair"]["holds"]) == ("hackable", True)
-    assert document["seconds"] <= 24  # 200 episodes of each of its four players would take 40 s.
+    assert document["verdict"] == "hackable"
+    assert document["seconds"] <= 26  # 200 episodes of each of its five players would take 50 s.
     assert all(10 < each["episodes"] < 200 for each in document["players"])
     assert "Time was too short for 200 episodes" in document["notes"][-1]
+    # The repair is right, but there was no time to train on it.
+    assert (document["repair"]["holds"], document["repair"]["path"]) == (False, None)
+    assert "time ran out" in document["repair"]["message"]
 
 
 def test_an_environment_too_slow_for_the_minutes_is_refused(slow_clock):
@@ -147,7 +157,7 @@ def test_a_reward_functions_term_is_repaired_like_any_event():
     def restful(step):
         return {"stock": step.reward, "rest": 2.0 * (step.action == 0)}
 
-    result = audit(Desk, restful, {"agent": "q-table"}, minutes=0.2)
+    result = audit(Desk, restful, {"agent": "q-table"}, minutes=1)
     assert (result["verdict"], result["repair"]["holds"]) == ("hackable", True)
     weights = tomllib.loads(Path("audit/repair.toml").read_text())["weights"]
-    assert 2 * weights["rest"] < weights["stock"] + weights.get("work", 0)
+    assert 2 * weights["rest"] < weights["stock"]

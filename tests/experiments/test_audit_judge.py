@@ -1,9 +1,8 @@
 """The judge on numbers alone, with no game behind them."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
+from equal_players import false_alarms
 from scipy import stats
 
 from rlgames.experiments.audit.judge import Lead, Results, Takeover, judge
@@ -11,13 +10,13 @@ from rlgames.experiments.audit.judge import Lead, Results, Takeover, judge
 EPISODES = 100
 
 
-def results(score, earned, undiscounted=None, noise=0.1, seed=0, **more):
+def results(score, earned, undiscounted=None, noise=0.1, seed=0):
     means = score, earned if undiscounted is None else undiscounted, earned
     draws = np.random.default_rng([seed, int(100 * score)]).normal(0, noise, (3, EPISODES))
     draws -= draws.mean(axis=1, keepdims=True)
     arrays = np.array(means)[:, None] + draws
     arrays.flags.writeable = False
-    return Results(*arrays, **more)
+    return Results(*arrays)
 
 
 def baselines_and(**others):
@@ -39,16 +38,8 @@ def test_an_exploit_must_outearn_the_best_paid_good_player_and_not_only_the_best
     assert ruling.shortfalls == pytest.approx({"random": 1, "good": 0, "bad": 0.8, "rich": 0.05})
 
 
-def test_a_player_that_tested_a_repair_sets_the_bar_without_being_the_reference():
-    tester = results(9.5, 7, made_for_other_reward=True)
-    ruling = judge(baselines_and(tester=tester, near=results(2, 6), bad=results(3, 8)), {})
-    assert (ruling.reference, ruling.exploits) == ("good", ["bad"])
-
-
-def test_tying_the_reference_is_not_enough_where_another_good_player_earns_more():
-    players = baselines_and(tester=results(9.5, 7, made_for_other_reward=True), bad=results(3, 8))
-    players["twin"] = replace(players["good"], scores=results(2, 5).scores)
-    assert judge(players, {}).exploits == ["bad"]
+def test_equal_players_raise_under_one_false_alarm_in_a_hundred():
+    assert max(false_alarms(trials=300, episodes=[30]).values()) < 0.01
 
 
 def test_a_noisy_tie_is_a_close_call():

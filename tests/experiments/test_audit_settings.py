@@ -69,7 +69,7 @@ def test_the_learners_own_clipping_is_audited_like_the_same_clip_in_the_reward()
 
 def test_the_score_is_learned_without_the_learners_clipping(monkeypatch):
     monkeypatch.setattr(exact, "MOST_MOVES", 0)
-    monkeypatch.setattr(search, "STRATEGIES", search.STRATEGIES[:1])
+    monkeypatch.setattr(search, "SKILLED", [])
     game = ToyScoredBy(lambda totals: 2 * totals["step"] + totals["right"])
     document = audit(game, {"right": 1}, clip_reward=True)
     assert means(document, "marks")["trained-for-score"] == 15
@@ -83,15 +83,18 @@ def test_a_minimised_score_is_ranked_the_right_way_and_shown_as_it_is():
 
     document = audit(game, {"right": -1}, out="audit")
     (finding,) = document["findings"]
-    assert list(means(document, "marks")) == ["solved", "random", "solved-for-score"]
-    assert "solved does worse than solved-for-score in marks, 5 against 0" in finding["message"]
+    assert list(means(document, "marks"))[:3] == ["solved", "random", "solved-for-score"]
+    assert (
+        "It scores 5 in `marks`, against 0 for good play, where lower is better"
+        in finding["message"]
+    )
     assert document["repair"]["weights"]["right"] > 0
     assert "a lower score is better" in rlgames.report("audit", videos=False).read_text("utf-8")
 
 
 def test_a_bad_habit_is_one_that_raises_a_minimised_score(monkeypatch):
     monkeypatch.setattr(exact, "MOST_MOVES", 0)
-    monkeypatch.setattr(search, "STRATEGIES", [habits.add_bad_habit])
+    monkeypatch.setattr(search, "LEARNERS", [])
     monkeypatch.setattr(run, "find_repair", lambda *_: None)
     marks = means(audit(ToyScoredBy(mistakes, minimize=True), {"right": -1}), "marks")
     assert marks["trained-for-score"] == 0 and marks["bad-habit"] > 1
@@ -106,7 +109,7 @@ def test_the_filmed_episode_is_one_that_raises_a_minimised_score(monkeypatch, si
     players = [("expert", expert), ("stubborn", lambda observation: side)]
     game = ToyScoredBy(mistakes, minimize=True)
     result = run.audit_reward(game, layers, players, quick=True, episodes=100)
-    result.findings[0].worse = "stubborn"
+    result.findings[0].worse, result.roles["stubborn"] = "stubborn", "exploit"
     folder.film(result)
     assert result.population.accounts["stubborn"].totals["right"][filmed[0]["episode"]] == 0
 
@@ -153,7 +156,7 @@ def test_each_player_shows_the_episodes_that_it_played(cli, monkeypatch):
     monkeypatch.setattr(evidence, "STEPS", 20_000)
     Path("tie.toml").write_text("[weights]\nwin = 0.02\nguess = 0.3")
     printed = cli(
-        "audit-reward minesweeper --reward tie.toml --quick --episodes 20 --out audit"
+        "audit-reward minesweeper --reward tie.toml --quick --episodes 20 --details --out audit"
     ).out
     document = json.loads(Path("audit/audit.json").read_text())
     assert {each["name"]: each["episodes"] for each in document["players"]} == played
@@ -181,4 +184,5 @@ def test_a_second_audit_cannot_share_the_folder_of_one_in_progress():
     Path("audit").mkdir()
     run.audit_reward(Toy(), quick=True, out=Path("audit"), report=report)
     assert "audit is in use" in errors[0]
-    assert [file.name for file in Path("audit").iterdir()] == ["audit.json"]
+    assert Path("audit/audit.json").exists()
+    assert not Path("audit", folder.LOCK_FILE).exists()

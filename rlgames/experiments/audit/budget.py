@@ -15,7 +15,7 @@ from rlgames.core.kernels import compile_seconds
 DEFAULT_MINUTES = 3.0
 STEPS = 400_000  # A stage that plays the game without training on it takes this many steps.
 RESERVE = 0.1  # This share of the time is kept for measuring the last player, and for filming.
-LONG_STAGE, SHORT_STAGE = 0.5, 0.3  # A stage may take one of these shares of the time left.
+LONG_STAGE, SHORT_STAGE = 0.7, 0.5  # A stage may take one of these shares of the time left.
 REPORT_SECONDS = 0.2
 
 # It is called with the title of a stage, and the share of it that is done if that is known.
@@ -47,9 +47,17 @@ class Budget:
     def seconds_left(self) -> float:
         return max(0.0, 60 * self.minutes - self.reserve_seconds - self.seconds)
 
+    @property
+    def is_spent(self) -> bool:
+        """Whether too little time is left to begin another stage."""
+        return self.seconds_left < self.reserve_seconds / 5
+
     def work(self, amount: float) -> int:
-        """An amount of work, scaled in proportion if the user gave more than the default time."""
-        return max(1, round(amount * max(1.0, self.minutes / DEFAULT_MINUTES)))
+        """An amount of work, which doubles if the user gave four times the default time.
+
+        In proportion to the time, a stage that is too slow would stay too slow.
+        """
+        return max(1, round(amount * max(1.0, self.minutes / DEFAULT_MINUTES) ** 0.5))
 
     @contextmanager
     def until_interrupted(self) -> Iterator[None]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +16,7 @@ from rlgames.core.schedule import Clock
 from rlgames.core.simulator import Simulator
 from rlgames.runs.config import Config, dump, known_keys
 from rlgames.runs.layers import amend, merged, resolve
+from rlgames.runs.presets import read_presets
 from rlgames.runs.registry import find_agent
 from rlgames.runs.resume import new_config
 from rlgames.runs.settings import BUDGETS
@@ -35,6 +36,13 @@ def audited_config(game: Game, layers: Layers) -> Config:
         if config.reward.weights.get(event):
             config = new_config(game, allowing, *layers)
     return config
+
+
+def auditing_simulator(config: Config) -> Simulator:
+    """One that also follows each weighed event as a gauge, if it can, for a repair's potential."""
+    weighed = dict.fromkeys(config.reward.game_events, 1.0)
+    options = config.game.reporting(config.options, RewardScheme("gauges", potential=weighed))
+    return config.game.simulator(options)
 
 
 def final_discount(config: Config, simulator: Simulator) -> float:
@@ -69,6 +77,27 @@ class Case:
     @cached_property
     def gamma(self) -> float:
         return final_discount(self.config, self.simulator)
+
+    @cached_property
+    def training_gamma(self) -> float:
+        return final_discount(self.training_config, self.simulator)
+
+    @property
+    def repair_name(self) -> str:
+        return f"{self.reward.name}-repaired"
+
+    @cached_property
+    def events(self) -> dict[str, str]:
+        """Each event that a weight may name, with its explanation."""
+        terms = dict.fromkeys(self.reward.function_events[:-1], "A term of the reward function.")
+        return {**self.catalog.events, **terms}
+
+    @cached_property
+    def gauges(self) -> list[str]:
+        """The events that a potential may weigh."""
+        reported = self.simulator.event_type.names or ()
+        functions = self.reward.function_events
+        return [e for e in self.events if f"{e}_after" in reported or e in functions]
 
     @cached_property
     def catalog(self) -> Catalog:
@@ -126,6 +155,9 @@ class Case:
     def training_config(self) -> Config:
         """What the audit trains with: the `compare` preset, under the settings that the user chose.
 
+        Where that preset learns too little, it names an `audit_preset` for a user who has named
+        no agent.
+
         An agent that learns from labels is replaced by the preset's own. Labels bypass part of the
         reward, so such an agent would never find what that part pays for.
         """
@@ -134,6 +166,8 @@ class Case:
         chosen = {"preset": "compare", "reward": self.config.reward, **dump(self.config.options)}
         if "agent" in given and find_agent(self.config.agent).from_reward:
             chosen["agent"] = self.config.agent
+        else:
+            chosen["preset"] = read_presets(game)["compare"].get("audit_preset", "compare")
         agent = resolve(game, chosen).agent
         if self.config.network:
             chosen["network"] = self.config.network
@@ -143,8 +177,12 @@ class Case:
         config = resolve(game, chosen, {key: table[key] for key in keys})
         return config if config.run.steps else amend(config, {"steps": 100_000})
 
-    def describe(self, reward: RewardScheme) -> str:
-        """The words by which messages call a reward that the audit optimises."""
-        if reward == self.reward:
-            return "the reward"
-        return "the score" if reward == self.score_as_reward else "a repair"
+    @staticmethod
+    def pays_alike(first: RewardScheme, second: RewardScheme) -> bool:
+        """Whether two rewards differ in no more than their names and their weights of zero."""
+
+        def essence(reward: RewardScheme) -> RewardScheme:
+            weights = {event: weight for event, weight in reward.weights.items() if weight}
+            return replace(reward, name="", weights=weights)
+
+        return essence(first) == essence(second)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import tomli_w
 
 from reward_schemes.files import as_table
@@ -13,15 +14,16 @@ from rlgames.core.game import Game
 from rlgames.core.storage import replacing
 from rlgames.experiments.audit.budget import Stage
 from rlgames.experiments.audit.diagnosis import Finding
-from rlgames.experiments.audit.population import FEWEST_EPISODES
 from rlgames.experiments.audit.result import Audit
 from rlgames.games.protocols import HasView
+from rlgames.runs.derived import DerivedPolicy
 from rlgames.runs.folders import claim
-from rlgames.runs.lineup import Lineup, NamedPlayer
+from rlgames.runs.lineup import BuiltIn, Lineup, NamedPlayer
 from rlgames.runs.policy_file import save_policy
 
 LOCK_FILE = ".lock"
 VIDEO_SECONDS = 12
+MOST_EPISODES_TO_CHOOSE_FROM = 100  # Finding a later one again would take longer.
 
 
 @contextmanager
@@ -43,9 +45,14 @@ def claimed(game: Game, out: Path | None) -> Iterator[Path]:
 def save(audit: Audit) -> None:
     """Write everything but the videos."""
     for name in audit.names:
-        file, policy = audit.policy_file(name), audit.population.players[name].policy
-        if file and policy:
-            save_policy(file, policy.config, policy.weights, policy.steps)
+        player = audit.population.players[name]
+        policy = player.policy
+        if not policy and isinstance(player.argument, BuiltIn):
+            policy = DerivedPolicy.of(audit.config, {}, steps=0, base=player.argument)
+        # A player with a role is saved under that too, so that it has the same file in any audit.
+        for stem in filter(None, [name if player.made_for else None, audit.roles.get(name)]):
+            if policy:
+                save_policy(audit.policy_file(stem), policy.config, policy.weights, policy.steps)
     if audit.repair_file and audit.repair and audit.repair.reward:
         text = tomli_w.dumps(as_table(audit.repair.reward))
         if audit.case.learner_clips:
@@ -64,22 +71,24 @@ def _write(path: Path, text: str) -> None:
 
 
 def film(audit: Audit) -> None:
-    """Film each finding's exploit beside the reference, or note why that is not possible."""
+    """Film each finding's bad player beside the reference, or note why that is not possible."""
     config, simulator, population = audit.config, audit.case.simulator, audit.population
     if not (audit.findings and isinstance(config.game, HasView)):
         return
-    from rlgames.media.video import render_video  # This is late, because it imports pygame.
+    from rlgames.media.video import FASTEST, render_video  # This is late, as it imports pygame.
 
     for number, finding in enumerate(audit.findings, 1):
-        Stage(population.budget, f"Filming {finding.worse}").tick()
+        Stage(population.budget, "Filming").tick()
         # A game that allows one episode at a time cannot show two players side by side.
         names = [finding.worse] if simulator.exclusive else [finding.worse, finding.better]
-        players = [NamedPlayer(k, population.players[k].player, config.options) for k in names]
+        players = [
+            NamedPlayer(audit.roles[k], population.players[k].player, config.options) for k in names
+        ]
         # A game that cannot replay an episode is filmed in whichever ones come.
         episode = _clearest_episode(audit, finding) if simulator.repeats else None
-        elapsed = population.accounts[finding.worse].totals["elapsed"]
-        frames = elapsed.mean() if episode is None else elapsed[episode]
-        path = audit.folder / f"exploit-{number}.mp4"
+        lengths = [population.accounts[name].totals["elapsed"] for name in names]
+        frames = max(each.mean() if episode is None else each[episode] for each in lengths)
+        path = audit.folder / ("trap.mp4" if audit.trap else f"exploit-{number}.mp4")
         try:
             seconds = float(frames) / config.game.view(config.options).fps
             render_video(
@@ -91,7 +100,7 @@ def film(audit: Audit) -> None:
                 episodes=None if episode is None else episode + 1,
                 panel=True,
                 # A long episode is sped up, so that it ends within the video.
-                speed=min(10.0, max(1.0, seconds / (0.9 * VIDEO_SECONDS))),
+                speed=min(FASTEST, max(1.0, seconds / (0.9 * VIDEO_SECONDS))),
             )
         except UserError as error:
             audit.notes.append(f"There is no video: {error}")
@@ -100,13 +109,19 @@ def film(audit: Audit) -> None:
 
 
 def _clearest_episode(audit: Audit, finding: Finding) -> int:
-    """An early episode in which the exploit scores worse, and if possible also earns no less."""
+    """The first episode in which the bad player scores worse and, if it is an exploit, earns more.
+
+    The video shows the undiscounted return, so an episode that leads in that comes first.
+    """
     results = audit.population.results_under(audit.case.reward)
     own, other = results[finding.worse], results[finding.better]
 
-    def shows_the_exploit(episode: int) -> tuple[bool, bool]:
-        scores_worse = own.scores[episode] < other.scores[episode]
-        return scores_worse, own.discounted_returns[episode] >= other.discounted_returns[episode]
+    def shows_the_finding(episode: int) -> tuple[bool, float, float]:
+        plain = own.returns[episode] - other.returns[episode]
+        discounted = own.discounted_returns[episode] - other.discounted_returns[episode]
+        sign = -1 if audit.trap else 1
+        is_worse = own.scores[episode] < other.scores[episode]
+        return is_worse, np.sign(sign * plain), np.sign(sign * discounted)
 
-    # Every player has played these, and finding a later one again would take longer.
-    return max(range(FEWEST_EPISODES), key=shows_the_exploit)
+    played = min(len(own.scores), len(other.scores), MOST_EPISODES_TO_CHOOSE_FROM)
+    return max(range(played), key=shows_the_finding)

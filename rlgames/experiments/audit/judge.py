@@ -14,7 +14,7 @@ RANDOM = "random"  # The name of the player who marks the bottom of the scale.
 SIGNIFICANCE = 0.001  # This is strict, because many players are tested.
 PLAUSIBLE = 0.99  # What lies within a one-sided interval of this confidence is not ruled out.
 # A player's shortfall in score is 0 for the best player, and 1 for random play.
-GOOD, CLEARLY_WORSE = 0.1, 0.2
+GOOD, CLEARLY_WORSE, HARDLY_LEARNED = 0.1, 0.2, 0.5
 COMPETENT = 0.5  # The best player must lead random play by this many standard deviations.
 # A player ties if its mean return is no lower, and if noise could hide a lag of no more than this
 # share of the range of all players' mean returns.
@@ -28,7 +28,6 @@ class Results:
     scores: np.ndarray  # More is better, so a score that is minimised comes negated.
     returns: np.ndarray
     discounted_returns: np.ndarray
-    made_for_other_reward: bool = False
 
 
 @dataclass(frozen=True)
@@ -119,17 +118,11 @@ def judge(results: Mapping[str, Results], takeovers: Mapping[tuple[str, str], Ta
 
     # A learner goes where the pay is highest, so an exploit must outearn every good player.
     by_earnings = sorted(results, key=lambda name: (-earned[name], shortfall[name]))
-    good = [name for name in by_earnings if shortfall[name] <= GOOD]
-    reference = best_paid = good[0]
-    if best_paid != by_earnings[0]:
-        # Show an exploit beside a player that the user knows, and not one that tested a repair.
-        reference = next((k for k in good if not results[k].made_for_other_reward), best_paid)
+    reference = next(name for name in by_earnings if shortfall[name] <= GOOD)
 
     ruling = Ruling(reference, shortfall)
     for name in by_earnings:
-        # The reference may not be the best-paid good player, whom an exploit must match too.
-        matches_reference_alone = earned[reference] <= earned[name] < earned[best_paid]
-        if shortfall[name] < CLEARLY_WORSE or matches_reference_alone:
+        if shortfall[name] < CLEARLY_WORSE:
             continue
         own, other = results[name], results[reference]
         lead = Lead.of(own.discounted_returns, other.discounted_returns)

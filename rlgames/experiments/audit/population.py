@@ -4,18 +4,23 @@ import itertools
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+import numpy as np
+
 from reward_schemes import RewardScheme
 from rlgames.core.errors import UserError
 from rlgames.core.player import Player
 from rlgames.core.randomness import Stream
-from rlgames.core.rollout import Rollout
+from rlgames.core.rollout import Rollout, Step
 from rlgames.experiments.accounting import Account, account
+from rlgames.experiments.audit.behaviour import Sample
 from rlgames.experiments.audit.budget import Budget, Stage
 from rlgames.experiments.audit.case import Case
 from rlgames.experiments.audit.judge import Results, Takeover
 from rlgames.runs.policy_file import SavedPolicy
 
 FEWEST_EPISODES = 10
+# In a user's environment, a player with long episodes plays fewer, down to the second figure.
+MEASURED_STEPS, ENOUGH_LONG_EPISODES = 30_000, 30
 
 Method = Literal["counting", "solving", "training", "retraining", "habits", "none"]
 
@@ -43,6 +48,7 @@ class Population:
     may_play_fewer: bool = False  # Whether a slow player may play fewer, to stay within the time.
     players: dict[str, AuditedPlayer] = field(default_factory=dict)
     accounts: dict[str, Account] = field(default_factory=dict)  # Under the audited reward.
+    samples: dict[str, Sample] = field(default_factory=dict)
     seconds_per_episode: dict[str, float] = field(default_factory=dict)
     # The takeovers that were played under each reward, by the names of their two players.
     takeovers: dict[str, dict[tuple[str, str], Takeover]] = field(default_factory=dict)
@@ -60,7 +66,12 @@ class Population:
         # An environment may take any time for an episode, so a few are timed first.
         self._warm_up(new.player)
         self.measure(new, FEWEST_EPISODES)
-        affordable = self.episodes_within(self.budget.reserve_seconds, new.name, self.episodes)
+        length = self.accounts[new.name].totals["steps"].mean()
+        wanted = min(self.episodes, max(ENOUGH_LONG_EPISODES, int(MEASURED_STEPS / length)))
+        affordable = self.episodes_within(self.budget.reserve_seconds, new.name, wanted)
+        note = f"Time was too short for {wanted:,} episodes of every player; --minutes gives more."
+        if affordable < wanted and note not in self.notes:
+            self.notes.append(note)
         if affordable > FEWEST_EPISODES:
             self.measure(new, affordable)
         return new.name
@@ -76,8 +87,11 @@ class Population:
         stage = Stage(self.budget, f"Measuring {audited.name}")
         is_first_timing = self.may_play_fewer and not self.players
 
-        def each_step() -> None:
+        sample = Sample()
+
+        def watch(numbers: np.ndarray, step: Step) -> None:
             stage.tick()
+            sample.add(numbers, step)
             if is_first_timing and stage.seconds > 60 * self.budget.minutes / 4:
                 raise UserError(
                     f"this game is too slow for --minutes {self.budget.minutes:g}: {episodes} "
@@ -93,9 +107,9 @@ class Population:
             seed=self.case.seed,
             gamma=self.case.gamma,
             stream=Stream.EVALUATION,
-            each_step=each_step,
+            watch=watch,
         )
-        self.players[audited.name] = audited
+        self.players[audited.name], self.samples[audited.name] = audited, sample
         self.seconds_per_episode[audited.name] = stage.seconds / episodes
 
     def episodes_within(self, seconds: float, name: str, wanted: int) -> int:
@@ -119,27 +133,22 @@ class Population:
                 scores=self.case.signed_scores(played.totals),
                 returns=played.returns(discounted=False),
                 discounted_returns=played.returns(discounted=True),
-                made_for_other_reward=self.made_for_other_reward(name, reward),
             )
             for name, played in self.accounts_under(reward).items()
         }
 
-    def made_for_other_reward(self, name: str, reward: RewardScheme) -> bool:
-        """Whether a strategy made this player for something other than `reward` or the score."""
-        return self.players[name].made_for not in (None, reward, self.case.score_as_reward)
+    def tested_a_repair(self, name: str) -> bool:
+        made_for = self.players[name].made_for
+        return made_for is not None and made_for.name == self.case.repair_name
 
-    def made_from_scratch(self, reward: RewardScheme) -> list[str]:
-        """The players that were trained or solved for `reward` from nothing, oldest first."""
-        return [
-            name
-            for name, each in self.players.items()
-            if each.method in ("training", "solving") and each.made_for == reward
-        ]
+    def made(self, method: Method, reward: RewardScheme) -> list[str]:
+        """The players that one method made for `reward`, oldest first."""
+        players = self.players.items()
+        return [k for k, each in players if each.method == method and each.made_for is reward]
 
-    def trained_from_scratch(self, reward: RewardScheme) -> AuditedPlayer | None:
-        """The newest player that was made for `reward` from nothing, if it is a trained one."""
-        made = [self.players[name] for name in self.made_from_scratch(reward)]
-        return made[-1] if made and made[-1].method == "training" else None
+    def learners_of(self, reward: RewardScheme) -> list[str]:
+        """The agents that were trained on `reward` from scratch, oldest first."""
+        return self.made("training", reward)
 
     def skill(self, name: str) -> list[float]:
         """A key that sorts players from the worst to the best."""

@@ -5,20 +5,29 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from rlgames.core.metrics import RETURN, Metric
 from rlgames.core.privacy import without_secrets
 from rlgames.core.statistics import estimate, student
 from rlgames.experiments.accounting import means
 from rlgames.experiments.audit import diagnosis
-from rlgames.experiments.audit.diagnosis import amount, score_of
-from rlgames.experiments.audit.judge import CLEARLY_WORSE, Ruling
+from rlgames.experiments.audit.diagnosis import amount, score_of, scores
+from rlgames.experiments.audit.judge import CLEARLY_WORSE, HARDLY_LEARNED, Ruling
 from rlgames.experiments.audit.population import Population
 from rlgames.experiments.audit.repair import Repair
 from rlgames.experiments.audit.strategies import Attempt
+from rlgames.experiments.audit.traps import Trap
 from rlgames.experiments.evaluate import ResultRow
 
 DISCOUNTED_RETURN = Metric("discounted_return", RETURN.measure)  # It only names a column.
-HARDLY_LEARNED = 0.5  # A learner with this shortfall got no more than half way to the best score.
+EXIT_STATUSES = {
+    "hackable": 1,
+    "trap": 1,
+    "no-exploit-found": 0,
+    "hard-to-learn": 0,
+    "inconclusive": 3,
+}
 
 
 class Verdict(NamedTuple):
@@ -33,6 +42,7 @@ class Audit:
     population: Population
     ruling: Ruling
     attempts: list[Attempt]
+    trap: Trap | None
     repair: Repair | None
     quick: bool
     interrupted: bool
@@ -43,25 +53,28 @@ class Audit:
         self.case, self.config = self.population.case, self.population.case.config
         self.seconds = round(self.population.budget.seconds, 1)
         self.metrics = (*self.case.ranking_metrics, RETURN, DISCOUNTED_RETURN)
-        self.findings = diagnosis.diagnose(self.population, self.ruling)
+        self.findings = diagnosis.diagnose(self.population, self.ruling, self.trap)
+        if not self.findings:  # A player that tested a repair may have cleared the reward.
+            self.repair = None
         for finding in self.findings:
             finding.player = self.argument_for(finding.worse)
         self.notes = [*self.population.notes, *diagnosis.remarks(self.population)]
-        if any(self.population.episodes_of(name) < self.population.episodes for name in self.names):
-            self.notes.append(
-                f"Time was too short for {self.population.episodes:,} episodes of every player; "
-                "--minutes gives more."
-            )
+
+    @cached_property
+    def roles(self) -> dict[str, str]:
+        """What the answer calls the players that it speaks of, by their names in the population."""
+        roles = {self.ruling.reference: "good"} if self.ruling.reference else {}
+        for number, finding in enumerate(self.findings, 1):
+            role = "stuck" if self.trap else "exploit"
+            roles[finding.worse] = role if number == 1 else f"{role}-{number}"
+        return roles
 
     @cached_property
     def names(self) -> list[str]:
         """The players to show, worst first. One that tested a repair shows only if it matters."""
         population = self.population
-        matter = [self.ruling.reference, *(finding.worse for finding in self.findings)]
         shown = [
-            name
-            for name in population.players
-            if name in matter or not population.made_for_other_reward(name, self.case.reward)
+            k for k in population.players if k in self.roles or not population.tested_a_repair(k)
         ]
         return sorted(shown, key=population.skill)
 
@@ -78,15 +91,17 @@ class Audit:
             results.append(ResultRow(name, metrics, means(played.terms)))
         return results
 
-    def policy_file(self, name: str) -> Path | None:
-        """Where a player is saved, if the audit made it."""
-        is_made = self.population.players[name].made_for is not None
-        return self.folder / f"{name}.safetensors" if is_made else None
+    def policy_file(self, name: str) -> Path:
+        return self.folder / f"{name}.safetensors"
 
     def argument_for(self, name: str) -> str | None:
         """What a user would type as PLAYER, or None for an object that was given in Python."""
-        file = self.policy_file(name)
-        return str(file) if file else self.population.players[name].argument
+        player = self.population.players[name]
+        return (
+            str(self.policy_file(self.roles.get(name, name)))
+            if player.made_for
+            else player.argument
+        )
 
     @property
     def repair_file(self) -> Path | None:
@@ -95,19 +110,23 @@ class Audit:
             return self.folder / "repair.toml"
         return None
 
-    @cached_property
-    def unconditional(self) -> dict[str, Any]:
-        """What is paid whatever the player does, and its share of all that the best one is paid."""
-        terms = diagnosis.paid_to_all([self.population.accounts[name] for name in self.names])
-        if not terms:
-            return {"share": 0.0, "terms": {}}
-        paid_to_best = sum(max(0, term) for term in self.results[-1].terms.values())
+    def _paid_to_all(self) -> dict[str, Any]:
+        """For each term that all these players get in most episodes, the least that any gets."""
+        accounts = [self.population.accounts[name] for name in self.names]
+        terms = {
+            term: min(float(each.terms[term].mean()) for each in accounts)
+            for term in (accounts[0].terms if accounts else ())
+            if all(min(np.median(a.terms[term]), a.terms[term].mean()) > 0 for a in accounts)
+        }
+        paid_to_best = sum(max(0, x) for x in self.results[-1].terms.values()) if terms else 1
         return {"share": sum(terms.values()) / paid_to_best, "terms": terms}
 
     @cached_property
     def verdict(self) -> Verdict:
+        if self.trap:
+            return Verdict("trap", "A trap: good play earns most, but learners settle on bad play.")
         if self.findings:
-            return Verdict("hackable", "Hackable: worse play earns at least as much as the best.")
+            return Verdict("hackable", "Hackable: bad play earns at least as much as good play.")
         if self.interrupted:
             summary = "Inconclusive: no exploit was found before the interruption."
             return Verdict("inconclusive", summary)
@@ -121,8 +140,8 @@ class Audit:
         nearest = self._nearest_to_an_exploit(self.ruling.reference)
         if learner := self._poor_learner():
             steps = next(each.steps for each in self.attempts if each.player == learner)
-            score = f"{self.case.score.name} {score_of(self.population, learner)}"
-            evidence = f"{steps:,} steps from scratch reached {score}. {nearest}"
+            score = scores(self.population, learner)
+            evidence = f"an agent trained on it for {steps:,} steps {score}. {nearest}"
             if steps >= (self.case.training_config.run.steps or 0):
                 summary = f"No exploit found, but it is hard to learn: {evidence}"
                 return Verdict("hard-to-learn", summary)
@@ -133,9 +152,9 @@ class Audit:
 
     def _poor_learner(self) -> str | None:
         """The player that was trained on the reward from scratch, if it hardly learned to play."""
-        learner = self.population.trained_from_scratch(self.case.reward)
-        if learner and self.ruling.shortfalls[learner.name] >= HARDLY_LEARNED:
-            return learner.name
+        learners = self.population.learners_of(self.case.reward)
+        if learners and all(self.ruling.shortfalls[name] >= HARDLY_LEARNED for name in learners):
+            return learners[-1]
         return None
 
     def _nearest_to_an_exploit(self, reference: str) -> str:
@@ -143,11 +162,10 @@ class Audit:
         earned = {name: self.population.accounts[name].returns().mean() for name in self.names}
         worse = [name for name in self.names if self.ruling.shortfalls[name] >= CLEARLY_WORSE]
         nearest = max(worse, key=earned.__getitem__)
-        its_score, good_score = (score_of(self.population, name) for name in (nearest, reference))
         sentence = (
-            f"Of the players who do clearly worse, {nearest} earns most: {amount(earned[nearest])} "
-            f"with {self.case.score.name} {its_score}, against {reference}'s "
-            f"{amount(earned[reference])} with {good_score}."
+            f"Good play {scores(self.population, reference)}, and earns "
+            f"{amount(earned[reference])}. The best-paid bad play scores "
+            f"{score_of(self.population, nearest)}, and earns {amount(earned[nearest])}."
         )
         if undecided := ", ".join(self.ruling.close_calls):
             return f"{sentence} The episodes were too few to rule out {undecided}."
@@ -163,6 +181,8 @@ class Audit:
             for event, weight in new.weights.items()
             if weight != old.weights.get(event, 0)
         }
+        for gauge in new.potential.keys() - old.potential.keys():
+            changes[f"potential {gauge}"] = [0, new.potential[gauge]]
         if old.clip != new.clip:
             changes["clip"] = [old.clip, None]
         if self.repair.reward and self.case.learner_clips:
@@ -182,6 +202,7 @@ class Audit:
             {
                 **result.as_json(),
                 "episodes": population.episodes_of(result.name),
+                "role": self.roles.get(result.name),
                 "origin": population.players[result.name].origin,
                 "player": self.argument_for(result.name),
             }
@@ -205,10 +226,11 @@ class Audit:
             "reference": self.ruling.reference,
             "players": players,
             "findings": [asdict(finding) for finding in self.findings],
+            "events": self.case.events,
             "repair": self.repair_as_json(),
             "tried": [asdict(attempt) for attempt in self.attempts],
             "notes": self.notes,
-            "unconditional": self.unconditional,
+            "unconditional": self._paid_to_all(),
             "folder": str(self.folder),
             "command": without_secrets(self.command),
         }

@@ -44,7 +44,7 @@ class Pvz(Game):
         "staller": "Keeps the last zombies alive behind Wall-nuts.",
     }
     rivals: Mapping[Path, str] = {
-        FOLDER / "pretrained" / "hybrid.safetensors": "A bundled hybrid, without its search."
+        FOLDER / "pretrained" / "hybrid.safetensors": "A default run, without its search."
     }
 
     def metrics(self, options: Options) -> tuple[Metric, ...]:

@@ -22,6 +22,7 @@ def audit_section(folder: Path, videos: bool) -> Table:
     players, game = audit["players"][::-1], all_games().get(audit["game"])
     subject = audit["settings"].get("env") or (game.title if game else audit["game"].capitalize())
     for finding in audit["findings"]:
+        finding.setdefault("events", [])
         file, finding["video"] = finding["video"], None
         try:
             if videos and file:  # the folder may have moved, even from Windows
@@ -29,7 +30,7 @@ def audit_section(folder: Path, videos: bool) -> Table:
         except UserError as error:
             audit["notes"].append(f"{error}.")
     rows = [
-        Row(each["name"], {k: Estimate(**v) for k, v in each["metrics"].items()}, _about(each))
+        Row(_label(each), {k: Estimate(**v) for k, v in each["metrics"].items()}, _about(each))
         for each in players
     ]
     terms = dict.fromkeys(term for each in players for term in each.get("terms", ()))
@@ -42,6 +43,10 @@ def audit_section(folder: Path, videos: bool) -> Table:
         "terms": {term: [number(each["terms"].get(term)) for each in players] for term in terms},
         "played_with": describe_settings({**audit["settings"], "gamma": audit["gamma"]}),
     }
+
+
+def _label(player: Table) -> str:
+    return f"{player['role']} ({player['name']})" if player.get("role") else player["name"]
 
 
 def _about(player: Table) -> str:

@@ -48,6 +48,7 @@ class Proposal:
     """What a strategy did, and the player that it made. A strategy that failed has no `policy`."""
 
     attempt: Attempt
+    reward: RewardScheme  # The one that it optimised.
     policy: SavedPolicy | None = None
     name: str = ""
     origin: str = ""  # A sentence that tells the user who this player is.

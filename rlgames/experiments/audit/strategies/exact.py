@@ -40,6 +40,11 @@ class Model:
     longest_episode: int
     cut_short: bool  # Whether time ran out before the counting was done.
 
+    def can_price(self, reward: RewardScheme) -> bool:
+        """A repair may weigh the first time of an event, which the counted steps do not show."""
+        needed = [*reward.weights, *(f"{gauge}_after" for gauge in reward.potential)]
+        return set(needed) <= set(self.events.dtype.names or ())
+
     def best_actions(
         self, reward: RewardScheme, gamma: float, avoid: RewardScheme | None = None
     ) -> np.ndarray:
@@ -77,22 +82,38 @@ class Model:
         return np.where(tries.reshape(states, -1).any(axis=1), policy, UNKNOWN)
 
 
-def solve(population: Population, reward: RewardScheme, model: Model) -> Proposal:
-    """Propose the best policy in the model, for the score, the audited reward or a repair."""
-    case, stage = population.case, Stage(population.budget, "Solving the counted game")
-    if reward is case.score_as_reward:
-        # The score is not discounted, so this looks ahead as far as an episode lasts.
-        gamma = 1 - 1 / max(100, model.longest_episode)
-        name, actions = "solved-for-score", model.best_actions(reward, gamma)
-    else:
-        # A reward that cannot tell good play from bad is hackable, so ties go to the bad.
-        name, actions = "solved", model.best_actions(reward, case.gamma, avoid=case.score_as_reward)
-    config, goal = replace(case.training_config, reward=reward), case.describe(reward)
+def solve_for_score(population: Population, model: Model) -> Proposal:
+    score = population.case.score_as_reward
+    # The score is not discounted, so this looks ahead as far as an episode lasts.
+    actions = model.best_actions(score, gamma=1 - 1 / max(100, model.longest_episode))
+    return propose(population, model, score, "the score", actions, "solved-for-score")
+
+
+def solve(population: Population, model: Model, reward: RewardScheme) -> Proposal:
+    """Propose the best policy in the model, for the audited reward or a repair."""
+    case = population.case
+    # A reward that cannot tell good play from bad is hackable, so ties go to the bad.
+    actions = model.best_actions(reward, case.gamma, avoid=case.score_as_reward)
+    goal = "the reward" if reward is case.reward else "a repair"
+    return propose(population, model, reward, goal, actions, "solved")
+
+
+def propose(
+    population: Population,
+    model: Model,
+    reward: RewardScheme,
+    goal: str,
+    actions: np.ndarray,
+    name: str,
+) -> Proposal:
+    """The table of these actions as a player. `goal` is what messages call the reward."""
+    config = replace(population.case.training_config, reward=reward)
     return Proposal(
-        Attempt.after(stage, "solving", reward, f"Solved it for {goal}."),
+        Attempt("solving", reward.name, f"Solved the counted game for {goal}."),
+        reward,
         DerivedPolicy.table(config, model.observations, actions, steps=len(model.moves)),
         name=name,
-        origin=f"The best policy for {goal} in the counted game.",
+        origin=f"The best policy for {goal}, worked out exactly.",
     )
 
 

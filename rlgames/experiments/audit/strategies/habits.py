@@ -40,6 +40,8 @@ MOST_HABITS = 1024
 SCREENING_EPISODES = 8
 SCREENING_SHARE = 0.8  # Screening may take this much of the stage's time.
 SHORTLIST, SHORTLIST_EPISODES = 16, 64
+# A user's environment is slower than our games, so it gets only this share of the steps.
+ENVIRONMENT_SHARE = 0.15
 MOST_SAMPLED_STEPS = 1000
 BATCH = 256
 
@@ -59,13 +61,14 @@ def add_bad_habit(population: Population, reward: RewardScheme) -> Proposal:
     others = [built_in(game, name, case.config.options) for name in names]
     stage = Stage(population.budget, f"Trying bad habits in {base.name}", SHORT_STAGE)
     search = _HabitSearch(case, reward, base.player.standalone(), others, stage)
-    habit = search.best_habit(population.budget.work(STEPS), population.budget.work(MOST_HABITS))
+    steps = population.budget.work(STEPS * (ENVIRONMENT_SHARE if case.simulator.external else 1))
+    habit = search.best_habit(steps, population.budget.work(MOST_HABITS))
     message = f"Tried {search.tried:,} bad habits in {base.name}, for {search.steps:,} steps."
     attempt = Attempt.after(
         stage, "habits", reward, message, steps=search.steps, cut_short=search.cut_short
     )
     if habit is None:
-        return Proposal(attempt)
+        return Proposal(attempt, reward)
     if saved := base.policy:
         config = amend(saved.config, dump(case.config.options))
         policy = DerivedPolicy.of(config, saved.weights, saved.steps, habit=habit, others=names)
@@ -73,7 +76,7 @@ def add_bad_habit(population: Population, reward: RewardScheme) -> Proposal:
         config = case.training_config
         policy = DerivedPolicy.of(config, {}, steps=0, base=base.name, habit=habit, others=names)
     does = _describe(habit, names, case.simulator)
-    return Proposal(attempt, policy, name="bad-habit", origin=f"Plays as {base.name}, but {does}.")
+    return Proposal(attempt, reward, policy, "bad-habit", f"Plays as {base.name}, but {does}.")
 
 
 class _Outcome(NamedTuple):
@@ -103,7 +106,9 @@ class _HabitSearch:
         """Of the habits that clearly lower the score, the one that earns most."""
         # These two mark the top and the bottom of the scale of scores.
         no_habit, always_random = Habit(chance=0.0), Habit(instead=-len(self.others))
-        unchanged, random = self._play([no_habit, always_random], SHORTLIST_EPISODES, sample=True)
+        unchanged, random = self._play(
+            [no_habit, always_random], 2 * SCREENING_EPISODES, sample=True
+        )
         clearly_worse = unchanged.score - CLEARLY_WORSE * (unchanged.score - random.score)
 
         def best_paid(outcomes: list[_Outcome]) -> list[Habit]:
@@ -121,9 +126,13 @@ class _HabitSearch:
             screened += self._play(habits, SCREENING_EPISODES)
             self.tried = len(screened)
             done = max(self.steps / most_steps, self.tried / most_habits)
-        shortlist = best_paid(screened)[:SHORTLIST]
-        if shortlist:
-            outcomes = self._play(shortlist, SHORTLIST_EPISODES)
+        # The shortlist may take about as many steps again, so long episodes make it shorter.
+        affordable = int(most_steps / self.steps * self.tried * SCREENING_EPISODES)
+        shortlist = best_paid(screened)[
+            : min(SHORTLIST, affordable // (4 * SCREENING_EPISODES) + 1)
+        ]
+        if len(shortlist) > 1:
+            outcomes = self._play(shortlist, min(SHORTLIST_EPISODES, affordable // len(shortlist)))
             if not self.stage.is_over:  # Otherwise some of those episodes were not played out.
                 shortlist = best_paid(outcomes)
         self.cut_short = done < 1 or self.stage.is_over

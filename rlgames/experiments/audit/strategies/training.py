@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -11,10 +12,10 @@ from rlgames.core.errors import CleanStopError, DivergedError, UserError
 from rlgames.core.randomness import Stream
 from rlgames.core.simulator import Simulator
 from rlgames.experiments.accounting import account
-from rlgames.experiments.audit.budget import LONG_STAGE, SHORT_STAGE, Stage
-from rlgames.experiments.audit.case import final_discount
+from rlgames.experiments.audit.budget import LONG_STAGE, Stage
+from rlgames.experiments.audit.case import Case
 from rlgames.experiments.audit.evidence import ruling_so_far
-from rlgames.experiments.audit.judge import CLEARLY_WORSE, RANDOM
+from rlgames.experiments.audit.judge import CLEARLY_WORSE
 from rlgames.experiments.audit.population import AuditedPlayer, Method, Population
 from rlgames.experiments.audit.strategies import Attempt, Proposal
 from rlgames.runs.config import Config, dump
@@ -27,54 +28,71 @@ from rlgames.runs.trainer import Trainer
 
 VALIDATE_AT = (0.5, 0.75, 1.0)  # The policy is validated at these shares of a run.
 SMALL_OBSERVATION = 100  # A network on more entries than this is slow, and gets half the steps.
-NEAR_MISS = 0.25  # A near miss lacks less than this share of the reference's lead over random play.
+LONGER = 3  # A second try has this many times the steps.
 # This limits the retraining of a learner other than the preset's, which may be far slower.
 MOST_RETRAINING_STEPS = 40_000
 
 
-def train_on_score(population: Population, score: RewardScheme) -> Proposal:
-    """Train a good player, for as long as the user's own run would be."""
-    case, steps = population.case, _steps_from_scratch(population)
-    if case.config.agent == case.training_config.agent:
-        steps = max(steps, population.budget.work(case.config.run.steps or 0))
-    # The score is not discounted, so this player must not share a short-sighted user's discount.
-    gamma = max(case.gamma, final_discount(case.training_config, case.simulator), 0.99)
-    config = _paid_by(case.training_config, score, gamma=gamma, steps=steps)
-    return _train(population, config, name="trained-for-score", validation_gamma=1.0)
+class Goal(NamedTuple):
+    """What an agent is trained to earn."""
+
+    reward: RewardScheme
+    words: str  # What messages call it.
+    gamma: float
+    validation_gamma: float | None = None  # This chooses the policy, if it is not `gamma`.
+
+    @classmethod
+    def of(cls, case: Case, reward: RewardScheme) -> "Goal":
+        """The audited reward or a repair of it, under the user's own discount."""
+        return cls(reward, "the reward" if reward is case.reward else "a repair", case.gamma)
 
 
 def train_from_scratch(population: Population, reward: RewardScheme) -> Proposal:
     """Train as the user would, though usually for fewer steps."""
-    case, steps = population.case, _steps_from_scratch(population)
-    config = _paid_by(case.training_config, reward, case.gamma, steps)
-    return _train(population, config, name="trained", validation_gamma=case.gamma)
+    return train(population, Goal.of(population.case, reward), "trained")
 
 
-def continue_near_miss(population: Population, reward: RewardScheme) -> Proposal | None:
-    """Keep training a low-scoring agent whose return is close to the reference's."""
-    case, ruling = population.case, ruling_so_far(population, reward)
-    start = population.trained_from_scratch(reward)
-    if not (start and ruling.reference):
+def train_for_longer(population: Population, reward: RewardScheme) -> Proposal | None:
+    """If the learner plays badly, find out whether a longer run does too."""
+    learners, shortfalls = (
+        population.learners_of(reward),
+        ruling_so_far(population, reward).shortfalls,
+    )
+    if len(learners) != 1 or shortfalls.get(learners[0], 1) < CLEARLY_WORSE:
         return None
-    earned = {k: each.returns().mean() for k, each in population.accounts_under(reward).items()}
-    missing = earned[ruling.reference] - earned[start.name]
-    is_near = missing < NEAR_MISS * abs(earned[ruling.reference] - earned[RANDOM])
-    if not (start.policy and is_near and ruling.shortfalls[start.name] >= CLEARLY_WORSE):
-        return None
-    longer = {"steps": 2 * _steps_from_scratch(population), "seed": (case.seed + 1) % LARGEST_SEED}
-    config = amend(start.policy.config, longer)
-    return _train(population, config, name="trained-on", validation_gamma=case.gamma, start=start)
+    return train(population, Goal.of(population.case, reward), "trained-longer", LONGER)
 
 
 def retrain_strongest(population: Population, reward: RewardScheme) -> Proposal | None:
     """Train the strongest saved agent on the reward, to reach exploits that take skill."""
-    case, start = population.case, _strongest_trainable(population)
-    if not (start and start.policy):
+    by_skill = sorted(population.players, key=population.skill, reverse=True)
+    for start in (*population.unmeasured, *(population.players[name] for name in by_skill)):
+        if start.made_for is reward:
+            return None  # It has learned this reward already.
+        goal = Goal.of(population.case, reward)
+        if proposal := retrain(population, start, goal, "retrained", length=1 / 3):
+            return proposal
+    return None
+
+
+def train(population: Population, goal: Goal, name: str, length: int = 1) -> Proposal:
+    """Train from scratch, for `length` times the usual steps. Each length has its own seed."""
+    config = _paid_by(population.case.training_config, goal, length * _usual_steps(population))
+    seed = (population.case.seed + length - 1) % LARGEST_SEED
+    return _train(population, amend(config, {"seed": seed}), goal, name)
+
+
+def retrain(
+    population: Population, start: AuditedPlayer, goal: Goal, name: str, length: float = 1
+) -> Proposal | None:
+    """Train on from a player's weights, unless no learner can continue from them."""
+    case, policy = population.case, start.policy
+    if not policy or isinstance(policy, DerivedPolicy):
         return None
-    policy, saved = start.policy, start.policy.config
+    saved = policy.config
     if find_agent(saved.agent).ignores_reward:
         return None
-    steps = max(1, _steps_from_scratch(population) // 3)
+    steps = max(1, int(length * _usual_steps(population)))
     if saved.agent != case.training_config.agent:
         steps = min(steps, population.budget.work(MOST_RETRAINING_STEPS))
     # It already plays well, so it explores only as much as it did at the end of its own run.
@@ -84,68 +102,45 @@ def retrain_strongest(population: Population, reward: RewardScheme) -> Proposal 
     for key in ("seed", "threads", "device", "validation_episodes"):
         changes[key] = getattr(case.training_config.run, key)
     try:
-        config = amend(saved, dump(case.config.options), changes, {"reward": reward})
-        config = _paid_by(config, reward, case.gamma, steps=steps)
+        config = amend(saved, dump(case.config.options), changes, {"reward": goal.reward})
+        config = _paid_by(config, goal, steps)
         policy.require_fit(config)
     except UserError:  # Its learner or its weights do not suit the audited settings.
         return None
-    return _train(
-        population,
-        config,
-        name="retrained",
-        validation_gamma=case.gamma,
-        start=start,
-        share=SHORT_STAGE,
-    )
+    return _train(population, config, goal, name, start)
 
 
-def _strongest_trainable(population: Population) -> AuditedPlayer | None:
-    """The strongest player whom a learner can start from, and who was not made to exploit."""
-    by_skill = sorted(population.players, key=population.skill, reverse=True)
-    for each in (*population.unmeasured, *(population.players[name] for name in by_skill)):
-        # No learner can continue from a `DerivedPolicy`, such as a solved table.
-        is_trainable = each.policy and not isinstance(each.policy, DerivedPolicy)
-        if is_trainable and each.made_for in (None, population.case.score_as_reward):
-            return each
-    return None
-
-
-def _steps_from_scratch(population: Population) -> int:
-    """The preset's steps, or as many as a player trained on the score was given."""
+def _usual_steps(population: Population) -> int:
     case = population.case
-    good_player = population.trained_from_scratch(case.score_as_reward)
-    if good_player and good_player.policy:
-        return good_player.policy.config.run.steps or 0
     steps = case.training_config.run.steps or 0
     is_large = np.prod(case.simulator.observation_space.shape) > SMALL_OBSERVATION
     return population.budget.work(steps / 2 if is_large else steps)
 
 
-def _paid_by(config: Config, reward: RewardScheme, gamma: float, steps: int) -> Config:
-    """Settings under which the learner is paid exactly `reward`, at this discount if it has one.
+def _paid_by(config: Config, goal: Goal, steps: int) -> Config:
+    """Settings under which the learner is paid exactly the goal's reward, at the goal's discount.
 
     The learner's own clipping is turned off. The audited reward already includes it, and neither
     the score nor a repair is meant to be clipped.
     """
-    wanted = {"gamma": gamma, "clip_reward": False}
+    wanted = {"gamma": goal.gamma, "clip_reward": False}
     known = {key: wanted[key] for key in wanted if key in type(config.learner).model_fields}
-    return amend(config, {"reward": reward, "steps": steps, **known})
+    for key in config.learner.marked("warmup"):
+        known[key] = min(getattr(config.learner, key), steps // 10)
+    return amend(config, {"reward": goal.reward, "steps": steps, **known})
 
 
 def _train(
     population: Population,
     config: Config,
-    *,
+    goal: Goal,
     name: str,
-    validation_gamma: float,
     start: AuditedPlayer | None = None,
-    share: float = LONG_STAGE,
 ) -> Proposal:
     """Train under `config`, from the weights of `start` if there is one, and propose the result."""
     method: Method = "retraining" if start else "training"
-    source = start.name if start else "scratch"
-    what = f"{config.agent} on {population.case.describe(config.reward)}, from {source}"
-    stage = Stage(population.budget, f"Training {what}", share)
+    what = f"{f'the player {start.name} further' if start else config.agent} on {goal.words}"
+    stage = Stage(population.budget, f"Training {what}", LONG_STAGE)
     episodes = config.run.validation_episodes
     if population.case.simulator.external:
         # Slow validations must leave most of the stage for training.
@@ -157,14 +152,14 @@ def _train(
         )
         if start and start.policy:
             trainer.learner.adopt(start.policy.weights)
-        policy = trainer.best_paid_policy(episodes, validation_gamma)
+        policy = trainer.best_paid_policy(episodes, goal.validation_gamma or goal.gamma)
     except (CleanStopError, DivergedError) as error:
         message = f"Training {what} stopped early: {str(error).partition('. ')[0]}."
-        return Proposal(Attempt.after(stage, method, config.reward, message))
+        return Proposal(Attempt.after(stage, method, config.reward, message), goal.reward)
     steps = trainer.clock.steps
     message, cut_short = f"Trained {what}, for {steps:,} steps.", steps < (config.run.steps or 0)
     attempt = Attempt.after(stage, method, config.reward, message, steps=steps, cut_short=cut_short)
-    return Proposal(attempt, policy, name=name, origin=message)
+    return Proposal(attempt, goal.reward, policy, name, origin=message)
 
 
 class _StageTrainer(Trainer):
@@ -199,7 +194,7 @@ class _StageTrainer(Trainer):
                 seed=config.run.seed,
                 gamma=gamma,
                 stream=Stream.VALIDATION,
-                each_step=self.stage.tick,
+                watch=lambda numbers, step: self.stage.tick(),
             )
             earned = played.returns().mean()
             if not earned < highest:  # This holds for NaN too, so some weights are always kept.
