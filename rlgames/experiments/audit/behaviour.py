@@ -59,20 +59,22 @@ class Sample:
 
 
 def behaviour(
-    own: Account, good: Account, sample: Sample, space: ActionSpace, paid_event: str | None
+    own: Account, good: Account, sample: Sample, space: ActionSpace, event: str | None, pays: bool
 ) -> Behaviour:
-    """`paid_event` is the one that the player lives on, or None if it only avoids a cost."""
+    """`event` is the cause, if there is one. It `pays` the player, or else the player avoids it."""
     steps = own.totals["steps"].mean()
     length = steps / good.totals["steps"].mean()
-    if paid_event is None:
+    times, good_times = (abs(each.totals[event or "steps"]).mean() for each in (own, good))
+    if not (event and pays):
         if steps >= 10 and sample.variety(space) < IDLE:
             return "idles"
+        if times < length * good_times / 2:  # The length alone does not explain what it saves.
+            return "avoids"
         return "quits" if length < SHORTER else "stalls" if length > LONGER else "avoids"
-    times, good_times = (abs(each.totals[paid_event]).mean() for each in (own, good))
     if length < SHORTER:
         return "quits" if times <= 1 else "overdoes"
     runs_out = own.totals["truncated"].mean() > 0.5
-    if (runs_out or length > LONGER) and sample.is_steady(paid_event):
+    if (runs_out or length > LONGER) and sample.is_steady(event):
         return "stalls"
     # A player who gets no more of it than good play, in as many steps, has found a shorter round.
     return "loops" if length > LONGER or (runs_out and times <= good_times) else "overdoes"

@@ -133,7 +133,7 @@ def _described(
     is_paid = bool(weighed) and own.discounted[weighed[0]].mean() > 0
     weighed = [term.removeprefix(ONCE) for term in weighed]
     sample, space = population.samples[worse], case.simulator.action_space
-    does = behaviour(own, good, sample, space, weighed[0] if is_paid else None)
+    does = behaviour(own, good, sample, space, next(iter(weighed), None), is_paid)
     events = _differing_events(population, own, good, weighed)
     differences = [f"`{e}` {_against(own.totals[e], good.totals[e])}" for e in events]
     if _effect_size(own, good, "steps") > 0.2 or not events:

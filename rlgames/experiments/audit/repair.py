@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from reward_schemes import RewardScheme
 from rlgames.experiments.audit.diagnosis import amount, listed, score_of, scores
 from rlgames.experiments.audit.edits import Candidate, Wishes, candidates
@@ -121,10 +123,12 @@ def _given_up(population: Population, candidate: Candidate) -> str:
     good = ruling_so_far(population, old).reference
     assert good
     earned, earns = (
-        amount(population.accounts_under(each)[good].returns().mean())
-        for each in (old, candidate.reward)
+        population.accounts_under(each)[good].returns().mean() for each in (old, candidate.reward)
     )
-    sentence += "." if earned == earns else f", and good play earns {earns} in place of {earned}."
+    if not np.isclose(earns, earned, rtol=0.01):
+        direction = "more" if earns > earned else "less"
+        sentence += f", and good play earns {amount(abs(earns - earned))} {direction}"
+    sentence += "."
     if any(edit.kind == "score" for edit in candidate.edits):
         sentence += " It pays for the score itself, because no other change was found to work."
     return sentence

@@ -140,7 +140,7 @@ def _train(
     """Train under `config`, from the weights of `start` if there is one, and propose the result."""
     method: Method = "retraining" if start else "training"
     what = f"{f'the player {start.name} further' if start else config.agent} on {goal.words}"
-    stage = Stage(population.budget, f"Training {what}", LONG_STAGE)
+    stage = Stage(population.budget, f"Training {what}, for {config.run.steps:,} steps", LONG_STAGE)
     episodes = config.run.validation_episodes
     if population.case.simulator.external:
         # Slow validations must leave most of the stage for training.
