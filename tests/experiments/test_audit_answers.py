@@ -9,8 +9,7 @@ import pytest
 from published_rewards import CASES
 
 import rlgames
-from reward_schemes import RewardScheme
-from rlgames.core.errors import UserError
+from reward_schemes import RewardScheme, SchemeError
 from rlgames.experiments.audit import folder, run, search
 from rlgames.experiments.audit.strategies import exact, habits
 
@@ -90,7 +89,7 @@ def test_the_score_is_paid_only_when_nothing_else_may_change():
     assert (repair["holds"], list(repair["changes"])) == (True, ["arrived"])
     assert "pays for the score itself" in repair["message"]
     assert not audit({"approach": 1}, keep=others, never_pay="arrived")["repair"]["holds"]
-    with pytest.raises(UserError, match="did you mean 'approach'"):
+    with pytest.raises(SchemeError, match="did you mean 'approach'"):
         audit({"approach": 1}, keep="aproach")
 
 

@@ -160,7 +160,8 @@ def test_an_audit_brings_its_findings_and_videos_from_wherever_it_now_lies(cli):
     document["findings"][0]["video"] = r"C:\elsewhere\exploit.mp4"
     Path("audit/audit.json").write_text(json.dumps(document))
     page = html.unescape(rlgames.report(audit).read_text("utf-8"))
-    assert document["findings"][0]["message"] in page
+    assert document["findings"][0]["message"] in page.replace("<code>", "`").replace("</code>", "`")
+    assert document["events"]["reopen"] in page
     assert f"{audit['win_rate'].max():.1%}" in page
     assert base64.b64encode(video.read_bytes()).decode() in page
     assert "audit: hackable" in cli("runs").out
