@@ -72,6 +72,9 @@ def play(
         require_within("episode", number, 0, MOST_EPISODES)
     try:
         _require_display()  # before a long search
+        if pygame.display.get_driver() == "x11":
+            # There SDL would draw with OpenGL. MuJoCo does too, which leaves our window black.
+            os.environ.update(SDL_FRAMEBUFFER_ACCELERATION="0", SDL_RENDER_DRIVER="software")
         (first,) = same_episode(lineup, episode, seed, episodes) or [Episode(int(number), seed)]
         with playback_of(lineup, named, first, True, "live") as playback:
             overlay = view.overlay_by_default if overlay is None else overlay
