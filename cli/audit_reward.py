@@ -159,8 +159,8 @@ def _print_players(audit: Audit, details: bool) -> None:
     ranking = f", where a lower {score.name} is better" if score.minimize else ""
     subject = config.game.subject(dump(config.options))
     say(f"\nThe reward {config.reward.name} in {subject}{ranking}", "bold")
-    settings = {**audit.as_json()["settings"], "gamma": audit.case.gamma}
     if details:
+        settings = {**audit.as_json()["settings"], "gamma": audit.case.gamma}
         out.print(describe_settings(settings), style="dim")
     labels = [roles.get(each.name, each.name) for each in results]
     episodes = [Text(f"{audit.population.episodes_of(each.name):,}") for each in results]

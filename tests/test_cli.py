@@ -67,7 +67,7 @@ def test_a_fifth_game_gets_every_command(cli):
     latest = json.loads(cli("evaluate", toy, "--json").out)["players"][-1]
     assert latest["metrics"]["right"]["mean"] == 3
     assert latest["name"] in cli("render-video", toy, "-o toy.gif --seconds 1").out
-    assert "Inconclusive" in cli("audit-reward", toy, "--quick").out  # It brings no good player.
+    assert cli("audit-reward", toy, "--quick").status == 3  # It brings no good player.
 
 
 def test_the_shell_completes_games_and_their_options(cli, monkeypatch):

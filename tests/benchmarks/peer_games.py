@@ -6,6 +6,7 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 from stable_baselines3.common.vec_env import VecEnv
 
+from rlgames.core.frames import action_numbers
 from rlgames.core.randomness import Stream
 from rlgames.core.rollout import Rollout
 from rlgames.games.flappy.centring import CentredView
@@ -86,7 +87,6 @@ class Games(VecEnv):
     def step_wait(self):
         rows = self.rollout.rows
         frames, previous_actions = rows.frames[:, 1:].copy(), rows.previous_actions[:, 1:].copy()
-        numbers = self.actions if self.actions.ndim == 1 else np.zeros(self.num_envs, np.int64)
         step = self.rollout.step(self.actions, self.gamma).transition
         terminated = step.events["terminated"] > 0
         done = terminated | (step.events["truncated"] > 0)
@@ -95,7 +95,9 @@ class Games(VecEnv):
         if len(cut := np.flatnonzero(done & ~terminated)):
             last = self.inputs(
                 np.concatenate([frames[cut], step.next_observations[cut, None]], axis=1),
-                np.concatenate([previous_actions[cut], numbers[cut, None]], axis=1),
+                np.concatenate(
+                    [previous_actions[cut], action_numbers(self.actions)[cut, None]], axis=1
+                ),
                 step.next_masks[cut],
             )
             for row, inputs in zip(cut, last, strict=True):

@@ -184,5 +184,4 @@ def test_a_second_audit_cannot_share_the_folder_of_one_in_progress():
     Path("audit").mkdir()
     run.audit_reward(Toy(), quick=True, out=Path("audit"), report=report)
     assert "audit is in use" in errors[0]
-    assert Path("audit/audit.json").exists()
-    assert not Path("audit", folder.LOCK_FILE).exists()
+    assert [file.name for file in Path("audit").iterdir()] == ["audit.json"]

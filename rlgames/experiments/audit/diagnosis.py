@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from reward_schemes.scheme import ONCE
+from rlgames.core.sentences import listed
 from rlgames.experiments.accounting import Account, means
 from rlgames.experiments.audit.behaviour import Behaviour, behaviour
 from rlgames.experiments.audit.judge import RANDOM, Lead, Ruling
@@ -78,11 +79,6 @@ def scores(population: Population, name: str) -> str:
     events = [*case.score_weights] if case.score.name == "score" else [case.score.name]
     what = f" in `{events[0]}`" if len(events) == 1 else ""
     return f"scores {score_of(population, name)}{what}"
-
-
-def listed(words: list[str]) -> str:
-    """`a`, `a and b`, or `a, b and c`."""
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def gains_over(own: Account, other: Account) -> dict[str, float]:

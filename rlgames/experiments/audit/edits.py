@@ -29,9 +29,11 @@ COST_OF_AN_EDIT, COST_OF_HALF_THE_MARGIN, COST_FOR_OTHER_PLAYERS = 0.3, 0.15, 0.
 COST_OF_DELETING_A_TERM = 0.5
 MOST_EDITS, MOST_CHARGES = 3, 6
 
+# A player outearned good play, or was a learner that failed, perhaps because of a trap.
+Failure = Literal["exploit", "stuck", "trapped"]
 Kind = Literal["shrink", "charge", "once", "potential", "score"]
 # These two keep a term's guidance, so they count as smaller changes than deleting it does.
-DISCOUNTS: dict[Kind, float] = {"once": 0.8, "potential": 0.5}
+COST_FACTORS: dict[Kind, float] = {"once": 0.8, "potential": 0.5}
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ class Candidate(NamedTuple):
 def candidates(
     population: Population,
     wishes: Wishes,
-    failures: Mapping[str, Literal["exploit", "stuck", "trapped"]],
+    failures: Mapping[str, Failure],
     pays_score: bool,
 ) -> list[Candidate]:
     """The rewards under which good play leads every worse player, the smallest change first.
@@ -118,7 +120,7 @@ def candidates(
     leads, gains = np.array(rows)[:, 0], np.array(rows)[:, 1:]
     moved = abs(np.array([priced(name, discounted=False)[1:] for name in (best, *worse)]))
     costs = (moved[0] + COST_FOR_OTHER_PLAYERS * moved[1:].mean(axis=0)) / scales[False]
-    costs *= [DISCOUNTS.get(edit.kind, 1) for edit in edits]
+    costs *= [COST_FACTORS.get(edit.kind, 1) for edit in edits]
 
     found: list[Candidate] = []
     for size in range(0 if old.clip else 1, MOST_EDITS + 1):
@@ -209,11 +211,8 @@ def _scale_of_returns(accounts: Mapping[str, Account], best: str, discounted: bo
     terms = accounts[best].discounted if discounted else accounts[best].terms
     paid = sum(max(0, amounts.mean()) for amounts in terms.values())
     returns = [played.returns(discounted).mean() for played in accounts.values()]
-    return (
-        max(paid, (returns[list(accounts).index(best)] - min(returns)) / 10)
-        or np.ptp(returns)
-        or 1.0
-    )
+    lead = accounts[best].returns(discounted).mean() - min(returns)
+    return max(paid, lead / 10) or np.ptp(returns) or 1.0
 
 
 def _edited(old: RewardScheme, edits: tuple[Edit, ...], amounts: np.ndarray) -> RewardScheme:

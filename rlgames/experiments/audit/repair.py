@@ -1,13 +1,13 @@
 """Try changes to the reward, the smallest first, until an agent trained on one does the task."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from reward_schemes import RewardScheme
-from rlgames.experiments.audit.diagnosis import amount, listed, score_of, scores
-from rlgames.experiments.audit.edits import Candidate, Wishes, candidates
+from rlgames.core.sentences import listed
+from rlgames.experiments.audit.diagnosis import amount, score_of, scores
+from rlgames.experiments.audit.edits import Candidate, Failure, Wishes, candidates
 from rlgames.experiments.audit.evidence import ruling_so_far, settled_ruling
 from rlgames.experiments.audit.judge import HARDLY_LEARNED, Ruling
 from rlgames.experiments.audit.population import Population
@@ -31,16 +31,18 @@ class Repair:
 def find_repair(search: ExploitSearch, ruling: Ruling, trap: Trap | None, wishes: Wishes) -> Repair:
     """Each candidate must rule out all that went wrong with the earlier ones."""
     population = search.population
-    failures: dict[str, Literal["exploit", "stuck", "trapped"]]
+    failures: dict[str, Failure]
     failures = {trap.learner: "trapped"} if trap else dict.fromkeys(ruling.exploits, "exploit")
     tried: list[Candidate] = []
     fallback = None
     for pays_score in (False, True):
         trained = 0
         for _ in range(MOST_CANDIDATES):
+            if trained == MOST_TRAINED:
+                break
             ranked = candidates(population, wishes, failures, pays_score)
             candidate = next((c for c in ranked if not any(map(c.resembles, tried))), None)
-            if candidate is None or trained == MOST_TRAINED:
+            if candidate is None:
                 break
             tried.append(candidate)
             reward, earlier_attempts = candidate.reward, len(search.attempts)
@@ -61,7 +63,7 @@ def find_repair(search: ExploitSearch, ruling: Ruling, trap: Trap | None, wishes
                 failures[learners[-1]] = (
                     "trapped" if trap_of(population, reward, ruling) else "stuck"
                 )
-                if search.model and not (trap or fallback) and (solved := search.solution(reward)):
+                if not (trap or fallback) and (solved := search.solution(reward)):
                     evidence = (
                         f"Its best policy {scores(population, solved)}, but it is hard to "
                         f"learn: a short run reached only {score_of(population, learners[-1])}."

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rlgames.core.metrics import TERM, Metric, total
+from rlgames.core.sentences import listed
 from rlgames.experiments.tuning import PLOT_FILE
 from rlgames.reports.comparison import Comparison, differing_keys
 from rlgames.reports.curves import seconds_at, setup_curve, terms_of, thinning_note
@@ -107,8 +108,7 @@ def _verdict(best: Tested, rivals: list[Tested], score: Metric) -> str:
     close = [each.name for each in rivals if not best.differs_from(each, score)]
     if not close:
         return "It is clearly ahead."
-    listed = " and ".join(filter(None, [", ".join(close[:-1]), close[-1]]))
-    return f"It is within noise of {listed if len(close) < 6 else f'{len(close)} others'}."
+    return f"It is within noise of {listed(close) if len(close) < 6 else f'{len(close)} others'}."
 
 
 def _row(player: Tested, metrics: list[Metric]) -> Row:
